@@ -1,0 +1,61 @@
+"""Fit distributions to data with outliers."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from steadyfit.errors import DataError, FitError, FitWarning
+
+if TYPE_CHECKING:
+    from steadyfit import datasets
+    from steadyfit.fitting import fit, fit_many, reweight
+    from steadyfit.methods import MLq
+    from steadyfit.results.bootstrap import Bootstrap
+    from steadyfit.results.derived import Estimate
+    from steadyfit.results.fit import Fit
+    from steadyfit.results.fits import Fits
+    from steadyfit.results.trace import Trace
+
+__version__ = "0.1.0"
+__all__ = [
+    "Bootstrap",
+    "DataError",
+    "Estimate",
+    "Fit",
+    "FitError",
+    "FitWarning",
+    "Fits",
+    "MLq",
+    "Trace",
+    "datasets",
+    "fit",
+    "fit_many",
+    "reweight",
+]
+
+# Names load on first use, so that the command line's help does not wait for NumPy.
+_SUBMODULES = {"datasets"}
+_HOMES = {
+    "Bootstrap": "results.bootstrap",
+    "Estimate": "results.derived",
+    "Fit": "results.fit",
+    "Fits": "results.fits",
+    "MLq": "methods",
+    "Trace": "results.trace",
+    "fit": "fitting",
+    "fit_many": "fitting",
+    "reweight": "fitting",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

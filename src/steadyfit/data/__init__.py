@@ -1,0 +1,1 @@
+"""From what users pass to what the solver sums over."""

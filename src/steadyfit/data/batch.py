@@ -1,0 +1,119 @@
+"""Many small samples in one array."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyfit.families.bulk import PROBABILITIES
+from steadyfit.families.density import Density
+from steadyfit.numerics import Array
+from steadyfit.numerics.power_sums import Moments
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Finite working values, one sample a row, each row in increasing order.
+
+    ``counts`` says how often each value occurs, and None means once. A short sample is padded
+    with its last value at count 0.
+    """
+
+    values: Array
+    counts: Array | None
+    n: Array
+    compiled: bool = False
+
+    @classmethod
+    def of(cls, values: Array, counts: Array | None = None, *, compiled: bool = False) -> "Batch":
+        """Sort the rows of a 2-D array, leaving out NaN and infinite values."""
+        usable = np.isfinite(values) if counts is None else np.isfinite(values) & (counts > 0)
+        complete = usable.all()
+        if not complete:
+            values = np.where(usable, values, np.inf)
+        if counts is None:
+            values = np.sort(values, axis=1)
+        else:
+            order = np.argsort(values, axis=1)
+            values, counts = (np.take_along_axis(a, order, axis=1) for a in (values, counts))
+        if not complete:
+            lengths = usable.sum(axis=1)
+            width = max(lengths.max(), 1)
+            present = np.arange(width) < lengths[:, None]
+            last = np.where(lengths > 0, values[np.arange(len(values)), lengths - 1], 0.0)
+            values = np.where(present, values[:, :width], last[:, None])
+            if counts is not None or not present.all():
+                counts = np.where(present, 1.0 if counts is None else counts[:, :width], 0.0)
+        n = np.full(len(values), float(values.shape[1])) if counts is None else counts.sum(axis=1)
+        return cls(values, counts, n, compiled)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, samples: Array) -> "Batch":
+        counts = None if self.counts is None else self.counts[samples]
+        return Batch(self.values[samples], counts, self.n[samples], self.compiled)
+
+    def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
+        """Return the weighted averages of one solver step; entry e reads row ``samples[e]``."""
+        return density.moments(theta, power, self.values, self.counts, samples, self.compiled)
+
+    @property
+    def weights(self) -> Array:
+        """``counts``, spelled out."""
+        return np.ones_like(self.values) if self.counts is None else self.counts
+
+    @functools.cached_property
+    def quantiles(self) -> Array:
+        """The quantiles from which starts are read, one sample a row."""
+        return self.quantiles_at(PROBABILITIES)
+
+    def quantiles_at(self, probabilities: Array) -> Array:
+        """Return each sample's quantiles, interpolated as ``numpy.quantile`` does."""
+        last = self.n[:1, None] - 1 if self.counts is None else self.n[:, None] - 1
+        position = np.maximum(last, 0) * probabilities
+        below = np.floor(position)
+        low, high = self._ranked(below), self._ranked(np.ceil(position))
+        return low + (position - below) * (high - low)
+
+    def _ranked(self, ranks: Array) -> Array:
+        if self.counts is None:
+            return self.values[:, ranks[0].astype(np.intp)]
+        # One search over all rows laid end to end.
+        width, before = self.values.shape[1], np.cumsum(self.n) - self.n
+        flat = np.searchsorted(self._running_counts, before[:, None] + ranks + 0.25)
+        first = np.arange(len(self))[:, None] * width
+        return self.values.ravel()[np.clip(flat, first, first + width - 1)]
+
+    @functools.cached_property
+    def _running_counts(self) -> Array:
+        return np.cumsum(self.weights)
+
+    def merged(self) -> "Batch":
+        """Return the same samples with each distinct value once."""
+        last = np.ones(self.values.shape, dtype=bool)
+        last[:, :-1] = self.values[:, 1:] != self.values[:, :-1]
+        lengths = last.sum(axis=1)
+        present = np.arange(lengths.max()) < lengths[:, None]
+        values = np.repeat(self.values[:, -1:], present.shape[1], axis=1)
+        values[present] = self.values[last]
+        running = np.repeat(self.n[:, None], present.shape[1], axis=1)
+        running[present] = np.cumsum(self.weights, axis=1)[last]
+        return Batch(values, np.diff(running, axis=1, prepend=0.0), self.n, self.compiled)
+
+    def largest_tie(self) -> tuple[Array, Array]:
+        """Return each sample's most frequent value and its count."""
+        if self.counts is None and (self.values[:, 1:] != self.values[:, :-1]).all():
+            return self.values[:, 0], np.ones(len(self))
+        merged = self.merged()
+        rows, largest = np.arange(len(self)), merged.weights.argmax(axis=1)
+        return merged.values[rows, largest], merged.weights[rows, largest]
+
+    def mean_sd_reach(self) -> tuple[Array, Array, Array]:
+        """Return the mean, the standard deviation, and the greatest distance from the mean."""
+        shares = self.weights / self.n[:, None]
+        mean = (shares * self.values).sum(axis=1)
+        reach = np.maximum(self.values[:, -1] - mean, mean - self.values[:, 0])
+        # Scaling first keeps the squares of huge values finite.
+        scaled = (self.values - mean[:, None]) / reach[:, None]
+        return mean, reach * np.sqrt((shares * scaled * scaled).sum(axis=1)), reach

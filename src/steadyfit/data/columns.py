@@ -1,0 +1,106 @@
+"""Users' lists, arrays and data-frame columns as NumPy arrays."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from steadyfit.errors import DataError
+from steadyfit.numerics import Array
+
+
+def frame_columns(data: Any) -> dict[Any, Any] | None:
+    """Return the columns of a data frame by name, or None if ``data`` is not a frame."""
+    if not hasattr(data, "columns"):
+        return None
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    return {column.name: column.to_native() for column in frame.iter_columns()}
+
+
+def as_array(data: Any) -> Array:
+    """Return any column or nested list as an array of whatever it holds, with nulls as None."""
+    if isinstance(data, np.ma.MaskedArray):
+        kind = float if data.dtype.kind in "biuf" else object
+        return np.where(np.ma.getmaskarray(data), np.nan, data.data.astype(kind))
+    if isinstance(data, np.ndarray):
+        return np.asarray(data)
+    if hasattr(data, "to_numpy"):
+        import narwhals as nw
+
+        series = nw.from_native(data, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series):
+            array = series.to_numpy()
+            if array.dtype == object and series.null_count():
+                return np.where(series.is_null().to_numpy(), np.array(None), array)
+            return array
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        raise DataError(
+            f"Expected a list, an array or a data-frame column, but got {type(data).__name__} "
+            f"{_shorten(data)}."
+        )
+    items: Any = data if hasattr(data, "__len__") and not isinstance(data, set) else list(data)
+    try:
+        array = np.asarray(items)
+    except ValueError:
+        raise DataError(
+            "The rows differ in length. To fit each as its own sample, use fit_many."
+        ) from None
+    # NumPy turns the numbers of a list that also holds text into text.
+    return np.asarray(items, dtype=object) if array.dtype.kind in "US" else array
+
+
+def as_numbers(data: Any) -> Array:
+    """Return a real array with NaN for missing values. It may share memory with ``data``."""
+    array = as_array(data)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind in "mM":
+        raise DataError(
+            "The values are dates or durations. Convert them to numbers in the unit you want, "
+            "for example durations / np.timedelta64(1, 's')."
+        )
+    converted = np.full(array.size, np.nan)
+    for index, item in enumerate(array.ravel().tolist()):
+        if isinstance(item, numbers.Real | Decimal):
+            converted[index] = item
+        elif item is not None and type(item).__name__ != "NAType":
+            kind = "text" if isinstance(item, str | bytes) else type(item).__name__
+            raise DataError(
+                f"The values must be real numbers, but index {index} holds {kind}: "
+                f"{_shorten(item)}. Convert it, or replace it by NaN or None to skip it."
+            )
+    return converted.reshape(array.shape)
+
+
+def as_column(data: Any) -> Array:
+    """Return one sample as a 1-D real array; a table with a single column counts as one."""
+    columns = frame_columns(data)
+    if columns is not None:
+        if len(columns) != 1:
+            raise DataError(
+                f"The table has {len(columns)} columns ({', '.join(map(repr, columns))}). "
+                "Pass one of them, or fit each with fit_many."
+            )
+        (data,) = columns.values()
+    array = as_numbers(data)
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise DataError(
+            f"Expected one column of values, but got an array of shape {array.shape}. "
+            "To fit each row as its own sample, use fit_many."
+        )
+    return array
+
+
+def _shorten(item: object) -> str:
+    text = repr(item)
+    return text if len(text) <= 40 else f"{text[:37]}..."

@@ -1,0 +1,168 @@
+"""Many samples of any lengths, and their cutting into batches of similar length."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
+from steadyfit.data.rows import ArrayRows, Guarded
+from steadyfit.data.sample import (
+    COMPILE_BATCH_FROM,
+    SUMMARISE_ABOVE,
+    Prepared,
+    prepare_rows,
+    prepare_table,
+)
+from steadyfit.errors import DataError
+from steadyfit.families.support import Support
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import slices
+
+# A chunk's temporaries should stay in cache, yet be long enough to outweigh Python's overhead.
+_CHUNK_VALUES = 2**17
+_CHUNK_GROUPS = 2048
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Values with a group for each. ``order`` lists the rows group by group; None if they are."""
+
+    values: Guarded
+    keys: Array
+    sizes: Array
+    starts: Array
+    order: Array | None
+    # The shape of per-row results; None gives a list with one array a group.
+    shape: tuple[int, ...] | None
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def chunks(self) -> list[Array]:
+        """Split the groups into sets of similar size; a large group is a set of its own."""
+        # Sizes in one class differ by a factor of 1.4 at most, which limits padding.
+        classes = np.ceil(2 * np.log2(np.maximum(self.sizes, 8)))
+        order = np.argsort(classes, kind="stable")
+        chunks = []
+        for members in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
+            width = max(self.sizes[members].max(), 1)
+            step = 1 if width > SUMMARISE_ABOVE else min(_CHUNK_GROUPS, _CHUNK_VALUES // width)
+            chunks += [members[part] for part in slices(len(members), step)]
+        return chunks
+
+    def locate(self, chunk: Array) -> tuple[Array, Array]:
+        """Return the row numbers of these groups, and where they stand in a padded table."""
+        columns = np.arange(self.sizes[chunk].max())
+        present = columns < self.sizes[chunk, None]
+        positions = (self.starts[chunk, None] + columns)[present]
+        return (positions if self.order is None else self.order[positions]), present
+
+    def table(self, chunk: Array) -> Array:
+        """Return these groups' values, one group a row, padded with NaN."""
+        rows, present = self.locate(chunk)
+        table = np.full(present.shape, np.nan)
+        table[present] = self.values.array[rows]
+        return table
+
+    def prepare(self, table: Array, support: Support) -> Prepared:
+        """Prepare one chunk's table."""
+        compiled = self.values.array.size >= COMPILE_BATCH_FROM
+        if table.shape[1] > SUMMARISE_ABOVE:
+            return prepare_rows(ArrayRows(table[0]), support, compiled=compiled)
+        return prepare_table(table, support, compiled=compiled)
+
+    def like_input(self, per_row: Array) -> Any:
+        """Give one result per row the arrangement that the input had."""
+        if self.shape is None:
+            return np.split(per_row, self.starts[1:])
+        return per_row.reshape(self.shape)
+
+
+def as_groups(data: Any, by: Any) -> Groups:
+    """Read a column with labels, a 2-D array, a list of samples, or named samples."""
+    if by is not None:
+        values = as_column(data)
+        keys, codes = _factorise(_labels(by, len(values)))
+        in_order = bool((codes[1:] >= codes[:-1]).all())
+        order = None if in_order else np.argsort(codes, kind="stable")
+        return _groups(values, keys, np.bincount(codes), order, values.shape)
+    named = data if isinstance(data, Mapping) else frame_columns(data)
+    if named is not None:
+        return _from_samples(list(named.values()), _object_array(list(named)))
+    if isinstance(data, Sequence) and _is_ragged(data):
+        return _from_samples(data, np.arange(len(data)))
+    table = as_numbers(data)
+    if table.ndim != 2 and table.size:
+        raise DataError(
+            f"fit_many needs several samples, but got an array of shape {table.shape}. Pass "
+            "by= with a label for each value, or a 2-D array with one sample a row."
+        )
+    sizes = np.full(len(table), table.shape[-1])
+    return _groups(table.ravel(), np.arange(len(table)), sizes, None, table.shape)
+
+
+def _is_ragged(samples: Sequence[Any]) -> bool:
+    sized = all(hasattr(sample, "__len__") and not isinstance(sample, str) for sample in samples)
+    return sized and len({len(sample) for sample in samples}) > 1
+
+
+def _from_samples(samples: Sequence[Any], keys: Array) -> Groups:
+    columns = []
+    for key, sample in zip(keys.tolist(), samples, strict=True):
+        try:
+            columns.append(as_column(sample))
+        except DataError as error:
+            raise DataError(f"Sample {key!r}: {error}") from None
+    sizes = np.array([len(column) for column in columns], dtype=int)
+    return _groups(np.concatenate(columns or [np.empty(0)]), keys, sizes, None, None)
+
+
+def _groups(
+    values: Array, keys: Array, sizes: Array, order: Array | None, shape: tuple[int, ...] | None
+) -> Groups:
+    if values.size == 0:
+        raise DataError("The input is empty, so there is nothing to fit.")
+    return Groups(Guarded(values), keys, sizes, np.cumsum(sizes) - sizes, order, shape)
+
+
+def _labels(by: Any, length: int) -> Array:
+    columns = frame_columns(by)
+    if columns is None:
+        labels = as_array(by)
+    else:
+        parts = [as_array(column).tolist() for column in columns.values()]
+        labels = _object_array(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
+    if labels.ndim == 2:
+        labels = _object_array(list(map(tuple, labels.tolist())))
+    if labels.shape != (length,):
+        raise DataError(
+            f"by has {labels.size} labels for {length} values. Give one label for each value."
+        )
+    return labels
+
+
+def _factorise(labels: Array) -> tuple[Array, Array]:
+    """Return the distinct labels in order, missing last, and each row's place among them."""
+    if labels.dtype != object:
+        # Rows of one group often stand together, and then only the first needs sorting.
+        first = np.flatnonzero(np.r_[labels.size > 0, labels[1:] != labels[:-1]])
+        keys, codes = np.unique(labels[first], return_inverse=True)
+        return keys, np.repeat(codes, np.diff(first, append=len(labels)))
+    items = labels.tolist()
+    distinct = list(dict.fromkeys(items))
+    missing = [key for key in distinct if key is None or key != key]
+    known = [key for key in distinct if not (key is None or key != key)]
+    try:
+        known.sort()
+    except TypeError:
+        known.sort(key=repr)
+    places = dict(zip(known, itertools.count())) | dict.fromkeys(missing, len(known))
+    codes = np.fromiter(map(places.__getitem__, items), dtype=np.intp, count=len(items))
+    return _object_array(known + [None] * bool(missing)), codes
+
+
+def _object_array(items: list[Any]) -> Array:
+    return np.fromiter(items, dtype=object, count=len(items))

@@ -1,0 +1,80 @@
+"""Samples made ready for one family: on its working scale, sorted, and counted."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyfit.data.batch import Batch
+from steadyfit.data.rows import Rows
+from steadyfit.data.summary import summarise
+from steadyfit.families.density import Density
+from steadyfit.families.support import Support
+from steadyfit.numerics import Array
+from steadyfit.numerics.power_sums import Moments, to_moments
+
+# Larger samples find their start and q on a summary, then finish on the rows.
+SUMMARISE_ABOVE = 4096
+# From here on, compiled loops repay the time that Numba takes to load.
+COMPILE_ROWS_FROM = 300_000
+COMPILE_BATCH_FROM = 50_000
+
+
+@dataclass(frozen=True)
+class AllRows:
+    """One large sample, summed exactly."""
+
+    rows: Rows
+    support: Support
+    n: Array
+    compiled: bool
+
+    def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
+        sums = functools.partial(_sum_piece, density, self.support, theta, power, self.compiled)
+        return to_moments(self.rows.total(sums), len(theta))
+
+
+def _sum_piece(
+    density: Density, support: Support, theta: Array, power: Array, compiled: bool, values: Array
+) -> Array:
+    working, first = support.to_working(values)[None], np.zeros(len(power), dtype=np.intp)
+    return density.sums(theta, power, working, None, first, compiled)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch, with what was left out of it and, if it only summarises a sample, the rows."""
+
+    batch: Batch
+    n_missing: Array
+    n_outside: Array  # infinite, or impossible for the family
+    exact: AllRows | None = None
+
+    @property
+    def n(self) -> Array:
+        """How many rows of each sample are not missing."""
+        return self.batch.n + self.n_outside
+
+    def take(self, samples: Array) -> "Prepared":
+        missing, outside = self.n_missing[samples], self.n_outside[samples]
+        return Prepared(self.batch.take(samples), missing, outside, self.exact)
+
+
+def prepare_table(values: Array, support: Support, *, compiled: bool) -> Prepared:
+    """Prepare the rows of a 2-D float array."""
+    working = support.to_working(values) if values.size else np.full((len(values), 1), np.nan)
+    batch = Batch.of(working, compiled=compiled)
+    n_outside = np.isinf(working).sum(axis=1)
+    n_missing = values.shape[1] - n_outside - batch.n.astype(int)
+    return Prepared(batch.merged() if support.discrete else batch, n_missing, n_outside)
+
+
+def prepare_rows(rows: Rows, support: Support, *, compiled: bool = False) -> Prepared:
+    """Prepare one sample of any size."""
+    if len(rows) <= SUMMARISE_ABOVE:
+        return prepare_table(rows.each(np.asarray)[None], support, compiled=False)
+    compiled |= len(rows) >= COMPILE_ROWS_FROM
+    summary = summarise(rows, support, compiled=compiled)
+    batch = Batch.of(summary.values[None], summary.counts[None], compiled=compiled)
+    exact = AllRows(rows, support, batch.n, compiled)
+    return Prepared(batch, np.array([summary.n_missing]), np.array([summary.n_outside]), exact)

@@ -1,0 +1,84 @@
+"""What an estimator returns for a batch, and what an estimator must offer."""
+
+import enum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.model import Model
+from steadyfit.numerics import Array
+
+
+class Status(enum.IntEnum):
+    """How a fit ended. From ``TOO_FEW_VALUES`` on there are no estimates."""
+
+    OK = 0
+    MOSTLY_TIES = enum.auto()
+    FITS_A_MINORITY = enum.auto()
+    TOO_FEW_VALUES = enum.auto()
+    CONSTANT = enum.auto()
+    OUTSIDE_SUPPORT = enum.auto()
+    COLLAPSED = enum.auto()
+    NOT_CONVERGED = enum.auto()
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+class Estimates(NamedTuple):
+    """The fits of a batch, one sample along the last axis."""
+
+    theta: Array
+    cov: Array  # of the free parameters, in solver steps
+    q: Array
+    share: Array  # of the batch's rows that the model accounts for
+    status: Array
+
+    @classmethod
+    def blank(cls, model: Model, status: Array) -> "Estimates":
+        count = len(status)
+        shapes = (len(model.family.parameters), count), (model.size, model.size, count)
+        theta, cov, q, share = (np.full(shape, np.nan) for shape in (*shapes, count, count))
+        return cls(theta, cov, q, share, status.copy())
+
+    @property
+    def found(self) -> Array:
+        return self.status < Status.TOO_FEW_VALUES
+
+    def take(self, samples: Array) -> "Estimates":
+        return Estimates(*[field[..., samples] for field in self])
+
+    def put(self, samples: Array, other: "Estimates") -> None:
+        for field, source in zip(self, other, strict=True):
+            field[..., samples] = source
+
+
+class Estimator(Protocol):
+    """A method bound to a model."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def method(self) -> Any: ...
+
+    @property
+    def tolerates_outside(self) -> bool:
+        """Whether impossible values can be given weight 0."""
+
+    def estimate(self, data: Prepared) -> Estimates:
+        """Fit samples that have enough distinct values."""
+
+    def refit(self, data: Prepared, original: Estimates) -> Estimates:
+        """Fit resamples of one sample, with the tuning of its own fit."""
+
+    def log_weights(self, y: Array, data: Prepared, fits: Estimates) -> Array:
+        """Return the log of each working value's say, up to a constant; one sample a row."""
+
+    def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
+        """Return the influence function of one fit at working values y, in solver steps."""
+
+    def describe(self, fit: Estimates) -> str:
+        """Return the method and its tuning in a few words."""

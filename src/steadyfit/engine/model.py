@@ -1,0 +1,133 @@
+"""A family with some parameters held fixed."""
+
+import functools
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyfit.errors import unknown_name
+from steadyfit.families import Family
+from steadyfit.families.density import Density, Tilt
+from steadyfit.families.own_scale import on_own_scale
+from steadyfit.numerics import Array, linalg
+
+
+@dataclass(frozen=True)
+class Model:
+    """What is fitted. ``theta`` always has every parameter; steps have only the free ones."""
+
+    family: Family
+    fixed: Mapping[str, float]
+    # Whether rows are weighted by the density of x itself, not that of its working value.
+    own_scale: bool = False
+
+    @classmethod
+    def checked(cls, family: Family, fixed: Mapping[str, float] | None) -> "Model":
+        """Build a model from a user's ``fixed=``."""
+        if fixed is not None and not isinstance(fixed, Mapping):
+            example = {next(iter(family.parameters)): 1.0}
+            raise TypeError(f"fixed must map parameter names to values, such as {example}.")
+        for name, value in (fixed or {}).items():
+            if name not in family.parameters:
+                raise ValueError(unknown_name(f"{family.name} parameter", name, family.parameters))
+            link = family.parameters[name]
+            with np.errstate(all="ignore"):
+                number = isinstance(value, numbers.Real)
+                if not number or not np.isfinite(link.forward(np.array(float(value)))):
+                    raise ValueError(f"The fixed {name} must be {link.range}, not {value!r}.")
+        if len(fixed or {}) == len(family.parameters):
+            raise ValueError(
+                f"Every parameter of the {family.name} family is fixed, so nothing is left to "
+                "fit. Leave at least one out of fixed."
+            )
+        return cls(family, {name: float(value) for name, value in (fixed or {}).items()})
+
+    @functools.cached_property
+    def free(self) -> Array:
+        """The rows of ``theta`` that are fitted."""
+        return np.flatnonzero([name not in self.fixed for name in self.family.parameters])
+
+    @property
+    def size(self) -> int:
+        return len(self.family.parameters) - len(self.fixed)
+
+    @property
+    def density(self) -> Density:
+        return on_own_scale(self.family) if self.own_scale else self.family
+
+    def pin(self, theta: Array) -> Array:
+        """Return ``theta`` with the fixed parameters at their values."""
+        pinned = theta.copy()
+        for row, (name, link) in enumerate(self.family.parameters.items()):
+            if name in self.fixed:
+                pinned[row] = link.forward(np.array(self.fixed[name]))
+        return pinned
+
+    def params(self, theta: Array) -> Array:
+        """Undo the links. Fixed values come back exactly as they were given."""
+        params = self.family.to_params(theta)
+        for row, name in enumerate(self.family.parameters):
+            if name in self.fixed:
+                params[row] = np.where(np.isnan(theta[row]), np.nan, self.fixed[name])
+        return params
+
+    def vector(self, full: Array) -> Array:
+        """Keep the free rows."""
+        return full[self.free] if self.fixed else full
+
+    def matrix(self, full: Array) -> Array:
+        """Keep the free rows and columns."""
+        return full[self.free[:, None], self.free] if self.fixed else full
+
+    def units(self, theta: Array) -> Array:
+        return self.vector(self.family.units(theta))
+
+    def move(self, theta: Array, step: Array) -> Array:
+        if not self.fixed:
+            return theta + step * self.family.units(theta)
+        moved = theta.copy()
+        moved[self.free] += step * self.units(theta)
+        return moved
+
+    def resolution(self, theta: Array) -> Array:
+        return 2 * np.abs(np.spacing(self.vector(theta))) / self.units(theta)
+
+    def steps_between(self, start: Array, end: Array) -> Array:
+        return self.vector(end - start) / self.units(start)
+
+    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+        """Return the density's tilt in the free parameters."""
+        return self._tilt(self.density, theta, power, compiled)
+
+    def _tilt(self, density: Density, theta: Array, power: Array, compiled: bool) -> Tilt:
+        if not density.standardised:
+            tilt = density.tilt(theta, power, compiled=compiled)
+        elif len(power) <= 32:
+            tilt = _standard_tilt(self.family, power.tobytes())
+        else:
+            levels = np.unique(power)
+            table, level = _standard_tilt(self.family, levels.tobytes()), levels.searchsorted(power)
+            tilt = Tilt(*[field.take(level, axis=-1) for field in table])
+        if not self.fixed:
+            return tilt
+        matrices = self.matrix(tilt.score_cov), self.matrix(tilt.curvature)
+        return Tilt(tilt.log_mass, self.vector(tilt.score), *matrices)
+
+    def information(self, theta: Array, *, compiled: bool = False) -> Array:
+        """Return the Fisher information of one row."""
+        return self._tilt(self.family, theta, np.zeros(theta.shape[1]), compiled).score_cov
+
+    def variance(self, theta: Array, power: Array, *, compiled: bool = False) -> Array:
+        """Return n times the covariance of the corrected estimate when the model is true."""
+        once, twice = (self.tilt(theta, k * power, compiled=compiled) for k in (1, 2))
+        spread = twice.score_cov + linalg.outer(twice.score - once.score)
+        scatter = np.exp(twice.log_mass - 2 * once.log_mass) * spread
+        return linalg.sandwich(linalg.invert(once.score_cov)[0], scatter)
+
+
+@functools.lru_cache(maxsize=512)
+def _standard_tilt(family: Family, powers: bytes) -> Tilt:
+    power = np.frombuffer(powers)
+    return family.tilt(np.zeros((len(family.parameters), len(power))), power)

@@ -1,0 +1,56 @@
+"""Which samples can be fitted, and which fits to trust."""
+
+import numpy as np
+
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.numerics import Array, linalg
+
+# A fit that accounts for less of the rows than this has settled on a cluster, not on the bulk.
+LEAST_SHARE = 0.45
+
+
+def estimate_all(
+    estimator: Estimator, data: Prepared, original: Estimates | None = None
+) -> Estimates:
+    """Fit each sample that can be fitted, and give each a status.
+
+    With ``original``, the samples are resamples of the one that gave that fit.
+    """
+    status = screen(estimator, data)
+    usable = np.flatnonzero(status == Status.OK)
+    if usable.size == 0:
+        return Estimates.blank(estimator.model, status)
+    part = data if usable.size == len(status) else data.take(usable)
+    fits = estimator.estimate(part) if original is None else estimator.refit(part, original)
+    _judge(estimator, part, fits)
+    if part is data:
+        return fits
+    everything = Estimates.blank(estimator.model, status)
+    everything.put(usable, fits)
+    return everything
+
+
+def screen(estimator: Estimator, data: Prepared) -> Array:
+    """Return a status for each sample that says whether it can be fitted."""
+    batch = data.batch
+    status = np.zeros(len(batch), dtype=np.int8)
+    status[batch.values[:, 0] == batch.values[:, -1]] = Status.CONSTANT
+    status[batch.n <= estimator.model.size] = Status.TOO_FEW_VALUES
+    if data.n_outside.any():
+        limit = np.maximum(batch.n, 1) if estimator.tolerates_outside else 1
+        status[data.n_outside >= limit] = Status.OUTSIDE_SUPPORT
+    return status
+
+
+def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
+    finite = np.isfinite(fits.theta.sum(axis=0) + linalg.diagonal(fits.cov).sum(axis=0))
+    fits.status[fits.found & ~finite] = Status.NOT_CONVERGED
+    fits.status[fits.found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
+    if not estimator.model.family.support.discrete:
+        # Among a handful of values, a tie is no news.
+        ties = data.batch.largest_tie()[1]
+        fits.status[fits.found & (2 * ties > data.batch.n) & (ties > 4)] = Status.MOSTLY_TIES
+    if not fits.found.all():
+        for field in (fits.theta, fits.cov, fits.q, fits.share):
+            field[..., ~fits.found] = np.nan

@@ -1,0 +1,124 @@
+"""Newton's method in a trust region, on a whole batch of problems at once.
+
+Each entry steps, backs off and stops by its own numbers alone, so its answer does not depend on
+what else is in the batch.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from steadyfit.numerics import Array, linalg
+
+# Newton's error after a step is about the step's square.
+TOLERANCE = 1e-6
+MAX_STEPS = 100
+# Steps are measured in the metric, where 1 moves a normal mean by about one standard deviation.
+# A short first step keeps a robust start within its own basin.
+_FIRST_RADIUS = 0.6
+_SMALLEST_RADIUS = 1e-10
+
+
+class Local(NamedTuple):
+    """An objective near one point per entry, with entries along the last axis."""
+
+    value: Array
+    gradient: Array
+    curvature: Array  # minus the Hessian
+    metric: Array  # positive definite; the curvature to expect if the model holds
+    scatter: Array  # variance of the gradient from sampling the rows
+    share: Array  # of the rows that the model accounts for
+
+    def take(self, entries: Array) -> "Local":
+        return Local(*[field.take(entries, axis=-1) for field in self])
+
+    def put(self, entries: Array, other: "Local") -> None:
+        for field, source in zip(self, other, strict=True):
+            field[..., entries] = source
+
+
+class Objective(Protocol):
+    """A batch of functions to maximise; ``entries`` says which of them ``theta`` is for."""
+
+    def evaluate(self, theta: Array, entries: Array) -> Local: ...
+
+    def move(self, theta: Array, step: Array) -> Array:
+        """Return ``theta`` after a step in the coordinates of the gradient."""
+
+    def resolution(self, theta: Array) -> Array:
+        """Return the least step that rounding does not swallow, in each coordinate."""
+
+
+class Solution(NamedTuple):
+    theta: Array
+    local: Local  # at the last point evaluated, which is within the tolerance of theta
+    converged: Array
+
+    def take(self, entries: Array) -> "Solution":
+        return Solution(self.theta[:, entries], self.local.take(entries), self.converged[entries])
+
+    def put(self, entries: Array, other: "Solution") -> None:
+        self.theta[:, entries], self.converged[entries] = other.theta, other.converged
+        self.local.put(entries, other.local)
+
+
+def maximise(
+    objective: Objective,
+    start: Array,
+    *,
+    tolerance: float | Array = TOLERANCE,
+    max_steps: int = MAX_STEPS,
+) -> Solution:
+    """Climb from each column of ``start`` to the nearest maximum."""
+    count = start.shape[1]
+    entries = np.arange(count)
+    tolerances = np.broadcast_to(tolerance, count)
+    radius = np.full(count, _FIRST_RADIUS)
+    theta, local = start, objective.evaluate(start, entries)
+    solution = None
+    for steps in range(1, max_steps + 1):
+        step, length, concave = _direction(local)
+        largest = np.maximum.reduce(np.abs(step))
+        # On the way to a boundary the metric fades while the step does not.
+        converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
+        if steps > 3:
+            converged |= concave & (np.abs(step) <= objective.resolution(theta)).all(axis=0)
+        size = np.maximum(length, 0.5 * largest)
+        # Without a maximum in sight, go uphill as far as is trusted.
+        taken = np.where(concave, np.minimum(size, radius), radius)
+        trial = objective.move(theta, step * (taken / np.maximum(size, 1e-300)))
+
+        going = ~converged & np.isfinite(size + local.value) & (radius > _SMALLEST_RADIUS)
+        if steps == max_steps or not going.all():
+            reached = Solution(trial, local, converged)
+            if solution is None:
+                solution = Solution(trial.copy(), Local(*map(np.array, local)), converged)
+            else:
+                solution.put(entries, reached)
+            if steps == max_steps or not going.any():
+                break
+            keep = np.flatnonzero(going)
+            entries, tolerances, taken = entries[keep], tolerances[keep], taken[keep]
+            theta, trial, local = theta[:, keep], trial[:, keep], local.take(keep)
+            radius = radius[keep]
+
+        there = objective.evaluate(trial, entries)
+        # The last steps gain less than the rounding error of the value.
+        better = there.value >= local.value - 1e-9 * (1 + np.abs(local.value))
+        radius = np.maximum(radius, 2 * taken)
+        if not better.all():
+            radius = np.where(better, radius, taken / 4)
+            trial = np.where(better, trial, theta)
+            there = Local(*[np.where(better, *pair) for pair in zip(there, local, strict=True)])
+        theta, local = trial, there
+    assert solution is not None
+    return solution
+
+
+def _direction(local: Local) -> tuple[Array, Array, Array]:
+    """Return Newton's step, or where there is none the scoring step that reweighting takes."""
+    inverse, concave = linalg.invert(local.curvature)
+    if not concave.all():
+        inverse = np.where(concave, inverse, linalg.invert(local.metric)[0])
+    step = linalg.apply(inverse, local.gradient)
+    return step, np.sqrt(linalg.quadratic(local.metric, step)), concave

@@ -1,0 +1,55 @@
+"""Where the search for a local optimum begins."""
+
+import numpy as np
+
+from steadyfit.data.batch import Batch
+from steadyfit.engine.model import Model
+from steadyfit.engine.objective import LqObjective
+from steadyfit.engine.screening import LEAST_SHARE
+from steadyfit.engine.solver import Solution, maximise
+from steadyfit.numerics import Array
+
+# Rival starts are compared under these weights: robust, yet safe from collapse.
+_CONTEST_POWER = 0.5
+_ROUGH = 1e-2
+
+
+def robust_start(model: Model, batch: Batch) -> Array:
+    """Return a deterministic start that survives up to 45% junk."""
+    starts = [model.pin(start) for start in model.family.starts(batch.quantiles)]
+    if model.fixed:
+        # The family's guess ignores what is fixed; the middle half of the rows corrects it.
+        quarter = batch.quantiles.shape[1] // 4
+        middle = Batch.of(batch.quantiles[:, quarter:-quarter], compiled=batch.compiled)
+        starts.append(plain_fit(model, middle, _ROUGH).theta)
+    if len(starts) == 1:
+        return starts[0]
+    power, samples = np.full(len(starts) * len(batch), _CONTEST_POWER), _tiled(batch, starts)
+    objective = LqObjective(model, batch, power, samples)
+    rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
+    sound = rivals.converged & (rivals.local.share > LEAST_SHARE)
+    best = _best(np.where(sound, rivals.local.value, -np.inf), len(batch))
+    return np.where(sound[best], rivals.theta[:, best], starts[0])
+
+
+def plain_fit(model: Model, batch: Batch, tolerance: float) -> Solution:
+    """Return the maximum-likelihood fit, however wild the data."""
+    family, mean_sd_reach = model.family, batch.mean_sd_reach()
+    guesses = [*family.plain_starts(*mean_sd_reach), *family.starts(batch.quantiles)]
+    starts = np.hstack([model.pin(guess) for guess in guesses])
+    entries, samples = np.arange(starts.shape[1]), _tiled(batch, guesses)
+    rivals = LqObjective(model, batch, np.zeros(len(entries)), samples).evaluate(starts, entries)
+    usable = np.isfinite(rivals.curvature.sum(axis=(0, 1)))
+    best = _best(np.where(usable, rivals.value, -np.inf), len(batch))
+    objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
+    return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=1000)
+
+
+def _tiled(batch: Batch, rivals: list[Array]) -> Array:
+    return np.tile(np.arange(len(batch)), len(rivals))
+
+
+def _best(values: Array, count: int) -> Array:
+    """Return the entry of the highest rival for each sample."""
+    rival = np.fmax(values, -np.inf).reshape(-1, count).argmax(axis=0)
+    return rival * count + np.arange(count)

@@ -1,0 +1,28 @@
+"""The errors and the warning that steadyfit raises."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DataError(ValueError):
+    """The input cannot be fitted."""
+
+
+class FitError(RuntimeError):
+    """The fit does not exist or did not converge."""
+
+
+class FitWarning(UserWarning):
+    """A doubt about a result. Its text is also kept in the result's ``notes``."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
+    """Return a message for a name that is not among ``known``, with the nearest that is.
+
+    >>> unknown_name("family", "gama", ["normal", "gamma"])
+    "Unknown family 'gama'. Did you mean 'gamma'? Choose from: normal, gamma."
+    """
+    choices = list(known)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}."

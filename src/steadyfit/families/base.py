@@ -1,0 +1,117 @@
+"""A family of distributions: its density, parameters, starts and quantiles."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from steadyfit.families.density import Density
+from steadyfit.families.support import Link, Support
+from steadyfit.numerics import Array
+from steadyfit.numerics.roots import first_true
+from steadyfit.numerics.special import HALF_LOG_2PI, scipy_special
+
+# A trapezoid rule over normal scores, spaced more widely in the tails and ending where tail
+# probabilities underflow.
+_STEPS, _STEP = np.linspace(-3.2, 3.2, 129, retstep=True)
+_NODE_SCORES = 3.0 * np.sinh(_STEPS)
+_NODE_WEIGHTS = 3.0 * np.cosh(_STEPS) * _STEP * np.exp(-0.5 * _NODE_SCORES**2 - HALF_LOG_2PI)
+
+
+class Family(Density):
+    """A family of distributions, described on its working scale."""
+
+    parameters: Mapping[str, Link]
+    support: Support
+
+    @abstractmethod
+    def starts(self, quantiles: Array) -> list[Array]:
+        """Return guesses at ``theta`` that survive junk, from evenly spaced sample quantiles."""
+
+    @abstractmethod
+    def cdf(self, y: Array, theta: Array) -> Array:
+        """Return P(Y ≤ y)."""
+
+    @abstractmethod
+    def sf(self, y: Array, theta: Array) -> Array:
+        """Return P(Y > y)."""
+
+    @abstractmethod
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        """Return the matching distribution from the module ``scipy.stats``."""
+
+    def __repr__(self) -> str:
+        return f"<{self.name} family>"
+
+    def units(self, theta: Array) -> Array:
+        """Return the change in ``theta`` that one unit of a solver step stands for."""
+        return np.ones_like(theta)
+
+    def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
+        """Return guesses at the plain MLE; ``reach`` is the greatest distance from the mean."""
+        return []
+
+    def ppf(self, p: Array, theta: Array) -> Array:
+        """Return the least y with P(Y ≤ y) ≥ p."""
+        ones = np.ones(np.broadcast_shapes(np.shape(p), theta.shape[1:]))
+        return first_true(
+            lambda y: self.cdf(y, theta) >= p, ones, ones, integer=self.support.discrete
+        )
+
+    def isf(self, p: Array, theta: Array) -> Array:
+        """Return the least y with P(Y > y) ≤ p."""
+        ones = np.ones(np.broadcast_shapes(np.shape(p), theta.shape[1:]))
+        return first_true(
+            lambda y: self.sf(y, theta) <= p, ones, ones, integer=self.support.discrete
+        )
+
+    def at_normal_score(self, z: Array, theta: Array) -> Array:
+        """Return the quantile at probability Φ(z), accurately in both tails."""
+        tail = scipy_special().ndtr(-np.abs(z))
+        return np.where(z < 0, self.ppf(tail, theta), self.isf(tail, theta))
+
+    def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        """Return P(Y ≤ y) and P(Y ≥ y)."""
+        lower = self.cdf(y, theta)
+        if self.support.discrete:
+            return lower, self.sf(y - 1, theta)
+        # The upper tail needs its own formula only where 1 − cdf has lost its digits.
+        upper = 1 - lower
+        far = np.nonzero(upper < 1e-6)
+        if far[0].size:
+            y, *rows = (np.broadcast_to(part, lower.shape)[far] for part in (y, *theta))
+            upper[far] = self.sf(y, np.array(rows))
+        return lower, upper
+
+    def normal_scores(self, y: Array, theta: Array) -> Array:
+        """Return the standard normal values with the same tail probabilities as y."""
+        lower, upper = self.tails(y, theta)
+        if self.support.discrete:
+            half = 0.5 * np.exp(self.log_density(y, theta))
+            lower, upper = lower - half, upper - half
+        score = scipy_special().ndtri(np.maximum(np.minimum(lower, upper), 0.0))
+        return np.copysign(score, lower - upper)
+
+    def draw(self, theta: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        """Return random working values."""
+        return self.ppf(rng.random(shape), theta)
+
+    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+        values = self.at_normal_score(_NODE_SCORES, theta[:, :, None])
+        return values, np.broadcast_to(_NODE_WEIGHTS, values.shape)
+
+    def to_params(self, theta: Array) -> Array:
+        """Undo the links."""
+        links = self.parameters.values()
+        return np.array([link.inverse(row) for link, row in zip(links, theta, strict=True)])
+
+    def to_theta(self, params: Array) -> Array:
+        """Apply the links."""
+        links = self.parameters.values()
+        return np.array([link.forward(row) for link, row in zip(links, params, strict=True)])
+
+    def slopes(self, theta: Array) -> Array:
+        """Return the derivative of each parameter by its row of ``theta``."""
+        links = self.parameters.values()
+        return np.array([link.slope(row) for link, row in zip(links, theta, strict=True)])

@@ -1,0 +1,93 @@
+"""What the solver needs to know of a density: its derivatives, summed over rows or over itself."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyfit.numerics import Array, Real
+from steadyfit.numerics.power_sums import Moments, Terms, power_sums, to_moments
+
+
+class Tilt(NamedTuple):
+    """The model's own averages under the weights density^power, one entry a column."""
+
+    log_mass: Array  # log E[kernel^power]
+    score: Array
+    score_cov: Array
+    curvature: Array
+
+
+class Density(ABC):
+    """A parametric density of working values.
+
+    ``theta`` holds the parameters after their links, one parameter a row; ``y`` holds working
+    values and broadcasts against each row of ``theta``. Derivatives are by ``theta``, measured in
+    the family's ``units``, so that they do not depend on the units of the data.
+    """
+
+    name: str
+    # True if the score has the same distribution at every theta, so one tilt serves all.
+    standardised = False
+    # True if ``terms`` is a formula that Numba can compile.
+    compilable = True
+
+    @staticmethod
+    @abstractmethod
+    def terms(y: Real, constants: Any) -> Terms:
+        """Return the log kernel, the score, and the upper triangle of minus its derivative."""
+
+    @abstractmethod
+    def constants(self, theta: Array) -> Array:
+        """Return what ``terms`` needs to know of ``theta``, one constant a row."""
+
+    @abstractmethod
+    def log_norm(self, theta: Array) -> Array:
+        """Return the log density less the log kernel."""
+
+    @abstractmethod
+    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+        """Return values and probabilities, one entry a row, that stand for the distribution."""
+
+    def log_kernel(self, y: Array, theta: Array) -> Array:
+        """Return the log density less ``log_norm``; minus infinity where y is impossible."""
+        with np.errstate(all="ignore"):
+            return np.fmax(self.terms(y, self.constants(theta))[0], -np.inf)
+
+    def log_density(self, y: Array, theta: Array) -> Array:
+        """Return the log density, or log probability, of working values."""
+        return self.log_kernel(y, theta) + self.log_norm(theta)
+
+    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+        """Return the model's averages under the weights density^power."""
+        values, weights = self.nodes(theta, power)
+        moments = self.moments(theta, power, values, weights, np.arange(len(power)), compiled)
+        return Tilt(np.log(moments.mass), moments.score, moments.score_cov, moments.curvature)
+
+    def sums(
+        self,
+        theta: Array,
+        power: Array,
+        values: Array,
+        counts: Array | None,
+        samples: Array,
+        compiled: bool,
+    ) -> Array:
+        """Return the sums that one solver step needs; see ``power_sums``."""
+        name = self.name if compiled and self.compilable else None
+        shared = self.constants(theta)
+        return power_sums(
+            self.terms, len(theta), shared, power, values, counts, samples, kernel_name=name
+        )
+
+    def moments(
+        self,
+        theta: Array,
+        power: Array,
+        values: Array,
+        counts: Array | None,
+        samples: Array,
+        compiled: bool,
+    ) -> Moments:
+        """Return ``sums`` as averages."""
+        return to_moments(self.sums(theta, power, values, counts, samples, compiled), len(theta))

@@ -1,0 +1,16 @@
+"""The lognormal distribution: the normal, on log x."""
+
+import math
+from typing import Any
+
+from steadyfit.families.normal import Normal
+from steadyfit.families.support import ABOVE_ZERO, POSITIVE, UNBOUNDED
+
+
+class Lognormal(Normal):
+    name = "lognormal"
+    parameters = {"meanlog": UNBOUNDED, "sdlog": ABOVE_ZERO}
+    support = POSITIVE
+
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        return stats.lognorm(params["sdlog"], scale=math.exp(params["meanlog"]))

@@ -1,0 +1,74 @@
+"""The Poisson distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from steadyfit.families.base import Family
+from steadyfit.families.bulk import shortest_half
+from steadyfit.families.support import ABOVE_ZERO, COUNTS
+from steadyfit.numerics import Array, Real
+from steadyfit.numerics.jit import formula
+from steadyfit.numerics.power_sums import Terms
+from steadyfit.numerics.special import HALF_LOG_2PI, log, log1p, scipy_special, stirling_error
+
+_MAX_NODES = 1000
+
+
+@formula
+def log_poisson(count: Real, mean: Real) -> Real:
+    """Return the log probability in Loader's form, which stays accurate for huge means."""
+    above = count + 1.0
+    excess = above - mean
+    # log(above / mean), with the argument of log1p kept positive.
+    log_ratio = np.sign(excess) * log1p(np.abs(excess) / np.minimum(above, mean))
+    return excess - count * log_ratio - 0.5 * log(above) - stirling_error(above) - HALF_LOG_2PI
+
+
+class Poisson(Family):
+    name = "poisson"
+    parameters = {"mean": ABOVE_ZERO}
+    support = COUNTS
+
+    @staticmethod
+    @formula
+    def terms(y: Real, constants: Any) -> Terms:
+        mean, log_norm = constants[0], constants[1]
+        return log_poisson(y, mean) - log_norm, (y - mean,), (mean,)
+
+    def constants(self, theta: Array) -> Array:
+        return np.array([np.exp(theta[0]), self.log_norm(theta)])
+
+    def log_norm(self, theta: Array) -> Array:
+        return -0.5 * np.log1p(2 * np.pi * np.exp(theta[0]))
+
+    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+        # Far from zero the terms are so smooth that every k-th one gives the sum exactly.
+        mean, width = np.exp(theta[0]), 1 / np.minimum(1 + power, 1)
+        reach = 8 * np.sqrt(mean * width)
+        first = np.maximum(np.floor(mean - reach), 0.0)
+        span = mean + reach + 14 * width - first
+        stride = np.maximum(np.floor(np.sqrt(mean / np.maximum(1 + power, 1)) / 1.7), 1.0)
+        needed = np.nan_to_num(span / stride).max()
+        steps = np.arange(np.clip(8 * np.ceil(needed / 8), 8, _MAX_NODES))
+        values = first[:, None] + stride[:, None] * steps
+        return values, stride[:, None] * np.exp(log_poisson(values, mean[:, None]))
+
+    def starts(self, quantiles: Array) -> list[Array]:
+        # The mode lies a little below the mean, and is 0 for means under 1.
+        return [np.log([shortest_half(quantiles)[0] + 0.3])]
+
+    def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
+        return [np.log([mean])]
+
+    def cdf(self, y: Array, theta: Array) -> Array:
+        return scipy_special().gammaincc(np.maximum(y + 1, 0), np.exp(theta[0]))
+
+    def sf(self, y: Array, theta: Array) -> Array:
+        return scipy_special().gammainc(np.maximum(y + 1, 0), np.exp(theta[0]))
+
+    def draw(self, theta: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return rng.poisson(np.exp(theta[0]), shape).astype(float)
+
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        return stats.poisson(params["mean"])

@@ -1,0 +1,77 @@
+"""Where values and parameters may lie, and how each such set is laid on the real line."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyfit.numerics import Array, Real
+from steadyfit.numerics.jit import formula
+
+# Stands for log 0 where zero is a possible value: finite, yet far below any data.
+_LOG_ZERO = -700.0
+
+
+def _same(x: Array) -> Array:
+    return x
+
+
+@dataclass(frozen=True)
+class Link:
+    """A map from a parameter's range onto the real line, where the solver moves."""
+
+    range: str
+    forward: Callable[[Array], Array]
+    inverse: Callable[[Array], Array]
+    slope: Callable[[Array], Array]  # of ``inverse``
+
+
+UNBOUNDED = Link("a finite number", _same, _same, np.ones_like)
+ABOVE_ZERO = Link("a positive number", np.log, np.exp, np.exp)
+
+
+@dataclass(frozen=True)
+class Support:
+    """The values that a family allows, and the working scale on which it is fitted.
+
+    ``to_working`` keeps NaN for missing values and sends impossible ones to infinity.
+    ``log_slope`` is log dy/dx as a formula in the working value y; None if y is x itself.
+    """
+
+    description: str
+    to_working: Callable[[Array], Array] = _same
+    from_working: Callable[[Array], Array] = _same
+    log_slope: Callable[[Real], Real] | None = None
+    discrete: bool = False
+
+    def threshold(self, x: Array) -> Array:
+        """Return working values that have the same probability below them as any real x."""
+        return np.maximum(np.floor(x), -1.0) if self.discrete else self.to_working(x)
+
+
+def _log(x: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(x, 0.0))
+
+
+def _log_with_zero(x: Array) -> Array:
+    return np.where(x == 0, _LOG_ZERO, _log(x))
+
+
+def _exp_with_zero(y: Array) -> Array:
+    return np.where(y <= _LOG_ZERO, 0.0, np.exp(y))
+
+
+@formula
+def _log_slope_of_log(y: Real) -> Real:
+    return -y
+
+
+def _whole_numbers(x: Array) -> Array:
+    return np.where((x < 0) | (x > np.floor(x)), np.inf, x)
+
+
+REAL = Support("finite values")
+POSITIVE = Support("values above 0", _log, np.exp, _log_slope_of_log)
+NONNEGATIVE = Support("values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log)
+COUNTS = Support("whole numbers of 0 or more", _whole_numbers, discrete=True)

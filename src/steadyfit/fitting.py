@@ -1,0 +1,173 @@
+"""Fitting a family to one sample or to many."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.columns import as_column
+from steadyfit.data.groups import as_groups
+from steadyfit.data.rows import ArrayRows
+from steadyfit.data.sample import prepare_rows, prepare_table
+from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.mlq import LqEstimator
+from steadyfit.engine.model import Model
+from steadyfit.engine.reweighting import iterate
+from steadyfit.engine.screening import estimate_all, screen
+from steadyfit.errors import FitWarning
+from steadyfit.families import find_family
+from steadyfit.methods import MLq, check_positive
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import ordered_map, thread_count
+from steadyfit.results.fit import Fit
+from steadyfit.results.fits import Fits
+from steadyfit.results.problems import doubt, raise_if_failed
+from steadyfit.results.trace import Trace
+
+
+def fit(
+    x: Any,
+    family: Any,
+    *,
+    method: MLq | None = None,
+    fixed: Mapping[str, float] | None = None,
+    n_jobs: int | None = None,
+) -> Fit:
+    """Fit a distribution to the bulk of a sample, and find the rows that do not belong.
+
+    Parameters
+    ----------
+    x : list, array, or pandas or Polars column
+        NaN and null are skipped and counted. Infinite values, and values that the family does
+        not allow, are outliers.
+    family : str
+        Such as ``"normal"`` or ``"weibull"``.
+    method : MLq, optional
+        By default ``MLq()``, which chooses q from the data.
+    fixed : dict, optional
+        Parameters to hold at known values.
+    n_jobs : int, optional
+        Threads for large inputs; by default one a core. It never changes the result.
+
+    Raises
+    ------
+    DataError
+        If the input cannot be fitted.
+    FitError
+        If the fit does not exist or did not converge.
+
+    Examples
+    --------
+    >>> result = fit([9.8, 10.1, 10.0, 9.7, 10.3, 10.2, 9.9, 10.0, -9999], "normal")
+    >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
+    (10.0, array([8]))
+    """
+    estimator = _estimator(family, method, fixed)
+    rows = ArrayRows(as_column(x), thread_count(n_jobs))
+    with np.errstate(all="ignore"):
+        data = prepare_rows(rows, estimator.model.family.support)
+        estimates = estimate_all(estimator, data)
+        raise_if_failed(estimator, rows, data, Status(estimates.status[0]))
+        notes = list(filter(None, [doubt(estimator, data, estimates)]))
+        result = Fit.of(estimator, rows, data, estimates, notes)
+    _warn(result.notes)
+    return result
+
+
+def fit_many(
+    x: Any,
+    family: Any,
+    *,
+    by: Any = None,
+    method: MLq | None = None,
+    fixed: Mapping[str, float] | None = None,
+    n_jobs: int | None = None,
+) -> Fits:
+    """Fit one family to each of many samples, far faster than a loop over `fit`.
+
+    A sample that cannot be fitted gets a status and NaN estimates, and spoils no other.
+
+    Parameters
+    ----------
+    x : array-like
+        With ``by``, one column of values. Without it, a 2-D array with one sample a row, a list
+        of samples of any lengths, or a dict or data frame with one sample under each name.
+    by : array-like, optional
+        A label for each value, or a data frame of several. Missing labels form one group.
+    family, method, fixed, n_jobs
+        As in `fit`.
+
+    Examples
+    --------
+    >>> fits = fit_many([1.0, 1.2, 0.8, 5.0, 5.5, 4.5], "normal", by=list("aaabbb"))
+    >>> fits.keys, fits.params["mean"].round(2)
+    (array(['a', 'b'], dtype=object), array([1., 5.]))
+    """
+    estimator, threads = _estimator(family, method, fixed), thread_count(n_jobs)
+    groups, support = as_groups(x, by), estimator.model.family.support
+    estimates = Estimates.blank(estimator.model, np.zeros(len(groups), dtype=np.int8))
+    census = np.empty((2, len(groups)), dtype=int)
+
+    def fit_chunk(chunk: Array) -> None:
+        data = groups.prepare(groups.table(chunk), support)
+        estimates.put(chunk, estimate_all(estimator, data))
+        census[:, chunk] = data.batch.n.round(), data.n_outside
+
+    ordered_map(fit_chunk, groups.chunks(), threads)
+    result = Fits.of(estimator, groups, estimates, census, threads)
+    _warn(result.notes)
+    return result
+
+
+def reweight(
+    x: Any,
+    family: Any,
+    *,
+    q: float,
+    start: str = "mle",
+    fixed: Mapping[str, float] | None = None,
+    tolerance: float = 1e-8,
+    max_steps: int = 1000,
+) -> Trace:
+    """Run Ferrari's reweighting algorithm for the raw estimator, and keep every step.
+
+    Each step weights the rows by their density to the power 1 − q and refits by weighted maximum
+    likelihood. `fit` reaches the same point by Newton's method in fewer steps.
+
+    Examples
+    --------
+    >>> from steadyfit.datasets import newcomb
+    >>> trace = reweight(newcomb(), "normal", q=0.83)
+    >>> round(trace.params["sd"], 4), round(trace.rate, 4)
+    (4.6118, 0.2577)
+    """
+    check_positive("q", q)
+    check_positive("tolerance", tolerance)
+    check_positive("max_steps", max_steps)
+    method = MLq(q, corrected=False, start=start)
+    estimator = LqEstimator.of(Model.checked(find_family(family), fixed), method)
+    model, values = estimator.model, as_column(x).astype(float)
+    with np.errstate(all="ignore"):
+        data = prepare_table(values[None], model.family.support, compiled=False)
+        raise_if_failed(estimator, ArrayRows(values), data, Status(screen(estimator, data)[0]))
+        steps = iterate(model, data.batch, q, estimator.start(data.batch), tolerance, max_steps)
+        iterates = dict(zip(model.family.parameters, model.params(steps.theta), strict=True))
+    if not steps.converged:
+        _warn((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))
+    return Trace(q, iterates, steps.rate, steps.converged, steps.damped)
+
+
+def _estimator(family: Any, method: Any, fixed: Mapping[str, float] | None) -> Estimator:
+    model = Model.checked(find_family(family), fixed)
+    if method is None or isinstance(method, MLq):
+        return LqEstimator.of(model, method or _DEFAULT)
+    raise TypeError(f"method must be a method such as steadyfit.MLq(0.8), not {method!r}.")
+
+
+_DEFAULT = MLq()
+
+
+def _warn(notes: tuple[str, ...]) -> None:
+    for note in notes:
+        warnings.warn(note, FitWarning, stacklevel=3)

@@ -1,0 +1,180 @@
+"""The one loop over rows: sums of a density's derivatives, weighted by a power of the density.
+
+A ``terms`` formula maps a value and some constants to the log kernel (the log density less a
+constant that keeps it near zero at the mode), the score U, and the upper triangle of −∇U.
+With w = count · kernel^power and v = (1, U), the sums for one entry are, in order: Σw·vvᵀ (upper
+triangle), Σw·(−∇U), Σw·log kernel, and Σw·kernel^power·vvᵀ. Sums of parts add up to the whole's.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from steadyfit.numerics import Array, Real
+from steadyfit.numerics.jit import compile_kernel
+from steadyfit.numerics.linalg import outer
+from steadyfit.numerics.special import exp
+from steadyfit.numerics.threads import slices
+
+Terms: TypeAlias = tuple[Real, tuple[Real, ...], tuple[Real, ...]]
+TermsFormula: TypeAlias = Callable[[Real, Any], Terms]
+
+# Rows with a lower log weight are skipped, since their score may have overflowed.
+_LOG_NEGLIGIBLE = -300.0
+# NumPy works on this many values at a time, so that its temporaries stay in cache.
+_BLOCK = 8192
+
+
+class Moments(NamedTuple):
+    """Averages under the weights w, with entries along the last axis."""
+
+    mass: Array  # Σw
+    log_kernel: Array
+    score: Array
+    score_cov: Array
+    curvature: Array  # of the log density: −∇U
+    scatter: Array  # variance of ``score`` from sampling the rows
+
+    def take(self, entries: Array) -> "Moments":
+        return Moments(*(field.take(entries, axis=-1) for field in self))
+
+
+class _Layout(NamedTuple):
+    pairs: Array  # where each element of vvᵀ stands among the sums
+    curvature: Array
+    log_kernel: int
+    squared_pairs: Array
+    count: int
+    from_product: Array  # where each sum stands in the flattened product that NumPy computes
+
+
+def _triangle(size: int) -> Array:
+    index = np.zeros((size, size), dtype=np.intp)
+    index[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
+    return np.maximum(index, index.T)
+
+
+@functools.cache
+def _layout(size: int) -> _Layout:
+    pairs = _triangle(size + 1)
+    n_pairs, n_curvature = pairs.max() + 1, size * (size + 1) // 2
+    log_kernel = int(n_pairs + n_curvature)
+    width = size + 2 + n_curvature
+    row, column = np.triu_indices(size + 1)
+    from_product = np.r_[row * width + column, size + 1 : width, (row + size + 1) * width + column]
+    curvature, squared_pairs = n_pairs + _triangle(size), log_kernel + 1 + pairs
+    return _Layout(pairs, curvature, log_kernel, squared_pairs, len(from_product), from_product)
+
+
+def to_moments(sums: Array, size: int) -> Moments:
+    """Turn the sums for a model with ``size`` parameters into averages."""
+    layout = _layout(size)
+    mass = sums[0]
+    means = sums / mass
+    score = means[1 : size + 1]
+    square = outer(score)
+    squared = means.take(layout.squared_pairs, axis=0)
+    cross = squared[1:, :1] * score
+    scatter = (squared[1:, 1:] - cross - cross.swapaxes(0, 1) + squared[0, 0] * square) / mass
+    score_cov = means.take(layout.pairs[1:, 1:], axis=0) - square
+    curvature = means.take(layout.curvature, axis=0)
+    return Moments(mass, means[layout.log_kernel], score, score_cov, curvature, scatter)
+
+
+def power_sums(
+    terms: TermsFormula,
+    size: int,
+    constants: Array,
+    power: Array,
+    values: Array,
+    counts: Array | None,
+    samples: Array,
+    *,
+    kernel_name: str | None = None,
+) -> Array:
+    """Return the sums of each entry, one entry a column.
+
+    Entry ``e`` has ``constants[:, e]``, ``power[e]`` and row ``samples[e]`` of ``values`` and
+    ``counts``. With a ``kernel_name`` the loop is compiled, and cached under that name.
+    """
+    entries, width = len(samples), values.shape[1]
+    if kernel_name is not None:
+        sums = np.empty((_layout(size).count, entries))
+        kernel = _kernel(terms, size, kernel_name, counts is not None)
+        values = frozen(values)
+        counts = values if counts is None else frozen(counts)
+        kernel(frozen(constants.T), frozen(power), values, counts, frozen(samples), sums)
+        return sums
+    if entries * width <= _BLOCK:
+        return _block_sums(terms, size, constants, power, values, counts, samples)
+    sums = np.zeros((_layout(size).count, entries))
+    for part in slices(entries, max(1, _BLOCK // width)):
+        for rows in slices(width, _BLOCK):
+            block = values[:, rows], None if counts is None else counts[:, rows], samples[part]
+            sums[:, part] += _block_sums(terms, size, constants[:, part], power[part], *block)
+    return sums
+
+
+def frozen(array: Array) -> Array:
+    """Return a contiguous read-only view: Numba compiles anew for each other kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _block_sums(
+    terms: TermsFormula,
+    size: int,
+    constants: Array,
+    power: Array,
+    values: Array,
+    counts: Array | None,
+    samples: Array,
+) -> Array:
+    if len(values) > 1:
+        values, counts = values[samples], None if counts is None else counts[samples]
+    log_kernel, score, curvature = terms(values, constants[:, :, None])
+    log_weight = log_kernel * power[:, None]
+    columns = (1.0, *score, *curvature, log_kernel)
+    table = np.empty((len(columns), *log_weight.shape))
+    for index, column in enumerate(columns):
+        table[index] = column
+    weight = np.exp(log_weight)
+    if not log_weight.min() > _LOG_NEGLIGIBLE:
+        skipped = ~(log_weight > _LOG_NEGLIGIBLE)
+        table[:, skipped] = weight[skipped] = 0.0
+    once = table[: size + 1] * (weight if counts is None else weight * counts)
+    weighted = np.concatenate((once, once * weight))
+    product = weighted.transpose(1, 0, 2) @ table.transpose(1, 2, 0)
+    return product.reshape(len(power), -1).T.take(_layout(size).from_product, axis=0)
+
+
+@functools.cache
+def _kernel(terms: TermsFormula, size: int, name: str, counted: bool) -> Callable[..., None]:
+    from steadyfit.numerics import vectorised
+
+    n_once = _layout(size).log_kernel + 1
+    zeros_once, zeros_twice = (0.0,) * n_once, (0.0,) * (_layout(size).count - n_once)
+
+    def sum_rows(
+        constants: Array, power: Array, values: Array, counts: Array, samples: Array, sums: Array
+    ) -> None:
+        for entry in range(samples.size):
+            sample, shared, exponent = samples[entry], constants[entry], power[entry]
+            once, twice = zeros_once, zeros_twice
+            for row in range(values.shape[1]):
+                log_kernel, score, curvature = terms(values[sample, row], shared)
+                log_weight = exponent * log_kernel
+                keep = log_weight > _LOG_NEGLIGIBLE
+                weight = exp(log_weight) if keep else 0.0
+                mass = weight * counts[sample, row] if counted else weight
+                pairs = vectorised.pair_products((1.0,) + vectorised.zero_unless(keep, score))  # noqa: RUF005
+                rest = vectorised.zero_unless(keep, curvature + (log_kernel,))  # noqa: RUF005
+                once = vectorised.add_scaled(once, mass, pairs + rest)
+                twice = vectorised.add_scaled(twice, mass * weight, pairs)
+            for index, total in enumerate(once + twice):
+                sums[index, entry] = total
+
+    return compile_kernel(sum_rows, f"{name}_{counted}")

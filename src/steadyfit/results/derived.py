@@ -1,0 +1,87 @@
+"""Quantiles and tail probabilities of a fit, with their uncertainty."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyfit.data.columns import as_numbers
+from steadyfit.data.rows import Rows
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.estimates import Estimates
+from steadyfit.engine.inference import spread_of
+from steadyfit.engine.model import Model
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
+
+# Secants this short, in standard errors, give the delta method.
+_TANGENT = 1e-3
+
+
+class Estimate(NamedTuple):
+    """A fitted quantity with its standard error and interval, beside what all the rows show."""
+
+    value: Any
+    se: Any
+    low: Any
+    high: Any
+    observed: Any
+
+
+def quantile(model: Model, fit: Estimates, rows: Rows, p: Any, critical: float) -> Estimate:
+    probabilities = _as_vector(p)
+    if not ((probabilities > 0) & (probabilities < 1)).all():
+        raise ValueError(f"A quantile's probability must lie between 0 and 1, not {p!r}.")
+    family, support = model.family, model.family.support
+
+    def working(theta: Array) -> Array:
+        return family.ppf(probabilities[:, None], theta)
+
+    def natural(theta: Array) -> Array:
+        return support.from_working(working(theta))
+
+    reach = critical if support.discrete else _TANGENT
+    centre = working(fit.theta)[:, 0]
+    half_width = critical * spread_of(working, model, fit.theta, fit.cov, reach)
+    low, high = centre - half_width, centre + half_width
+    if support.discrete:
+        low, high = np.maximum(np.floor(low), 0.0), np.ceil(high)
+    value, low, high = (support.from_working(y) for y in (centre, low, high))
+    se = spread_of(natural, model, fit.theta, fit.cov, reach)
+    return _shaped_like(p, value, se, low, high, rows.quantiles(probabilities))
+
+
+def tail(
+    model: Model, fit: Estimates, rows: Rows, data: Prepared, x: Any, critical: float
+) -> Estimate:
+    thresholds = _as_vector(x)
+    if np.isnan(thresholds).any():
+        raise ValueError("The threshold of a tail probability must be a number, not NaN.")
+    family, special = model.family, scipy_special()
+    y = family.support.threshold(thresholds)[:, None]
+
+    def score(theta: Array) -> Array:
+        # On the normal score the estimate is nearly normal, however far out the threshold.
+        lower, upper = family.cdf(y, theta), family.sf(y, theta)
+        return np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
+
+    centre = score(fit.theta)[:, 0]
+    spread = np.nan_to_num(spread_of(score, model, fit.theta, fit.cov, _TANGENT), posinf=0.0)
+    se = spread * np.exp(-0.5 * centre**2) / np.sqrt(2 * np.pi)
+    low, high = (special.ndtr(centre + sign * critical * spread) for sign in (-1, 1))
+    observed = rows.total(functools.partial(_count_above, thresholds)) / data.n[0]
+    return _shaped_like(x, family.sf(y, fit.theta)[:, 0], se, low, high, observed)
+
+
+def _count_above(thresholds: Array, values: Array) -> Array:
+    return np.array([np.count_nonzero(values > threshold) for threshold in thresholds])
+
+
+def _as_vector(argument: Any) -> Array:
+    return as_numbers([argument] if np.ndim(argument) == 0 else argument).astype(float).ravel()
+
+
+def _shaped_like(argument: Any, *fields: Array) -> Estimate:
+    if np.ndim(argument) == 0:
+        return Estimate(*(float(field[0]) for field in fields))
+    return Estimate(*(field.reshape(np.shape(argument)) for field in fields))

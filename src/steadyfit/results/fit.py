@@ -1,0 +1,261 @@
+"""The result of fitting one sample."""
+
+import functools
+import numbers
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.columns import as_numbers
+from steadyfit.data.rows import Rows
+from steadyfit.data.sample import Prepared
+from steadyfit.engine import bootstrap, flags, inference
+from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.mlq import LqEstimator
+from steadyfit.engine.model import Model
+from steadyfit.engine.screening import estimate_all
+from steadyfit.errors import FitError, FitWarning
+from steadyfit.methods import MLq
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import thread_count
+from steadyfit.results import derived
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.derived import Estimate
+from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
+from steadyfit.results.weights import row_weights
+
+_OUTLIERS_SHOWN = 6
+quietly = np.errstate(all="ignore")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Printable):
+    """A distribution fitted to one sample. Print it for a summary.
+
+    Attributes
+    ----------
+    family : str
+        The family's name.
+    params, se : dict
+        Each parameter's estimate and standard error. A fixed parameter has an error of 0.
+    q : float
+        The q at which the estimate was made.
+    n, n_missing : int
+        How many rows had a value, outliers included, and how many had none.
+    notes : tuple of str
+        Doubts about the result; each was also issued as a ``FitWarning``.
+    """
+
+    family: str
+    params: dict[str, float]
+    se: dict[str, float]
+    q: float
+    n: int
+    n_missing: int
+    notes: tuple[str, ...]
+    _estimator: Estimator
+    _rows: Rows
+    _data: Prepared
+    _fit: Estimates
+
+    @classmethod
+    def of(
+        cls, estimator: Estimator, rows: Rows, data: Prepared, fit: Estimates, notes: list[str]
+    ) -> "Fit":
+        model = estimator.model
+        params = _named(model, model.params(fit.theta))
+        se = _named(model, inference.standard_errors(model, fit.theta, fit.cov))
+        counts = round(data.n[0]), int(data.n_missing[0])
+        public = model.family.name, params, se, float(fit.q[0]), *counts, tuple(notes)
+        return cls(*public, estimator, rows, data, fit)
+
+    @property
+    def _model(self) -> Model:
+        return self._estimator.model
+
+    @property
+    def method(self) -> Any:
+        """The method, with the options that it was given."""
+        return self._estimator.method
+
+    @property
+    def status(self) -> str:
+        """``"ok"``, or the kind of doubt that ``notes`` spells out."""
+        return Status(self._fit.status[0]).label
+
+    @property
+    @quietly
+    def cov(self) -> Array:
+        """The covariance matrix of the estimates, in the order of ``params``."""
+        return inference.natural_cov(self._model, self._fit.theta, self._fit.cov)[:, :, 0]
+
+    @quietly
+    def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Return a confidence interval for each parameter."""
+        model, fit = self._model, self._fit
+        low, high = inference.intervals(model, fit.theta, fit.cov, np.array(self._critical(level)))
+        limits = zip(low[:, 0].tolist(), high[:, 0].tolist(), strict=True)
+        return dict(zip(self.params, limits, strict=True))
+
+    def _critical(self, level: float) -> float:
+        df = inference.degrees_of_freedom(self._data.batch.n, self._fit.share, self._model.size)
+        return float(inference.critical_value(level, df)[0])
+
+    @functools.cached_property
+    @quietly
+    def mle(self) -> dict[str, float]:
+        """The plain maximum-likelihood estimates from all possible values; NaN if none exist."""
+        plain = LqEstimator.of(self._model, MLq(1))
+        none = np.zeros(1, dtype=int)
+        self._rows.check_unchanged()
+        fit = estimate_all(plain, Prepared(self._data.batch, none, none, self._data.exact))
+        return _named(plain.model, plain.model.params(fit.theta))
+
+    @functools.cached_property
+    def dist(self) -> Any:
+        """The fitted distribution, as a frozen ``scipy.stats`` distribution."""
+        import scipy.stats
+
+        return self._model.family.frozen(scipy.stats, **self.params)
+
+    @functools.cached_property
+    def weights(self) -> Array:
+        """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
+        return self._rows.each(functools.partial(_weigh, self._estimator, self._data, self._fit))
+
+    @functools.cached_property
+    @quietly
+    def _cutoffs(self) -> tuple[Array, Array]:
+        return flags.cutoffs(self._model, self._data, self._fit)
+
+    @functools.cached_property
+    def outliers(self) -> Array:
+        """For each input row, whether it is too extreme to have come from the fit.
+
+        The rule controls false discoveries, so a clean sample of any size usually has none.
+        """
+        return self._rows.each(functools.partial(_flag, self._model, *self._cutoffs))
+
+    @property
+    @quietly
+    def contamination(self) -> float:
+        """The estimated share of junk, including junk too near the bulk to be flagged."""
+        return float(flags.contamination(self._data, self._fit, *self._cutoffs)[0])
+
+    @quietly
+    def quantile(self, p: Any, level: float = 0.95) -> Estimate:
+        """Return the value below which a share ``p`` of the bulk lies."""
+        return derived.quantile(self._model, self._fit, self._rows, p, self._critical(level))
+
+    @quietly
+    def tail(self, x: Any, level: float = 0.95) -> Estimate:
+        """Return the probability that a value from the bulk exceeds ``x``."""
+        self._rows.check_unchanged()
+        critical = self._critical(level)
+        return derived.tail(self._model, self._fit, self._rows, self._data, x, critical)
+
+    @quietly
+    def influence(self, x: Any) -> dict[str, Any]:
+        """Return n times the change in each estimate that one more row at ``x`` would cause."""
+        model, fit = self._model, self._fit
+        values = as_numbers([x] if np.ndim(x) == 0 else x).astype(float).ravel()
+        steps = self._estimator.influence(model.family.support.to_working(values), self._data, fit)
+        change = np.zeros((len(self.params), len(values)))
+        change[model.free] = steps * inference.natural_units(model, fit.theta)
+        change[:, np.isnan(values)] = np.nan
+        shaped = (row.reshape(np.shape(x))[()] for row in change)
+        return dict(zip(self.params, shaped, strict=True))
+
+    @quietly
+    def bootstrap(
+        self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
+    ) -> Bootstrap:
+        """Refit resamples of the rows, at this fit's q. ``rng`` is a seed or a generator."""
+        limit = bootstrap.MAX_REPLICATES
+        if not (isinstance(replicates, numbers.Integral) and 2 <= replicates <= limit):
+            raise ValueError(
+                f"replicates must be a whole number from 2 to {limit:,}, not {replicates!r}."
+            )
+        model, batch, source = self._model, self._data.batch, (self._data, self._fit)
+        generator, threads = np.random.default_rng(rng), thread_count(n_jobs)
+        theta = bootstrap.resample_fits(self._estimator, *source, replicates, generator, threads)
+        fitted = np.isfinite(theta).all(axis=0)
+        failed = int(replicates - fitted.sum())
+        message = f"{failed:,} of {replicates:,} resamples could not be fitted"
+        if fitted.sum() < 2:
+            raise FitError(f"{message}. Use conf_int(), or a q nearer 1.")
+        if failed > 0.02 * replicates:
+            warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, 3)
+        influence = self._estimator.influence(batch.values[0], *source)
+        speeds = bootstrap.acceleration(influence, batch.weights[0]).tolist()
+        free = [name for name in self.params if name not in model.fixed]
+        draws = dict(zip(self.params, model.params(theta[:, fitted]), strict=True))
+        return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)))
+
+    @functools.cached_property
+    def _set_aside(self) -> tuple[int, Array]:
+        return self._rows.where(functools.partial(_flag, self._model, *self._cutoffs), _OUTLIERS_SHOWN)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values that JSON can hold."""
+        limits = self.conf_int()
+        return {
+            "family": self.family,
+            "method": self._estimator.describe(self._fit),
+            "status": self.status,
+            "params": {name: finite_or_none(value) for name, value in self.params.items()},
+            "se": {name: finite_or_none(value) for name, value in self.se.items()},
+            "conf_int": {name: list(map(finite_or_none, pair)) for name, pair in limits.items()},
+            "mle": {name: finite_or_none(value) for name, value in self.mle.items()},
+            "fixed": list(self._model.fixed),
+            "q": finite_or_none(self.q),
+            "n": self.n,
+            "n_missing": self.n_missing,
+            "n_outliers": self._set_aside[0],
+            "contamination": self.contamination,
+            "notes": list(self.notes),
+        }
+
+    def summary(self) -> Summary:
+        """Return the table that printing shows."""
+        limits, rows = self.conf_int(), []
+        for name, value in self.params.items():
+            se = self.se[name]
+            limit = "fixed" if name in self._model.fixed else interval(*limits[name], se)
+            rows.append([name, number(value, se), limit, number(self.mle[name], se)])
+        doubtful = "" if self.status == "ok" else f"DOUBTFUL ({self.status}): "
+        missing = f" ({self.n_missing:,} missing skipped)" if self.n_missing else ""
+        title = f"{doubtful}{self.family} fit to {plural(self.n, 'value')}{missing}"
+        remarks = [
+            self._describe_outliers(),
+            f"Method: {self._estimator.describe(self._fit)}.",
+            *(f"Note: {note}" for note in self.notes),
+        ]
+        return Summary(title, ["", "estimate", "95% interval", "plain MLE"], rows, remarks)
+
+    def _describe_outliers(self) -> str:
+        count, values = self._set_aside
+        unflagged = self.contamination - count / self.n
+        more = ""
+        if unflagged > 0.02 and unflagged * self.n > 2:
+            more = f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
+        if count == 0:
+            return f"No outliers.{more}"
+        shown = ", ".join(f"{value:.12g}" for value in values)
+        rest = ", ..." if count > _OUTLIERS_SHOWN else ""
+        verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"
+        return f"{verb}: {plural(count, 'outlier')} ({count / self.n:.1%}): {shown}{rest}.{more}"
+
+
+def _named(model: Model, column: Array) -> dict[str, float]:
+    return dict(zip(model.family.parameters, column[:, 0].tolist(), strict=True))
+
+
+def _weigh(estimator: Estimator, data: Prepared, fit: Estimates, values: Array) -> Array:
+    return row_weights(estimator, data, fit, values[None])[0]
+
+
+def _flag(model: Model, low: Array, high: Array, values: Array) -> Array:
+    return flags.beyond(model.family.support.to_working(values), low, high)

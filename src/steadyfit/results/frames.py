@@ -1,0 +1,18 @@
+"""Results as data frames."""
+
+import importlib.util
+from typing import Any
+
+from steadyfit.methods import check_choice
+from steadyfit.numerics import Array
+
+
+def to_frame(columns: dict[str, Array], backend: str | None) -> Any:
+    """Return a pandas or Polars frame; by default pandas, if it is installed."""
+    backend = backend or ("pandas" if importlib.util.find_spec("pandas") else "polars")
+    check_choice("backend", backend, ("pandas", "polars"))
+    plain = {
+        name: column.tolist() if column.dtype == object else column
+        for name, column in columns.items()
+    }
+    return importlib.import_module(backend).DataFrame(plain)
