@@ -13,7 +13,7 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, slices
 
 # A piece is one thread's task.
-PIECE = 2**18
+PIECE = 2**19
 _BLOCK = 2**18
 # Inputs up to this size are copied, so that a result does not depend on them afterwards.
 COPY_UP_TO = 2**21

@@ -24,8 +24,9 @@ _BINS_PER_OCTAVE = 64
 # Beyond this many octaves from the centre, an octave is one bin.
 _FINE_OCTAVES = 32
 _COARSE_OFFSET = _FINE_OCTAVES * (_BINS_PER_OCTAVE - 1)
-_ONE = int(np.float64(1).view(np.int64))
 _FARTHEST = 1e308
+_ONE_BITS, _FARTHEST_BITS = to_bits(np.array([1.0, _FARTHEST])).tolist()
+_ALL_BUT_SIGN = 2**63 - 1
 # The table has a slot for each bin on each side, then these three.
 _AT_CENTRE = 2 * (_COARSE_OFFSET + 1024)
 _OUTSIDE, _MISSING = _AT_CENTRE + 1, _AT_CENTRE + 2
@@ -77,19 +78,19 @@ def _distance(bins: Array) -> Array:
 @formula
 def _locate(y: Real, centre: float, inverse_scale: float) -> tuple[Real, Real]:
     """Return the slot of a value and how far through its bin it lies, from 0 to 1."""
-    distance = np.fmin(np.abs(y - centre) * inverse_scale + 1.0, _FARTHEST)
     # A float's bits, read as a number, are a piecewise linear logarithm.
-    octaves = (to_bits(distance) - _ONE) * 2.0**-52
+    bits = to_bits(np.abs(y - centre) * inverse_scale + 1.0) & _ALL_BUT_SIGN
+    octaves = (np.minimum(bits, _FARTHEST_BITS) - _ONE_BITS) * 2.0**-52
     position = np.fmin(octaves * _BINS_PER_OCTAVE, octaves + _COARSE_OFFSET)
     whole = np.floor(position)
     special = (y == centre) * _AT_CENTRE + (np.abs(y) == np.inf) * _OUTSIDE + (y != y) * _MISSING
-    return np.fmax(2.0 * whole + (y < centre), special), position - whole
+    return np.maximum(2 * np.int64(whole) + (y < centre), special), position - whole
 
 
 def _tabulate(
     support: Support, centre: float, inverse_scale: float, compiled: bool, values: Array
 ) -> Array:
-    # The fourth column pads each slot to half a cache line.
+    # The fourth column pads each slot to the width of a vector register.
     table = np.zeros((_MISSING + 1, 4))
     working = support.to_working(values)
     if compiled:
@@ -97,7 +98,6 @@ def _tabulate(
         return table
     for block in slices(len(working), _BLOCK):
         slots, offsets = _locate(working[block], centre, inverse_scale)
-        slots = slots.astype(np.intp)
         for column, weights in enumerate((None, offsets, offsets * offsets)):
             sums = np.bincount(slots, weights)
             table[: len(sums), column] += sums
@@ -106,17 +106,17 @@ def _tabulate(
 
 @functools.cache
 def _kernel() -> Callable[..., None]:
+    from steadyfit.numerics import vectorised
+
     def tabulate(values: Array, centre: float, inverse_scale: float, table: Array) -> None:
         # Locating vectorises and scattering does not, so they are separate loops.
-        slots, offsets = np.empty(_KERNEL_BLOCK, np.uint32), np.empty(_KERNEL_BLOCK)
+        slots, offsets = np.empty(_KERNEL_BLOCK, np.int64), np.empty(_KERNEL_BLOCK)
         for start in range(0, values.size, _KERNEL_BLOCK):
             block = values[start : start + _KERNEL_BLOCK]
             for row in range(block.size):
                 slots[row], offsets[row] = _locate(block[row], centre, inverse_scale)
             for row in range(block.size):
-                slot, offset = slots[row], offsets[row]
-                table[slot, 0] += 1.0
-                table[slot, 1] += offset
-                table[slot, 2] += offset * offset
+                offset = offsets[row]
+                vectorised.add_to_row(table, slots[row], (1.0, offset, offset * offset, 0.0))
 
     return compile_kernel(tabulate)

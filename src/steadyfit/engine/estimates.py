@@ -45,7 +45,7 @@ class Estimates(NamedTuple):
 
     @property
     def found(self) -> Array:
-        return self.status < Status.TOO_FEW_VALUES
+        return self.status < int(Status.TOO_FEW_VALUES)
 
     def take(self, samples: Array) -> "Estimates":
         return Estimates(*[field[..., samples] for field in self])

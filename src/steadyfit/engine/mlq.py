@@ -11,6 +11,7 @@ from steadyfit.engine.estimates import Estimates, Status
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective, power_of
+from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import TOLERANCE, Solution, maximise
 from steadyfit.engine.starts import plain_fit, robust_start
 from steadyfit.engine.tuning import choose_q
@@ -83,6 +84,9 @@ class LqEstimator:
             # In small samples the sandwich is noisy and runs low, and intervals would undercover.
             own = model.variance(fits.theta, power, compiled=data.batch.compiled)
             cov = at_least(cov, own / (n * np.minimum(share, 1.0)))
+        elif not corrected or power.min() < 0:
+            # Here the share is too rough to measure junk; it can only expose a collapse.
+            share = np.where((share < LEAST_SHARE) & (power > 0), share, 1.0)
         return Estimates(fits.theta, cov, q, share, self._status(fits, start))
 
     def _status(self, fits: Solution, start: Array) -> Array:

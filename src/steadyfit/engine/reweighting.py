@@ -7,7 +7,7 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
-from steadyfit.engine.solver import maximise
+from steadyfit.engine.starts import plain_fit
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import Moments
 
@@ -37,18 +37,28 @@ def iterate(
     """Alternate weights f^(1−q) with weighted maximum likelihood, on one sample."""
     only, power = np.zeros(1, dtype=np.intp), np.array([1.0 - q])
     likelihood = Model(model.family, model.fixed)
+    lq = LqObjective(model, batch, power, only, corrected=False)
     thetas, rate, converged, damped = [start], np.nan, False, False
+    weights = batch.weights
     while len(thetas) <= max_steps and not converged:
         theta = thetas[-1]
         moments = batch.moments(model.density, theta, power, only)
         rate = abs(1 - q) * float(contraction(model, moments)[0])
         log_weights = power * model.density.log_kernel(batch.values, theta)
-        weighted = Batch.of(batch.values, batch.weights * np.exp(log_weights - log_weights.max()))
-        refit = maximise(LqObjective(likelihood, weighted, np.zeros(1), only), theta, tolerance=1e-8)
+        wanted = batch.weights * np.exp(log_weights - log_weights.max())
+        wanted *= batch.n / wanted.sum()
+        # For q > 1 the plain step overshoots, and far from the optimum it can even lose ground.
+        fraction = 1 / (1 + rate) if q > 1 and rate > _DAMP_FROM else 1.0
+        floor = lq.evaluate(theta, only).value[0] - 1e-9
+        while True:
+            blend = weights + fraction * (wanted - weights)
+            refit = plain_fit(likelihood, Batch.of(batch.values, blend), 1e-8)
+            if q <= 1 or fraction < 1e-6 or lq.evaluate(refit.theta, only).value[0] >= floor:
+                break
+            fraction /= 2
         if not refit.converged[0]:
             break
-        step = model.steps_between(theta, refit.theta)
-        converged = bool(np.abs(step).max() < tolerance)
-        damped |= q > 1 and rate > _DAMP_FROM
-        thetas.append(model.move(theta, step / (1 + rate)) if damped else refit.theta)
+        converged = bool(np.abs(model.steps_between(theta, refit.theta)).max() < tolerance)
+        weights, damped = blend, damped or fraction < 1
+        thetas.append(refit.theta)
     return Iterates(np.hstack(thetas), rate, converged, damped)

@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.estimates import Estimates, Estimator, Status
-from steadyfit.numerics import Array, linalg
+from steadyfit.numerics import Array
 
 # A fit that accounts for less of the rows than this has settled on a cluster, not on the bulk.
 LEAST_SHARE = 0.45
@@ -18,7 +18,7 @@ def estimate_all(
     With ``original``, the samples are resamples of the one that gave that fit.
     """
     status = screen(estimator, data)
-    usable = np.flatnonzero(status == Status.OK)
+    usable = np.flatnonzero(status == int(Status.OK))
     if usable.size == 0:
         return Estimates.blank(estimator.model, status)
     part = data if usable.size == len(status) else data.take(usable)
@@ -44,13 +44,14 @@ def screen(estimator: Estimator, data: Prepared) -> Array:
 
 
 def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
-    finite = np.isfinite(fits.theta.sum(axis=0) + linalg.diagonal(fits.cov).sum(axis=0))
-    fits.status[fits.found & ~finite] = Status.NOT_CONVERGED
-    fits.status[fits.found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
+    status, found = fits.status, fits.found
+    status[found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
     if not estimator.model.family.support.discrete:
         # Among a handful of values, a tie is no news.
         ties = data.batch.largest_tie()[1]
-        fits.status[fits.found & (2 * ties > data.batch.n) & (ties > 4)] = Status.MOSTLY_TIES
-    if not fits.found.all():
+        status[found & (ties > np.maximum(data.batch.n / 2, 4))] = Status.MOSTLY_TIES
+    finite = np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
+    if not (found & finite).all():
+        status[found & ~finite] = Status.NOT_CONVERGED
         for field in (fits.theta, fits.cov, fits.q, fits.share):
             field[..., ~fits.found] = np.nan

@@ -53,12 +53,11 @@ class Solution(NamedTuple):
     theta: Array
     local: Local  # at the last point evaluated, which is within the tolerance of theta
     converged: Array
-
-    def take(self, entries: Array) -> "Solution":
-        return Solution(self.theta[:, entries], self.local.take(entries), self.converged[entries])
+    last_step: Array  # in the metric; infinite if no maximum was in sight
 
     def put(self, entries: Array, other: "Solution") -> None:
         self.theta[:, entries], self.converged[entries] = other.theta, other.converged
+        self.last_step[entries] = other.last_step
         self.local.put(entries, other.local)
 
 
@@ -72,7 +71,7 @@ def maximise(
     """Climb from each column of ``start`` to the nearest maximum."""
     count = start.shape[1]
     entries = np.arange(count)
-    tolerances = np.broadcast_to(tolerance, count)
+    tolerances = tolerance + np.zeros(count)
     radius = np.full(count, _FIRST_RADIUS)
     theta, local = start, objective.evaluate(start, entries)
     solution = None
@@ -81,7 +80,7 @@ def maximise(
         largest = np.maximum.reduce(np.abs(step))
         # On the way to a boundary the metric fades while the step does not.
         converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
-        if steps > 3:
+        if steps > 4:
             converged |= concave & (np.abs(step) <= objective.resolution(theta)).all(axis=0)
         size = np.maximum(length, 0.5 * largest)
         # Without a maximum in sight, go uphill as far as is trusted.
@@ -89,24 +88,25 @@ def maximise(
         trial = objective.move(theta, step * (taken / np.maximum(size, 1e-300)))
 
         going = ~converged & np.isfinite(size + local.value) & (radius > _SMALLEST_RADIUS)
-        if steps == max_steps or not going.all():
-            reached = Solution(trial, local, converged)
+        n_going = 0 if steps == max_steps else np.count_nonzero(going)
+        if n_going < len(going):
+            reached = Solution(trial, local, converged, np.where(concave, size, np.inf))
             if solution is None:
-                solution = Solution(trial.copy(), Local(*map(np.array, local)), converged)
+                solution = reached._replace(local=Local(*map(np.array, local)))
             else:
                 solution.put(entries, reached)
-            if steps == max_steps or not going.any():
+            if n_going == 0:
                 break
-            keep = np.flatnonzero(going)
+            keep = going.nonzero()[0]
             entries, tolerances, taken = entries[keep], tolerances[keep], taken[keep]
-            theta, trial, local = theta[:, keep], trial[:, keep], local.take(keep)
+            theta, trial, local = theta.take(keep, 1), trial.take(keep, 1), local.take(keep)
             radius = radius[keep]
 
         there = objective.evaluate(trial, entries)
         # The last steps gain less than the rounding error of the value.
         better = there.value >= local.value - 1e-9 * (1 + np.abs(local.value))
         radius = np.maximum(radius, 2 * taken)
-        if not better.all():
+        if np.count_nonzero(better) < len(better):
             radius = np.where(better, radius, taken / 4)
             trial = np.where(better, trial, theta)
             there = Local(*[np.where(better, *pair) for pair in zip(there, local, strict=True)])
@@ -118,7 +118,7 @@ def maximise(
 def _direction(local: Local) -> tuple[Array, Array, Array]:
     """Return Newton's step, or where there is none the scoring step that reweighting takes."""
     inverse, concave = linalg.invert(local.curvature)
-    if not concave.all():
+    if np.count_nonzero(concave) < len(concave):
         inverse = np.where(concave, inverse, linalg.invert(local.metric)[0])
     step = linalg.apply(inverse, local.gradient)
     return step, np.sqrt(linalg.quadratic(local.metric, step)), concave

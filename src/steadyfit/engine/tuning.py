@@ -23,7 +23,7 @@ _POWERS = power_of(Q_LEVELS, corrected=True)
 _PILOT_TRUST = 0.6
 _ROUNDS = 6
 # Fits that stay with the bulk converge in this many steps; the rest are on their way to the junk.
-_PATH_STEPS = 6
+_PATH_STEPS = 4
 _PATIENT_STEPS = 40
 # The bulk's fit may overrule the path by this many squared standard errors, and no more.
 _MOST_OVERRULED = 30.0
@@ -74,8 +74,9 @@ def choose_q(model: Model, batch: Batch, start: Array) -> tuple[Array, Array]:
     sound = _is_sound(fits).reshape(shape)
     theta = fits.theta.reshape(-1, *shape)
     # With no sound fit at all, the most robust is left to fail in the open.
-    level = np.where(sound.any(axis=0), sound.argmax(axis=0), first - top)
-    origin = np.where(sound.any(axis=0), theta[:, level, samples], start)
+    found = sound.any(axis=0)
+    level = np.where(found, sound.argmax(axis=0), first - top)
+    origin = np.where(found, theta[:, level, samples], start)
 
     metric = model.information(origin, compiled=batch.compiled)
     cov = linalg.sandwich(linalg.invert(fits.local.curvature)[0], fits.local.scatter)
@@ -85,8 +86,8 @@ def choose_q(model: Model, batch: Batch, start: Array) -> tuple[Array, Array]:
 
     settled = path.settle(level)
     target = model.steps_between(origin, _bulk_fit(model, batch, theta[:, settled, samples]))
-    level = np.where(sound.any(axis=0), path.overrule(settled, target, batch.n), level)
-    return Q_LEVELS[top + level], np.where(sound.any(axis=0), theta[:, level, samples], start)
+    level = np.where(found, path.overrule(settled, target, batch.n), level)
+    return Q_LEVELS[top + level], np.where(found, theta[:, level, samples], start)
 
 
 def _fit_levels(model: Model, batch: Batch, start: Array, first: Array, top: int) -> Solution:
@@ -97,6 +98,7 @@ def _fit_levels(model: Model, batch: Batch, start: Array, first: Array, top: int
     objective = LqObjective(model, batch, power, samples)
     fits = maximise(objective, starts, tolerance=tolerance, max_steps=_PATH_STEPS)
     # Where even the pilot is slow, the start was poor and every level needs more time.
+    fits.converged[:] = fits.last_step < 5 * tolerance
     slow = ~fits.converged[(first - top) * len(batch) + np.arange(len(batch))]
     if slow.any():
         again = np.flatnonzero(slow[samples] & allowed & ~fits.converged)

@@ -15,6 +15,7 @@ class Exponential(Weibull):
     name = "exponential"
     parameters = {"rate": ABOVE_ZERO}
     support = NONNEGATIVE
+    location_row = 0
 
     @staticmethod
     @formula

@@ -49,6 +49,7 @@ class LocationScale(Family):
     standardised = True
     # The standard log density less the standard log kernel.
     standard_log_norm: float
+    location_row = 0
 
     @abstractmethod
     def standard_cdf(self, z: Array) -> Array: ...
@@ -80,8 +81,9 @@ class LocationScale(Family):
         return self.standard_log_norm - self.split(theta)[1]
 
     def units(self, theta: Array) -> Array:
-        log_scale = self.split(theta)[1]
-        return np.abs(self.join(np.exp(log_scale), np.ones_like(log_scale)))
+        units = np.ones(theta.shape)
+        np.exp(self.split(theta)[1], out=units[self.location_row])
+        return units
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
@@ -105,6 +107,9 @@ class LocationScale(Family):
         location, inverse_scale = self.constants(theta)
         return self.standard_sf((y - location) * inverse_scale)
 
+    def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        return self.cdf(y, theta), self.sf(y, theta)
+
     def ppf(self, p: Array, theta: Array) -> Array:
         location, inverse_scale = self.constants(theta)
         return location + self.standard_ppf(p) / inverse_scale
@@ -116,6 +121,8 @@ class LocationScale(Family):
 
 class ShapeScale(LocationScale):
     """A positive family whose log has location log(scale) and scale 1/shape."""
+
+    location_row = 1
 
     def split(self, theta: Array) -> tuple[Array, Array]:
         return theta[1], -theta[0]

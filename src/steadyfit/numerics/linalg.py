@@ -47,7 +47,7 @@ def outer(vector: Array) -> Array:
 
 def diagonal(matrix: Array) -> Array:
     """Return the diagonal of each matrix."""
-    return np.einsum("ii...->i...", matrix)
+    return np.moveaxis(matrix.diagonal(), -1, 0) if matrix.ndim > 3 else matrix.diagonal().T
 
 
 def trace_of_product(left: Array, right: Array) -> Array:

@@ -32,7 +32,11 @@ def ordered_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int
 ) -> list[Result]:
     """Apply ``function`` to each item. Overflow is silent: callers test results for finiteness."""
-    quiet = np.errstate(all="ignore")(function)
+
+    def quiet(item: Item) -> Result:
+        with np.errstate(all="ignore"):
+            return function(item)
+
     if threads == 1 or len(items) < 2:
         return [quiet(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor

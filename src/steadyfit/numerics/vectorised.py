@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
@@ -65,7 +66,10 @@ def _polynomial(_: Any, x: Any, coefficients: Any) -> Any:
 
 @overload(special.to_bits, jit_options=_EXACT)
 def _to_bits(x: Any) -> Callable[..., Any]:
-    return lambda x: _bits(x)
+    def to_bits(x: Any) -> Any:
+        return _bits(x)
+
+    return to_bits
 
 
 @overload(special.exp, jit_options=_EXACT)
@@ -148,3 +152,20 @@ def zero_unless(_: Any, keep: Any, terms: Any) -> Any:
         return context.make_tuple(builder, terms, kept)
 
     return terms(types.boolean, terms), generate
+
+
+@intrinsic
+def add_to_row(_: Any, table: Any, row: Any, terms: Any) -> Any:
+    """Add a tuple to a row of a contiguous table of its own width, in one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.VectorType(ir.DoubleType(), len(terms))
+        vector = ir.Constant(kind, None)
+        for index, term in enumerate(_unpack(builder, args[2], terms)):
+            vector = builder.insert_element(vector, term, ir.IntType(32)(index))
+        start = context.make_array(table)(context, builder, args[0]).data
+        address = builder.gep(builder.bitcast(start, kind.as_pointer()), [args[1]])
+        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
+        return context.get_dummy_value()
+
+    return types.void(table, types.int64, terms), generate

@@ -24,7 +24,8 @@ class Trace(Printable):
         Plain reweighting diverges when it exceeds 1.
     converged : bool
     damped : bool
-        Whether steps were shortened by 1/(1 + rate), as they are for q > 1 at rates above 0.9.
+        Whether any step was shortened. For q > 1 the change in the weights is scaled by
+        1/(1 + rate) at rates above 0.9, and halved until it gains.
     """
 
     q: float
