@@ -1,6 +1,6 @@
 """Regret, interval coverage and flags of the default fit, beside its peers.
 
-    python benchmarks/accuracy.py [--replicates 1000] [--seed 0] [family ...]
+python benchmarks/accuracy.py [--replicates 1000] [--seed 0] [family ...]
 """
 
 import argparse
@@ -65,7 +65,9 @@ def regrets(family, methods, replicates, rng):
                 if params is not None:
                     loss = scenarios.hellinger_loss(family, params)
                     cells[name][not clean].append(loss.mean() / ideal[: len(loss)].mean())
-    return {name: list(map(scenarios.geometric_mean, pair)) for name, pair in cells.items() if pair[0]}
+    return {
+        name: list(map(scenarios.geometric_mean, pair)) for name, pair in cells.items() if pair[0]
+    }
 
 
 def coverage_and_flags(family, replicates, rng):

@@ -1,6 +1,6 @@
 """The speed of the default fit on data with 4% junk, as ratios against peers.
 
-    python benchmarks/speed.py
+python benchmarks/speed.py
 """
 
 import contextlib

@@ -42,7 +42,9 @@ def resample_fits(
         none = np.zeros(count, dtype=int)
         return estimate_all(estimator, Prepared(resamples, none, none), original).theta
 
-    return np.hstack(ordered_map(fit_part, list(zip(parts, rng.spawn(len(parts)), strict=True)), threads))
+    return np.hstack(
+        ordered_map(fit_part, list(zip(parts, rng.spawn(len(parts)), strict=True)), threads)
+    )
 
 
 def acceleration(influence: Array, counts: Array) -> Array:

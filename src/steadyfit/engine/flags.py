@@ -29,7 +29,9 @@ def cut_score(tails: Array, counts: Array | None, n: Array, df: Array) -> Array:
     ranks = np.cumsum(ordered, axis=1)
     passed = np.take_along_axis(p_values, order, axis=1) <= FALSE_DISCOVERY_RATE * ranks / n
     discoveries = ranks.max(axis=1, where=passed, initial=1.0, keepdims=True)
-    return (-special.stdtrit(df, FALSE_DISCOVERY_RATE * discoveries / (2 * n)) / _shrinkage(df))[:, 0]
+    return (-special.stdtrit(df, FALSE_DISCOVERY_RATE * discoveries / (2 * n)) / _shrinkage(df))[
+        :, 0
+    ]
 
 
 def _shrinkage(df: Array) -> Array:

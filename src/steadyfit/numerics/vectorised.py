@@ -119,7 +119,9 @@ def add_scaled(_: Any, totals: Any, factor: Any, terms: Any) -> Any:
     """Return totals + factor·terms. Tuples, unlike arrays, stay in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = zip(_unpack(builder, args[0], totals), _unpack(builder, args[2], terms), strict=True)
+        pairs = zip(
+            _unpack(builder, args[0], totals), _unpack(builder, args[2], terms), strict=True
+        )
         sums = [
             builder.fadd(total, builder.fmul(args[1], term, flags=_SUM_FLAGS), flags=_SUM_FLAGS)
             for total, term in pairs

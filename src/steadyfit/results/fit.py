@@ -196,7 +196,9 @@ class Fit(Printable):
 
     @functools.cached_property
     def _set_aside(self) -> tuple[int, Array]:
-        return self._rows.where(functools.partial(_flag, self._model, *self._cutoffs), _OUTLIERS_SHOWN)
+        return self._rows.where(
+            functools.partial(_flag, self._model, *self._cutoffs), _OUTLIERS_SHOWN
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold."""

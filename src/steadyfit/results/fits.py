@@ -106,7 +106,9 @@ class Fits(Printable):
         """Return the lower and the upper limits of each parameter."""
         model, fits = self._estimator.model, self._fits
         df = inference.degrees_of_freedom(self._n_used, fits.share, model.size)
-        limits = inference.intervals(model, fits.theta, fits.cov, inference.critical_value(level, df))
+        limits = inference.intervals(
+            model, fits.theta, fits.cov, inference.critical_value(level, df)
+        )
         return dict(zip(self.params, zip(*limits, strict=True), strict=True))
 
     def _revisit(
@@ -140,7 +142,9 @@ class Fits(Printable):
 
         def flag(data: Prepared, fits: Estimates, table: Array) -> tuple[Array, Array]:
             low, high = flags.cutoffs(model, data, fits)
-            flagged = flags.beyond(model.family.support.to_working(table), low[:, None], high[:, None])
+            flagged = flags.beyond(
+                model.family.support.to_working(table), low[:, None], high[:, None]
+            )
             return flagged & fits.found[:, None], flags.contamination(data, fits, low, high)
 
         visited = self._revisit(flag)
@@ -222,7 +226,9 @@ def _notes(status: Array) -> tuple[str, ...]:
     counts = np.bincount(status)
     if counts[Status.OK] == len(status):
         return ()
-    kinds = ", ".join(f"{_LABELS[code]}: {counts[code]:,}" for code in np.flatnonzero(counts) if code)
+    kinds = ", ".join(
+        f"{_LABELS[code]}: {counts[code]:,}" for code in np.flatnonzero(counts) if code
+    )
     return (
         f"{len(status) - counts[Status.OK]:,} of {plural(len(status), 'group')} had no fit or a "
         f"doubtful one ({kinds}). Each group's status says which.",
