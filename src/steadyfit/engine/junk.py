@@ -44,7 +44,7 @@ def bulk_weights(scores: Array, counts: Array | None) -> Array:
         np.subtract(np.log(size / np.sqrt(variance)), 0.5 * mean * linear, out=constant)
         odds = np.exp((bulk_terms - junk_terms).T[:, None] @ powers)
     junk_odds = np.minimum(1.0 / odds[:, 0], 1e300)
-    n, mean, raw_square = totals[0], *(totals[1:] / totals[0])
+    n, (mean, raw_square) = totals[0], totals[1:] / totals[0]
     mixed = np.vecdot(np.log1p(junk_odds), counts) + np.add.reduce(bulk_terms * totals)
     single = n * (np.log(n / np.sqrt(raw_square - mean * mean)) - 0.5)
     return counts / (1.0 + junk_odds * (mixed - single > _LEAST_GAIN)[:, None])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadyfit.errors import unknown_name
-from steadyfit.families import Family
+from steadyfit.families.base import Family
 from steadyfit.families.density import Density, Tilt
 from steadyfit.families.own_scale import on_own_scale
 from steadyfit.numerics import Array, linalg

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.families.base import Family
 from steadyfit.numerics import Array
 
 # A fit that accounts for less of the rows than this has settled on a cluster, not on the bulk.
@@ -47,11 +49,26 @@ def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
     status, found = fits.status, fits.found
     status[found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
     if not estimator.model.family.support.discrete:
-        # Among a handful of values, a tie is no news.
-        ties = data.batch.largest_tie()[1]
-        status[found & (ties > np.maximum(data.batch.n / 2, 4))] = Status.MOSTLY_TIES
+        _judge_ties(estimator.model.family, data.batch, fits)
     finite = np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
     if not (found & finite).all():
         status[found & ~finite] = Status.NOT_CONVERGED
         for field in (fits.theta, fits.cov, fits.q, fits.share):
             field[..., ~fits.found] = np.nan
+
+
+def _judge_ties(family: Family, batch: Batch, fits: Estimates) -> None:
+    """Mark the samples that are mostly one value, unless rounding explains that."""
+    value, ties = batch.largest_tie()
+    # Among a handful of values, a tie is no news.
+    tied = np.flatnonzero(ties > np.maximum(batch.n / 2, 4))
+    if tied.size == 0:
+        return
+    support, theta = family.support, fits.theta[:, tied]
+    gaps = np.diff(support.from_working(batch.values[tied]), axis=1)
+    half_step = gaps.min(axis=1, where=gaps > 0, initial=np.inf) / 2
+    centre = support.from_working(value[tied])
+    low, high = (family.cdf(support.threshold(centre + s * half_step), theta) for s in (-1, 1))
+    rounding = ties[tied] < 1.5 * batch.n[tied] * (high - low)
+    doubt = np.where(rounding, fits.status[tied], Status.MOSTLY_TIES)
+    fits.status[tied] = np.where(fits.found[tied], doubt, Status.COLLAPSED)

@@ -1,12 +1,12 @@
 """What the solver needs to know of a density: its derivatives, summed over rows or over itself."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.numerics import Array, Real
-from steadyfit.numerics.power_sums import Moments, Terms, power_sums, to_moments
+from steadyfit.numerics import Array
+from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_moments
 
 
 class Tilt(NamedTuple):
@@ -31,11 +31,9 @@ class Density(ABC):
     standardised = False
     # True if ``terms`` is a formula that Numba can compile.
     compilable = True
-
-    @staticmethod
-    @abstractmethod
-    def terms(y: Real, constants: Any) -> Terms:
-        """Return the log kernel, the score, and the upper triangle of minus its derivative."""
+    # Maps y and ``constants`` to the log kernel, the score, and the upper triangle of minus the
+    # score's derivative.
+    terms: TermsFormula
 
     @abstractmethod
     def constants(self, theta: Array) -> Array:

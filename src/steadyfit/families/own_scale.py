@@ -34,11 +34,7 @@ class _OwnScale(Density):
             log_kernel, score, curvature = inner_terms(y, constants)
             return log_kernel + (log_slope(y) - constants[-1]), score, curvature
 
-        self.terms = terms  # type: ignore[method-assign]
-
-    @staticmethod
-    def terms(y: Real, constants: Any) -> Terms:
-        raise AssertionError("each instance has its own")
+        self.terms = terms
 
     def _typical_log_slope(self, theta: Array) -> Array:
         return self._log_slope(self.inner.ppf(np.array(0.5), theta))

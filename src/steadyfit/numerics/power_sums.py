@@ -46,7 +46,7 @@ class _Layout(NamedTuple):
     curvature: Array
     log_kernel: int
     squared_pairs: Array
-    count: int
+    length: int
     from_product: Array  # where each sum stands in the flattened product that NumPy computes
 
 
@@ -101,7 +101,7 @@ def power_sums(
     """
     entries, width = len(samples), values.shape[1]
     if kernel_name is not None:
-        sums = np.empty((_layout(size).count, entries))
+        sums = np.empty((_layout(size).length, entries))
         kernel = _kernel(terms, size, kernel_name, counts is not None)
         values = frozen(values)
         counts = values if counts is None else frozen(counts)
@@ -109,7 +109,7 @@ def power_sums(
         return sums
     if entries * width <= _BLOCK:
         return _block_sums(terms, size, constants, power, values, counts, samples)
-    sums = np.zeros((_layout(size).count, entries))
+    sums = np.zeros((_layout(size).length, entries))
     for part in slices(entries, max(1, _BLOCK // width)):
         for rows in slices(width, _BLOCK):
             block = values[:, rows], None if counts is None else counts[:, rows], samples[part]
@@ -156,7 +156,7 @@ def _kernel(terms: TermsFormula, size: int, name: str, counted: bool) -> Callabl
     from steadyfit.numerics import vectorised
 
     n_once = _layout(size).log_kernel + 1
-    zeros_once, zeros_twice = (0.0,) * n_once, (0.0,) * (_layout(size).count - n_once)
+    zeros_once, zeros_twice = (0.0,) * n_once, (0.0,) * (_layout(size).length - n_once)
 
     def sum_rows(
         constants: Array, power: Array, values: Array, counts: Array, samples: Array, sums: Array

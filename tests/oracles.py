@@ -1,0 +1,86 @@
+"""Expected values that share no code with steadyfit: SciPy's distributions and brute force."""
+
+import numpy as np
+from scipy import integrate, optimize, stats
+
+# name: (parameters to test at, SciPy's distribution for given parameters)
+FAMILIES = {
+    "normal": ({"mean": 10.0, "sd": 2.0}, lambda mean, sd: stats.norm(mean, sd)),
+    "lognormal": (
+        {"meanlog": 1.0, "sdlog": 0.6},
+        lambda meanlog, sdlog: stats.lognorm(sdlog, scale=np.exp(meanlog)),
+    ),
+    "exponential": ({"rate": 0.5}, lambda rate: stats.expon(scale=1 / rate)),
+    "gamma": ({"shape": 2.5, "scale": 3.0}, lambda shape, scale: stats.gamma(shape, scale=scale)),
+    "weibull": (
+        {"shape": 1.5, "scale": 3.0},
+        lambda shape, scale: stats.weibull_min(shape, scale=scale),
+    ),
+    "poisson": ({"mean": 5.0}, lambda mean: stats.poisson(mean)),
+}
+# log dx/dy for the families that are weighted on a scale y other than x
+LOG_SLOPES = dict.fromkeys(["lognormal", "exponential", "gamma", "weibull"], np.log)
+
+
+def truth(family):
+    return FAMILIES[family][0]
+
+
+def frozen(family, params=None):
+    return FAMILIES[family][1](**(params or truth(family)))
+
+
+def is_discrete(dist):
+    return hasattr(dist, "pmf")
+
+
+def log_density(dist, x):
+    return dist.logpmf(x) if is_discrete(dist) else dist.logpdf(x)
+
+
+def sample(family, n, seed, junk=0.0):
+    """Return n values, of which the first ``junk`` share lie far in the upper tail."""
+    rng, dist = np.random.default_rng(seed), frozen(family)
+    x = dist.rvs(n, random_state=rng).astype(float)
+    count = round(junk * n)
+    tails = 10 ** -rng.uniform(12, 15, count)
+    x[:count] = dist.isf(tails) + (dist.isf(1e-12) if is_discrete(dist) else 0)
+    return x
+
+
+def maximise(function, start):
+    """Return the named parameters at the maximum nearest ``start``, by Nelder and Mead."""
+    scale = np.array([abs(value) or 1.0 for value in start.values()])
+
+    def loss(scaled):
+        with np.errstate(all="ignore"):
+            value = function(dict(zip(start, scaled * scale, strict=True)))
+        return -value if np.isfinite(value) else 1e300
+
+    options = {"xatol": 1e-8, "fatol": 1e-13, "maxiter": 4000}
+    begin = np.array(list(start.values())) / scale
+    best = optimize.minimize(loss, begin, method="Nelder-Mead", options=options)
+    return dict(zip(start, best.x * scale, strict=True))
+
+
+def lq_likelihood(dist, x, q):
+    """Ferrari's raw objective."""
+    log_f = log_density(dist, x)
+    return log_f.sum() if q == 1 else np.expm1((1 - q) * log_f).sum() / (1 - q)
+
+
+def gamma_likelihood(dist, x, q, log_slope=np.zeros_like):
+    """The corrected objective. ``log_slope`` is log dx/dy for the scale y of the weights."""
+    g = (1 - q) / q
+
+    def power(values):
+        return np.exp(g * (log_density(dist, values) + log_slope(values)))
+
+    if is_discrete(dist):
+        k = np.arange(2000.0)
+        expected = np.nansum(dist.pmf(k) * power(k))
+    else:
+        z = np.linspace(-7.9, 7.9, 400)
+        values = np.where(z < 0, dist.ppf(stats.norm.cdf(z)), dist.isf(stats.norm.sf(z)))
+        expected = integrate.trapezoid(power(values) * stats.norm.pdf(z), z)
+    return np.log(power(x).mean()) / g - np.log(expected) / (1 + g)

@@ -1,0 +1,186 @@
+"""What every built-in family must do. A new one needs only an entry in ``oracles.FAMILIES``."""
+
+import json
+import pickle
+
+import numpy as np
+import oracles
+import pytest
+from pytest import approx
+
+import steadyfit as sf
+from steadyfit.families import FAMILIES
+
+pytestmark = pytest.mark.parametrize("name", FAMILIES)
+
+
+def theta_of(name):
+    return FAMILIES[name].to_theta(np.array(list(oracles.truth(name).values()))[:, None])
+
+
+def log_slope_of(name):
+    """Return log dx/dy for the family's working scale y."""
+    return oracles.LOG_SLOPES.get(name, np.zeros_like)
+
+
+def test_density_and_tails_match_scipy(name):
+    family, dist, theta = FAMILIES[name], oracles.frozen(name), theta_of(name)
+    p = np.array([1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
+    x = dist.ppf(p)
+    y = family.support.to_working(x)
+    expected = oracles.log_density(dist, x) + log_slope_of(name)(x)
+    assert family.log_density(y, theta) == approx(expected, rel=1e-8, abs=1e-9)
+    assert family.cdf(y, theta) == approx(dist.cdf(x), rel=1e-7)
+    assert family.sf(y, theta) == approx(dist.sf(x), rel=1e-7)
+    assert family.support.from_working(family.ppf(p, theta)) == approx(x, rel=1e-7)
+    assert family.support.from_working(family.isf(p, theta)) == approx(dist.isf(p), rel=1e-7)
+
+
+def test_derivatives_match_differences(name):
+    family, theta = FAMILIES[name], theta_of(name)
+    y = family.support.to_working(oracles.frozen(name).ppf([0.02, 0.4, 0.75, 0.99]))
+    steps = 1e-4 * np.diag(family.units(theta)[:, 0])[:, :, None]
+
+    def at(step):
+        return family.log_density(y, theta + step)
+
+    _, score, curvature = family.terms(y, family.constants(theta))
+    for found, a in zip(score, steps, strict=True):
+        assert found == approx((at(a) - at(-a)) / 2e-4, rel=1e-5, abs=1e-6)
+    for found, i, j in zip(curvature, *np.triu_indices(len(theta)), strict=True):
+        a, b = steps[i], steps[j]
+        expected = -(at(a + b) - at(a - b) - at(b - a) + at(-a - b)) / 4e-8
+        assert found + 0 * y == approx(expected, rel=1e-4, abs=1e-5)
+
+
+@pytest.mark.parametrize("q", [0.9, 1, 1.05])
+def test_raw_fit_maximises_the_lq_likelihood(name, q):
+    x = oracles.sample(name, 150, seed=1, junk=0.02 * (q < 1))
+    best = oracles.maximise(
+        lambda params: oracles.lq_likelihood(oracles.frozen(name, params), x, q),
+        oracles.truth(name),
+    )
+    assert sf.fit(x, name, method=sf.MLq(q, corrected=False)).params == approx(best, rel=2e-5)
+
+
+@pytest.mark.parametrize("transform", ["auto", None])
+def test_corrected_fit_maximises_the_gamma_likelihood(name, transform):
+    x = oracles.sample(name, 150, seed=2, junk=0.06)
+    log_slope = log_slope_of(name) if transform else np.zeros_like
+    best = oracles.maximise(
+        lambda params: oracles.gamma_likelihood(oracles.frozen(name, params), x, 0.75, log_slope),
+        oracles.truth(name),
+    )
+    result = sf.fit(x, name, method=sf.MLq(0.75, transform=transform))
+    assert result.params == approx(best, rel=5e-5)
+
+
+def test_default_recovers_the_truth_and_flags_the_junk(name):
+    result = sf.fit(oracles.sample(name, 2000, seed=3, junk=0.1), name)
+    for parameter, value in oracles.truth(name).items():
+        assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])
+    assert result.outliers[:200].all()
+    assert result.outliers[200:].sum() <= 12
+    assert result.contamination == approx(0.1, abs=0.02)
+    assert result.weights[:200].max() < 0.1 < np.median(result.weights)
+
+
+def test_default_is_the_corrected_fit_at_its_q(name):
+    x = oracles.sample(name, 120, seed=4, junk=0.1)
+    result = sf.fit(x, name)
+    assert result.q < 1
+    assert sf.fit(x, name, method=sf.MLq(result.q)).params == approx(result.params, rel=1e-7)
+
+
+def test_row_order_does_not_matter(name):
+    x = oracles.sample(name, 80, seed=5, junk=0.1)
+    order = np.random.default_rng(0).permutation(80)
+    result, shuffled = sf.fit(x, name), sf.fit(x[order], name)
+    assert shuffled.params == result.params
+    assert (shuffled.outliers == result.outliers[order]).all()
+    assert (shuffled.weights == result.weights[order]).all()
+
+
+def test_batch_equals_single(name):
+    sizes = [60, 75, 61, 300, 5000]
+    samples = [oracles.sample(name, n, seed=n, junk=0.08) for n in sizes]
+    fits = sf.fit_many(samples, name)
+    for place, x in enumerate(samples):
+        single = sf.fit(x, name)
+        assert fits.q[place] == single.q
+        for parameter in single.params:
+            assert fits.params[parameter][place] == approx(single.params[parameter], rel=1e-7)
+            assert fits.se[parameter][place] == approx(single.se[parameter], rel=1e-4)
+        assert (fits.outliers[place] == single.outliers).all()
+        assert fits.weights[place] == approx(single.weights, abs=1e-6)
+
+
+def test_compiled_sums_equal_numpys(name):
+    family, theta = FAMILIES[name], np.repeat(theta_of(name), 3, axis=1)
+    x = np.r_[oracles.sample(name, 500, seed=6, junk=0.05), np.nan, np.inf, 1e300]
+    values = family.support.to_working(x)[None]
+    arguments = theta, np.array([0.01, 0.3, 1.2]), values, None, np.zeros(3, dtype=np.intp)
+    with np.errstate(all="ignore"):
+        plain, compiled = (family.sums(*arguments, flag) for flag in (False, True))
+    assert compiled == approx(plain, rel=1e-9, abs=1e-9)
+
+
+def test_a_large_sample_ends_at_the_exact_optimum(name):
+    x = oracles.sample(name, 20_000, seed=7, junk=0.05)
+    result = sf.fit(x, name)
+
+    def objective(params):
+        dist = oracles.frozen(name, params)
+        return oracles.gamma_likelihood(dist, x, result.q, log_slope_of(name))
+
+    for parameter, value in result.params.items():
+        step = 0.02 * result.se[parameter]
+        for moved in (value - step, value + step):
+            assert objective(result.params | {parameter: moved}) < objective(result.params)
+
+
+def test_intervals_cover(name):
+    samples = oracles.sample(name, 600 * 100, seed=8, junk=0.1).reshape(100, 600).T
+    for parameter, (low, high) in sf.fit_many(samples, name).conf_int().items():
+        value = oracles.truth(name)[parameter]
+        assert 0.91 <= np.mean((low <= value) & (value <= high)) <= 0.99
+
+
+def test_a_fixed_parameter_is_held(name):
+    truth = oracles.truth(name)
+    x = oracles.sample(name, 200, seed=9)
+    for held, value in truth.items():
+        if len(truth) == 1:
+            with pytest.raises(ValueError, match="nothing is left to fit"):
+                sf.fit(x, name, fixed={held: value})
+            continue
+        best = oracles.maximise(
+            lambda free, fixed={held: value}: oracles.lq_likelihood(  # noqa: B006
+                oracles.frozen(name, free | fixed), x, 1
+            ),
+            {other: truth[other] for other in truth if other != held},
+        )
+        plain = sf.fit(x, name, method=sf.MLq(1), fixed={held: value})
+        assert plain.params == approx(best | {held: value}, rel=1e-5)
+        robust = sf.fit(oracles.sample(name, 200, seed=9, junk=0.1), name, fixed={held: value})
+        assert (robust.params[held], robust.se[held]) == (value, 0)
+        for other in best:
+            assert robust.params[other] == approx(truth[other], abs=4 * robust.se[other])
+
+
+def test_influence_is_the_effect_of_one_more_row(name):
+    x, method = oracles.sample(name, 3000, seed=10, junk=0.03), sf.MLq(0.8)
+    point = oracles.frozen(name).ppf(0.93)
+    result, more = (sf.fit(rows, name, method=method) for rows in (x, np.r_[x, point]))
+    change = {key: 3001 * (more.params[key] - value) for key, value in result.params.items()}
+    assert result.influence(point) == approx(change, rel=0.02, abs=0.01)
+
+
+def test_result_survives_json_and_pickle_and_matches_scipy(name):
+    result = sf.fit(oracles.sample(name, 100, seed=11, junk=0.05), name)
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["params"] == result.params
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+    expected = oracles.frozen(name, result.params)
+    assert result.dist.ppf([0.1, 0.9]) == approx(expected.ppf([0.1, 0.9]))
+    assert result.quantile(0.99).value == approx(expected.ppf(0.99))
+    assert result.tail(expected.median()).value == approx(expected.sf(expected.median()))

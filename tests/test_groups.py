@@ -1,0 +1,90 @@
+"""Fitting many samples at once."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+import steadyfit as sf
+
+rng = np.random.default_rng(0)
+LABELS = rng.choice(["b", "a", "c"], 240)
+VALUES = rng.normal(10, 1, 240) + 5 * (LABELS == "b") + 90 * (np.arange(240) % 40 == 0)
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, list, pd.Series, pd.Categorical, pl.Series, lambda v: pl.Series(list(v))]
+)
+def test_labels_split_the_rows_and_flags_keep_their_order(wrap):
+    fits = sf.fit_many(VALUES, "normal", by=wrap(LABELS))
+    assert fits.keys.tolist() == list(fits) == ["a", "b", "c"]
+    for place, key in enumerate(fits):
+        single = sf.fit(VALUES[key == LABELS], "normal")
+        assert fits[key].params == approx(single.params)
+        assert fits.conf_int()["sd"][1][place] == approx(single.conf_int()["sd"][1], rel=1e-5)
+    assert fits.outliers.nonzero()[0].tolist() == list(range(0, 240, 40))
+
+
+def test_tables_dicts_and_frames_agree():
+    table = VALUES.reshape(3, 80)
+    named = dict(zip("xyz", table, strict=True))
+    expected = [sf.fit(row, "normal").params["mean"] for row in table]
+    for data in (table, table.tolist(), named, pd.DataFrame(named), pl.DataFrame(named)):
+        assert sf.fit_many(data, "normal").params["mean"] == approx(expected)
+    assert sf.fit_many(table, "normal").outliers.shape == (3, 80)
+
+
+def test_several_label_columns_and_missing_labels():
+    by = pd.DataFrame({"site": LABELS, "half": np.arange(240) // 120})
+    assert list(sf.fit_many(VALUES, "normal", by=by))[:2] == [("a", 0), ("a", 1)]
+    fits = sf.fit_many(VALUES, "normal", by=[None if key == "a" else key for key in LABELS])
+    assert fits[None].n == (LABELS == "a").sum()
+
+
+def test_a_bad_group_gets_a_status_and_spoils_no_other():
+    good = np.abs(VALUES[:50])
+    samples = [good, [], [np.nan] * 9, [3.0] * 9, [-1, -2, -3, 4], good[:30]]
+    with pytest.warns(sf.FitWarning, match="4 of 6 groups") as caught:
+        fits = sf.fit_many(samples, "gamma")
+    assert len(caught) == 1
+    statuses = ["ok", "too few values", "too few values", "constant", "outside support", "ok"]
+    assert fits.status.tolist() == statuses
+    assert np.isnan(fits.params["shape"][1:5]).all()
+    assert fits.params["shape"][0] == approx(sf.fit(good, "gamma").params["shape"])
+    assert [len(flags) for flags in fits.outliers] == [50, 0, 9, 9, 4, 30]
+    assert json.loads(json.dumps(fits.to_dict(), allow_nan=False))["q"][1] is None
+    assert "constant" in repr(fits)
+    with pytest.raises(sf.DataError, match="All values are equal"):
+        fits[3]
+
+
+@pytest.mark.parametrize("backend", ["pandas", "polars"])
+def test_to_frame(backend):
+    fits = sf.fit_many(VALUES, "normal", by=LABELS)
+    frame = fits.to_frame(backend)
+    assert list(frame["group"]) == ["a", "b", "c"]
+    assert list(frame["mean"]) == fits.params["mean"].tolist()
+    assert sum(frame["n_outliers"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("x", "by", "message"),
+    [
+        (VALUES, None, "by="),
+        (VALUES, LABELS[:5], "5 labels for 240 values"),
+        ([], None, "empty"),
+        ({"a": [1, 2], "b": ["x"]}, None, "Sample 'b'"),
+    ],
+)
+def test_bad_groups(x, by, message):
+    with pytest.raises(sf.DataError, match=message):
+        sf.fit_many(x, "normal", by=by)
+
+
+def test_labels_stay_text_in_a_terminal_and_a_notebook():
+    fits = sf.fit_many(VALUES, "normal", by=["<b>\x1b[2J"] * 240)
+    assert "\x1b" not in repr(fits)
+    assert "&lt;b&gt;" in fits._repr_html_() and "<b>" not in fits._repr_html_()

@@ -1,0 +1,120 @@
+"""Inputs on which common tools fail. Expected values are likelihood fits to the good rows."""
+
+import numpy as np
+import pytest
+from numpy.random import default_rng as G
+from pytest import approx
+
+import steadyfit as sf
+
+CONTINUOUS = ["normal", "lognormal", "exponential", "gamma", "weibull"]
+
+
+def values(result):
+    return tuple(result.params.values())
+
+
+def test_newcomb_has_exactly_two_outliers():
+    x = sf.datasets.newcomb()
+    result = sf.fit(x, "normal")
+    assert x[result.outliers].tolist() == [-44, -2]
+    assert values(result) == approx((27.75, 5.04), abs=0.15)
+
+
+def test_no_stray_location():
+    assert values(sf.fit(5000 * G(1).weibull(1.3, 40), "weibull")) == approx((1.188, 5935), rel=0.1)
+
+
+@pytest.mark.parametrize("factor", [1e-100, 1e100])
+@pytest.mark.parametrize("family", CONTINUOUS)
+@pytest.mark.parametrize("n", [300, 6000])
+def test_units_do_not_matter(family, factor, n):
+    x = G(15).gamma(1.2 if family != "normal" else 50, 3e5, n)
+    x[:10] *= 1000
+    result, scaled = sf.fit(x, family), sf.fit(x * factor, family)
+    assert scaled.q == result.q
+    for field in ("value", "se", "low"):
+        expected = getattr(result.quantile([0.5, 0.9]), field)
+        assert getattr(scaled.quantile([0.5, 0.9]), field) / factor == approx(expected, rel=1e-5)
+    assert (scaled.outliers == result.outliers).all()
+
+
+def test_huge_units():
+    assert values(sf.fit(G(15).gamma(1.2, 3e5, 300), "gamma")) == approx((1.217, 295903), rel=0.03)
+
+
+@pytest.mark.parametrize("n", [200, 20_000])
+def test_a_large_offset(n):
+    noise = G(2).normal(0, 0.01, n)
+    expected = sf.fit(noise, "normal").params["sd"]
+    assert sf.fit(1e9 + noise, "normal").params["sd"] == approx(expected, rel=1e-4)
+
+
+def test_mirroring_mirrors_the_normal_fit():
+    x = np.r_[G(4).normal(3, 1, 45), G(5).normal(9, 1, 8)]
+    mean, sd = values(sf.fit(x, "normal"))
+    assert values(sf.fit(-x, "normal")) == approx((-mean, sd), rel=1e-8)
+
+
+def test_zeros_in_positive_data():
+    result = sf.fit(np.r_[G(7).lognormal(1, 0.6, 297), 0, 0, 0], "lognormal")
+    assert values(result) == approx((0.921, 0.556), abs=0.01)
+    assert result.outliers.nonzero()[0].tolist() == [297, 298, 299]
+    assert result.weights[297:].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("n", [60, 10_000, 400_000])
+def test_nan_infinity_and_sentinels(n):
+    good = G(8).normal(10, 2, n)
+    result = sf.fit(np.r_[good, np.nan, np.inf, -9999, 1e300], "normal")
+    assert values(result) == approx((good.mean(), good.std()), abs=0.3 * result.se["mean"])
+    assert (result.n, result.n_missing) == (n + 3, 1)
+    assert result.outliers[n:].tolist() == [False, True, True, True]
+    assert result.outliers[:n].sum() <= 1
+    assert result.mle["mean"] == approx(1e300 / (n + 2))
+
+
+@pytest.mark.parametrize("family", [*CONTINUOUS, "poisson"])
+@pytest.mark.parametrize("n", [12, 5000])
+def test_a_constant_column(family, n):
+    with pytest.raises(sf.DataError, match=r"All values are equal \(to 4\)"):
+        sf.fit(np.full(n, 4.0), family)
+
+
+@pytest.mark.parametrize("family", ["normal", "gamma", "weibull"])
+@pytest.mark.parametrize("method", [None, sf.MLq(0.6)])
+def test_mostly_ties_are_named(family, method):
+    x = np.abs(np.r_[np.full(35, 2.0), G(22).normal(2, 1, 15)])
+    # Warnings are errors here, so a doubt and a refusal are caught alike.
+    with pytest.raises((sf.DataError, sf.FitWarning), match="35 of 50 values equal 2"):
+        sf.fit(x, family, method=method)
+
+
+def test_coarse_rounding_is_no_collapse():
+    assert values(sf.fit(np.round(G(3).normal(10, 0.8, 40)), "normal")) == approx((10, 1), abs=0.15)
+
+
+def test_binned_data():
+    x = 0.25 + 0.5 * np.floor(1.8 * G(3).weibull(1.3, 5000) / 0.5)
+    assert values(sf.fit(x, "weibull")) == approx((1.3, 1.8), abs=0.1)
+
+
+@pytest.mark.parametrize("n", [100, 50_000])
+def test_a_tight_far_cluster_of_forty_percent(n):
+    rng = G(12)
+    x = np.r_[rng.normal(900, 0.01, 4 * n // 10), rng.normal(500, 0.5, 6 * n // 10)]
+    assert values(sf.fit(x, "normal")) == approx((500, 0.5), abs=0.15)
+
+
+def test_tiny_values_do_not_take_the_weight():
+    x = G(0).exponential(1, 1000)
+    x[:50] *= 1e-6
+    assert values(sf.fit(x, "gamma")) == approx((1, 1), abs=0.12)
+
+
+@pytest.mark.parametrize("mean", [0.05, 0.4, 1e4, 1e9])
+def test_poisson_of_any_size(mean):
+    good = G(1).poisson(mean, 400)
+    result = sf.fit(np.r_[good, np.full(10, round(3 * mean + 40)), 2.5, -1], "poisson")
+    assert result.params["mean"] == approx(good.mean(), abs=result.se["mean"])
+    assert result.outliers[400:].all()
