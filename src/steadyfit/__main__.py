@@ -1,0 +1,6 @@
+"""``python -m steadyfit``."""
+
+from steadyfit.cli.app import main
+
+if __name__ == "__main__":
+    main()

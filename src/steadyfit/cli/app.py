@@ -1,0 +1,58 @@
+"""The ``steadyfit`` program and its list of commands."""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from steadyfit import __version__
+from steadyfit.cli import demo, fit
+from steadyfit.cli.failures import Program
+from steadyfit.cli.options import examples
+
+app = typer.Typer(
+    cls=Program,
+    add_completion=False,
+    no_args_is_help=True,
+    # Plain help starts sooner, and no text is ever read as markup.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "steadyfit demo",
+        "steadyfit fit times.csv --family lognormal",
+        "steadyfit fit --help",
+    ),
+)
+app.command()(demo.demo)
+app.command(epilog=fit.EXAMPLES)(fit.fit)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"steadyfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fit distributions to data with outliers, and find the rows that do not belong."""
+
+
+def main() -> None:
+    """Run the command line as a process of its own."""
+    if hasattr(signal, "SIGPIPE"):
+        # End silently, as other filters do, when the reader of our output has gone.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A label that the terminal's encoding lacks must not cost the user the result.
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="steadyfit")

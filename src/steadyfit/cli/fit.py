@@ -1,0 +1,63 @@
+"""``steadyfit fit``."""
+
+from steadyfit.cli import options, output
+from steadyfit.cli.failures import checking_options
+
+EXAMPLES = options.examples(
+    "steadyfit fit times.csv --family normal",
+    "steadyfit fit requests.csv.gz --column latency --family lognormal --quantile 0.99",
+    "steadyfit fit plant.xlsx --sheet March --column life --by machine --family weibull",
+    "steadyfit fit errors.txt --family normal --fixed mean=0 --q 0.8",
+    "cat counts.txt | steadyfit fit - --family poisson --json",
+)
+
+
+def fit(
+    file: options.File,
+    family: options.Family,
+    column: options.Column = None,
+    by: options.By = None,
+    quantile: options.Quantiles = None,
+    fixed: options.Fixed = None,
+    q: options.Q = "auto",
+    raw: options.Raw = False,
+    json: options.Json = False,
+    sheet: options.Sheet = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header: options.Header = None,
+    missing: options.Missing = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Fit a distribution to a column of a file, and list the outliers."""
+    from steadyfit import fitting
+    from steadyfit.cli import findings
+    from steadyfit.cli.selection import select
+    from steadyfit.engine.model import Model
+    from steadyfit.families import find_family
+    from steadyfit.io import read_table
+
+    with checking_options():
+        method, known = options.method_from(q, raw), options.fixed_from(fixed)
+        probabilities = options.probabilities_from(quantile)
+        # A mistyped name should not have to wait for a large file.
+        Model.checked(find_family(family), known)
+        table = read_table(
+            file,
+            sheet=sheet,
+            separator=separator,
+            decimal=decimal,
+            header=header,
+            missing=missing or (),
+            encoding=encoding,
+        )
+        chosen = select(table, column, by or [])
+        result = (
+            fitting.fit_many(chosen.values, family, by=chosen.labels, method=method, fixed=known)
+            if by
+            else fitting.fit(chosen.values, family, method=method, fixed=known)
+        )
+    if json:
+        output.show_json(findings.as_dict(result, probabilities))
+    else:
+        output.show(*findings.as_tables(result, probabilities, chosen))

@@ -1,0 +1,111 @@
+"""The options that commands share, and their translation into the library's arguments."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from steadyfit.methods import MLq
+
+
+def examples(*commands: str) -> str:
+    """Return the end of a help page; the leading backspace stops it from being rewrapped."""
+    return "\n  ".join(["\b\nExamples:", *commands])
+
+
+def _option(name: str, metavar: str, text: str, *short: str) -> typer.models.OptionInfo:
+    return typer.Option(name, *short, metavar=metavar, help=text, show_default=False)
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="CSV or other text, Excel or Parquet, gzipped or not; - for standard input.",
+    ),
+]
+Column = Annotated[
+    str | None,
+    _option("--column", "NAME", "The column to fit, if more than one holds numbers.", "-c"),
+]
+By = Annotated[
+    list[str] | None,
+    _option("--by", "NAME", "Fit each group of this column by itself. May be repeated."),
+]
+Family = Annotated[
+    str,
+    _option("--family", "NAME", "Such as normal, lognormal, gamma, weibull or poisson.", "-f"),
+]
+Q = Annotated[
+    str,
+    _option(
+        "--q",
+        "Q",
+        "A number above 0: lower discounts outliers more, and 1 is maximum likelihood. "
+        "Or how to choose it: auto (the default), efficiency, windham or bootstrap.",
+    ),
+]
+Raw = Annotated[bool, typer.Option("--raw", help="Leave out the bias correction. Needs --q.")]
+Fixed = Annotated[
+    list[str] | None,
+    _option("--fixed", "NAME=VALUE", "Hold a parameter at a known value. May be repeated."),
+]
+Quantiles = Annotated[
+    list[float] | None,
+    _option("--quantile", "P", "Also estimate this quantile, such as 0.99. May be repeated."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+Sheet = Annotated[str | None, _option("--sheet", "NAME", "A workbook's sheet, by name or number.")]
+Separator = Annotated[
+    str | None,
+    _option("--separator", "CHAR", "What stands between columns: a character, tab, space or none."),
+]
+Decimal = Annotated[str | None, _option("--decimal", "MARK", "The decimal mark: point or comma.")]
+Header = Annotated[
+    int | None,
+    _option("--header", "LINE", "The line that holds the column names; 0 if none does."),
+]
+Missing = Annotated[
+    list[str] | None,
+    _option("--missing", "TEXT", "Also skip cells that hold this text. May be repeated."),
+]
+Encoding = Annotated[
+    str | None, _option("--encoding", "NAME", "The text's encoding, such as cp1252.")
+]
+
+
+def method_from(q: str, raw: bool) -> "MLq":
+    from steadyfit.methods import MLq
+
+    choice = q.strip().lower()
+    if raw and choice == "auto":
+        raise ValueError("--raw needs --q with a number, or efficiency, windham or bootstrap.")
+    return MLq(choice if choice.isalpha() else _number("--q", q), corrected=not raw)
+
+
+def fixed_from(settings: list[str] | None) -> dict[str, float]:
+    fixed: dict[str, float] = {}
+    for setting in settings or ():
+        name, equals, value = map(str.strip, setting.partition("="))
+        if not (name and equals):
+            raise ValueError(f"--fixed takes NAME=VALUE, such as mean=0, not {setting!r}.")
+        if name in fixed:
+            raise ValueError(f"--fixed gives {name!r} twice.")
+        fixed[name] = _number(f"--fixed {name}", value)
+    return fixed
+
+
+def probabilities_from(quantiles: list[float] | None) -> list[float]:
+    for p in quantiles or ():
+        if not 0 < p < 1:
+            hint = f" For {p:g}%, give {p / 100:g}." if 1 < p < 100 else ""
+            raise ValueError(f"--quantile must lie between 0 and 1, not {p:g}.{hint}")
+    return quantiles or []
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{option} needs a number such as 0.8, not {text!r}.") from None
