@@ -11,7 +11,7 @@ from steadyfit.numerics import Array
 # Scores beyond this are junk outright, and are kept from distorting the second component.
 _FAR = 12.0
 _FIRST_CUT = 3.0
-_ROUNDS = 7
+_ROUNDS = 5
 # The log-likelihood that the second component must gain to be believed: AIC's price.
 _LEAST_GAIN = 3.0
 

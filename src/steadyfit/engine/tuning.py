@@ -23,7 +23,7 @@ _POWERS = power_of(Q_LEVELS, corrected=True)
 _PILOT_TRUST = 0.6
 _ROUNDS = 6
 # Fits that stay with the bulk converge in this many steps; the rest are on their way to the junk.
-_PATH_STEPS = 4
+_PATH_STEPS = 3
 _PATIENT_STEPS = 40
 # The bulk's fit may overrule the path by this many squared standard errors, and no more.
 _MOST_OVERRULED = 30.0
