@@ -1,0 +1,1 @@
+"""Minimum Hellinger distance (Beran 1977; Pak 2006)."""
