@@ -1,6 +1,7 @@
 """Mistakes and failures as one message and an exit code: 2 for usage, 1 for the rest."""
 
 import contextlib
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -24,7 +25,7 @@ class Program(TyperGroup):
                 warnings.simplefilter("ignore", FitWarning)
                 return super().invoke(ctx)
         except (DataError, FitError) as error:
-            stop(str(error), FAILURE)
+            stop(re.sub(r"method=MLq\(([\d.]+)\)", r"--q \1", str(error)), FAILURE)
         except MemoryError:
             stop("There is not enough memory for this input.", FAILURE)
         except BrokenPipeError:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.cli import output
 from steadyfit.cli.selection import Selection
 from steadyfit.errors import DataError, FitError
 from steadyfit.results.derived import Estimate
@@ -38,6 +39,15 @@ def as_tables(result: Fit | Fits, probabilities: list[float], chosen: Selection)
     if result.outliers.any():
         tables.append(_outlier_table(np.flatnonzero(result.outliers), chosen))
     return tables
+
+
+def tell_outliers(result: Fit | Fits, chosen: Selection) -> None:
+    """Name the outliers' lines on standard error, for when the result itself is JSON."""
+    flagged = np.flatnonzero(result.outliers)
+    if len(flagged):
+        lines = ", ".join(map(str, chosen.table.lines(flagged[:_ROWS_SHOWN])))
+        rest = f" and {len(flagged) - _ROWS_SHOWN:,} more" if len(flagged) > _ROWS_SHOWN else ""
+        output.tell(f"Outliers by {chosen.table.unit}: {lines}{rest}.")
 
 
 def _quantiles(result: Fit | Fits, probabilities: list[float]) -> list[list[Estimate]]:

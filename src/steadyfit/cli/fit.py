@@ -59,5 +59,6 @@ def fit(
         )
     if json:
         output.show_json(findings.as_dict(result, probabilities))
+        findings.tell_outliers(result, chosen)
     else:
         output.show(*findings.as_tables(result, probabilities, chosen))

@@ -1,42 +1,174 @@
-"""A clean CSV file as named columns."""
+"""A file's columns, whatever its format."""
 
-from collections.abc import Sequence
+import abc
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import polars as pl
+import numpy as np
 
-from steadyfit.errors import DataError, unknown_name
+from steadyfit.errors import DataError
+from steadyfit.io.numbers import BadCell, Style, parse
+from steadyfit.io.spelling import COMMA, Cell, as_text, holds_numbers, quoted
 from steadyfit.numerics import Array
 
+_NAMES_SHOWN = 30
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
-class Table:
+
+class Table(abc.ABC):
+    """The columns of a file. Each is parsed when it is asked for.
+
+    Attributes
+    ----------
+    name : str
+        The file's name.
+    columns : tuple of str
+        The columns' names. One that the file leaves unnamed is called by its position, from 1.
+    unit : str
+        What `lines` counts: ``"line"`` or ``"row"``.
+    """
+
     unit = "line"
 
-    def __init__(self, path: str) -> None:
-        self._frame = pl.read_csv(path, infer_schema_length=None, glob=False)
-        self.description = f"Read {path} as CSV."
+    def __init__(self, name: str, names: Sequence[str], style: Style) -> None:
+        self.name, self._names, self._style = name, tuple(names), style
+        self.columns = _distinct([text or str(place) for place, text in enumerate(names, 1)])
+        self._marks: set[str | None] = set()
+
+    @abc.abstractmethod
+    def lines(self, rows: Array | None = None) -> Array:
+        """Return where each row, or each of ``rows``, starts in the file, counting from 1."""
+
+    @abc.abstractmethod
+    def cells(self) -> Iterator[Sequence[Any]]:
+        """Yield each row's cells as the file holds them, one for each of ``columns``."""
+
+    @abc.abstractmethod
+    def _column(self, index: int) -> Sequence[Cell]: ...
+
+    @abc.abstractmethod
+    def _sample(self, index: int) -> Sequence[Cell]:
+        """Return a column's first cells."""
+
+    @abc.abstractmethod
+    def _facts(self) -> list[str]: ...
+
+    @property
+    def description(self) -> str:
+        """A sentence on how the file, and the columns asked for so far, were read."""
+        decimal = ["decimal commas"] if COMMA in self._marks else []
+        return f"Read {self.name}: {', '.join([*self._facts(), *decimal])}."
 
     def find(self, name: str) -> str:
-        if name not in self._frame.columns:
-            raise DataError(unknown_name("column", name, self._frame.columns))
-        return name
+        """Return the column of this name, forgiving case and spaces, or at this position."""
+        near = [column for column in self.columns if fold(column) == fold(name)]
+        if self._names.count(name) > 1:
+            near = [c for c, given in zip(self.columns, self._names, strict=True) if given == name]
+        elif name in self.columns:
+            return name
+        if len(near) == 1:
+            return near[0]
+        if near:
+            places = " or ".join(str(self.columns.index(column) + 1) for column in near)
+            raise DataError(
+                f"{self.name} has {len(near)} columns called {quoted(name)}. Give the position "
+                f"of the one you mean: {places}."
+            )
+        if _WHOLE.fullmatch(name) and 1 <= int(name) <= len(self.columns):
+            return self.columns[int(name) - 1]
+        folded = {fold(column): column for column in self.columns}
+        nearest = difflib.get_close_matches(fold(name), folded, n=1)
+        hint = f"Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
+        raise DataError(
+            f"{self.name} has no column {quoted(name)}. Its columns are {listed(self.columns)}. "
+            + (hint or "If those are not its names, give their line with --header.")
+        )
+
+    def numeric_columns(self) -> list[str]:
+        """Return the columns whose first cells are mostly numbers."""
+        return [name for i, name in enumerate(self.columns) if holds_numbers(self._sample(i))]
 
     def only_numeric(self, *, besides: Sequence[str] = ()) -> str:
-        names = [c.name for c in self._frame if c.dtype.is_numeric() and c.name not in besides]
-        if len(names) != 1:
-            raise DataError(f"Choose with --column from: {', '.join(self._frame.columns)}.")
-        return names[0]
+        """Return the one column of numbers, or raise an error that lists the choices."""
+        others = [name for name in self.columns if name not in besides]
+        numeric = [name for name in self.numeric_columns() if name in others]
+        if len(numeric) > 1 and any(self._names) and self._is_row_counter(numeric[0]):
+            del numeric[0]
+        if len(numeric) == 1 or len(others) == 1:
+            return (numeric or others)[0]
+        if numeric:
+            raise DataError(
+                f"{self.name} has {len(numeric)} columns of numbers: {listed(numeric)}. "
+                "Choose one with --column."
+            )
+        raise DataError(
+            f"{self.name} has no column of numbers to fit. Its columns are "
+            f"{listed(self.columns)}. Name one with --column, or check --separator."
+        )
+
+    def _is_row_counter(self, name: str) -> bool:
+        """Whether this is the unnamed first column that pandas and R write."""
+        return (
+            name == self.columns[0]
+            and not self._names[0]
+            and all(_WHOLE.fullmatch(as_text(cell)) for cell in self._sample(0))
+        )
 
     def numbers(self, name: str) -> Array:
-        return self._frame[name].to_numpy()
+        """Return a column as floats, with NaN for missing cells; raise at any other text."""
+        index = self.columns.index(self.find(name))
+        return self._numbers(index)
 
-    labels = numbers
+    def _numbers(self, index: int) -> Array:
+        return self._parse(index, self._column(index))
 
-    def lines(self, rows: Array) -> Array:
-        return rows + 2
+    def _parse(self, index: int, cells: Sequence[Cell], rows: Array | None = None) -> Array:
+        """Parse a column, or the part of it that stands in ``rows``."""
+        try:
+            values, mark = parse(cells, self._style)
+        except BadCell as bad:
+            place = next(i for i, cell in enumerate(cells) if as_text(cell) == bad.text)
+            (line,) = self.lines(np.array([place if rows is None else rows[place]]))
+            column = quoted(self.columns[index])
+            raise DataError(f"{self.name}, {self.unit} {line}, column {column}: {bad}") from None
+        self._marks.add(mark)
+        return values
+
+    def labels(self, name: str) -> Array:
+        """Return a column as labels: integers if all are, else text, with None for empty cells.
+
+        Only empty cells are missing, since NA and None are ordinary names for a group.
+        """
+        distinct, codes = self._categories(self.columns.index(self.find(name)))
+        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in distinct]
+        texts = ["" if text.casefold() in self._style.missing else text for text in texts]
+        convert = int if all(_WHOLE.fullmatch(text) for text in texts if text) else str
+        labels = [convert(text) if text else None for text in texts]
+        return np.array(labels, dtype=int if convert is int and all(texts) else object)[codes]
+
+    def _categories(self, index: int) -> tuple[Sequence[Cell], Array]:
+        """Return a column's distinct cells, and each row's place among them."""
+        places: dict[Cell, int] = {}
+        codes = [places.setdefault(cell, len(places)) for cell in self._column(index)]
+        return list(places), np.array(codes, dtype=np.intp)
 
 
-def read_table(path: str, **options: Any) -> Table:
-    if any(options.values()):
-        raise ValueError("Only clean CSV files can be read.")
-    return Table(path)
+def fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(quoted, names[:_NAMES_SHOWN])) + rest
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    counts = Counter(names)
+    return tuple(
+        f"{name} (column {place})" if counts[name] > 1 else name
+        for place, name in enumerate(names, 1)
+    )

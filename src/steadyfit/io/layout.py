@@ -1,0 +1,171 @@
+"""The layout of a text file, worked out from its first lines."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from steadyfit.errors import DataError
+from steadyfit.io.heading import HEAD_ROWS, Heading, Row, usual_width
+from steadyfit.io.spelling import Kind, as_text, kind_of, quoted
+
+# A file of one column is split at a character that text does not hold.
+NO_SEPARATOR = "\x1f"
+SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
+_UNITS = {"ns", "us", "µs", "ms", "s", "sec", "min", "h", "mg", "g", "kg", "mm", "cm", "m", "km"}
+_UNITS |= {"kb", "mb", "gb", "%", "°c", "°f", "€", "$"}
+_PADDED_DIGITS = re.compile(r"[, ]0\d")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that a parser needs to read the rest of a text file.
+
+    ``decimal`` is the mark that the user gave or that the first lines prove, if any.
+    """
+
+    encoding: str
+    separator: str
+    decimal: str | None
+    heading: Heading
+
+
+def check_separator(separator: str) -> str:
+    known = SEPARATORS | {"none": NO_SEPARATOR, "\\t": "\t"}
+    character = known.get(separator.lower(), separator)
+    if len(character) != 1 or character in '"\r\n\0' or character.isalnum():
+        raise ValueError(
+            f"The separator must be one sign, or tab, space or none, not {separator!r}."
+        )
+    return character
+
+
+def split(
+    name: str, lines: Iterable[str], separator: str, *, first: int = 1, strict: bool = True
+) -> Iterator[Row]:
+    """Split lines into rows, from line ``first`` on. A quoted cell may span lines."""
+    rest = itertools.islice(lines, first - 1, None)
+    if separator == " ":
+        tidy = (line.replace("\t", " ").strip() + "\n" for line in rest)
+    else:
+        tidy = (line.rstrip(" \r\n\x1a") + "\n" for line in rest)
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first
+    try:
+        for cells in reader:
+            if separator == " " and cells[:1] == ["#"]:
+                # NumPy writes the names as a comment, whose sign is not a column.
+                cells[:2] = [f"# {''.join(cells[1:2])}"]
+            yield Row(line, cells)
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise DataError(
+            f"{name}, line {line}: a quotation mark is out of place or never closed, or a cell "
+            f"is too long ({error}). Is the file cut short?"
+        ) from None
+
+
+def head_lines(lines: Iterable[str], header_line: int | None) -> list[str]:
+    """Return enough lines to work out the layout."""
+    head, wanted = [], HEAD_ROWS + (header_line or 0)
+    for line in lines:
+        head.append(line)
+        wanted -= bool(line.strip(" \t\r\n,;|"))
+        if not wanted:
+            break
+    return head
+
+
+def rows_of(name: str, head: Sequence[str], separator: str) -> list[Row]:
+    """Return the rows that are not blank; the last may be cut, so quoting is not checked."""
+    return [row for row in split(name, head, separator, strict=False) if not row.is_blank]
+
+
+def find_separator(name: str, head: Sequence[str], decimal: str | None) -> str:
+    """Return the separator that best splits these lines into a table with numbers."""
+    whole = [row for row in rows_of(name, head, NO_SEPARATOR) if not row.is_comment]
+    kinds = [kind_of(row.cells[0]) for row in whole]
+    later = [kind for kind in kinds[len(kinds) // 2 :] if kind is not Kind.MISSING]
+    if later and 2 * later.count(Kind.NUMBER) >= len(later):
+        return _separator_within_numbers(name, head, whole, kinds, decimal)
+    merits = {
+        separator: merit
+        for separator in SEPARATORS.values()
+        if any(separator in line for line in head)
+        and (merit := _merit(rows_of(name, head, separator), separator))
+    }
+    return max(merits, key=merits.__getitem__, default=NO_SEPARATOR)
+
+
+def _merit(rows: list[Row], separator: str) -> tuple[bool, ...] | None:
+    """Rank a separator; None if it does not split the usual row."""
+    if not rows:
+        return None
+    width = usual_width(rows)
+    numeric = [Kind.NUMBER in map(kind_of, row.cells) for row in rows]
+    even = [len(row.cells) == width for row in rows]
+    if width == 1 or 2 * sum(even[len(rows) // 2 :]) < len(rows) - len(rows) // 2:
+        return None
+    data = [a and b for a, b in zip(numeric, even, strict=True)]
+    start = data.index(True) if any(data) else 0
+    if separator == " ":
+        # "12 ms" is one cell: splitting it would hide a later "1.5 s".
+        units = width == 2 and all(as_text(row.cells[-1]).lower() in _UNITS for row in rows[start:])
+        if units or not any(data) or (start and len(rows[start - 1].cells) == 1):
+            return None
+    has_numbers = 2 * sum(data) >= len(rows) - start
+    return has_numbers, separator != " ", bool(start) and even[start - 1], all(even[start:])
+
+
+def _separator_within_numbers(
+    name: str, head: Sequence[str], whole: list[Row], kinds: list[Kind], decimal: str | None
+) -> str:
+    """Decide whether lines such as ``1,5`` or ``1 500`` are one number each, or two."""
+    start = kinds.index(Kind.NUMBER)
+    numbers = [row for row, kind in zip(whole, kinds, strict=True) if kind is Kind.NUMBER]
+    texts = [as_text(row.cells[0]) for row in numbers]
+    names = [row for row, kind in zip(whole[:start], kinds, strict=False) if kind is Kind.TEXT]
+    header = head[names[-1].line - 1].strip() if names else None
+    # Under quotation marks, a comma or space separates nothing.
+    raw = [head[row.line - 1].strip() for row in numbers]
+    for separator in ", ":
+        counts = {0 if line.startswith('"') else line.count(separator) for line in raw}
+        if counts == {0}:
+            continue
+        n_names = len(next(split(name, [header], separator, strict=False)).cells) if header else 0
+        if header and separator == "," and n_names > 1 and not (decimal == "," and ", " in header):
+            # "Length, mm" is one name if the rows cannot be pairs.
+            one_name = ", " in header and (0 in counts or any(map(_PADDED_DIGITS.search, texts)))
+            return NO_SEPARATOR if one_name else ","
+        if len(counts) > 1 or any(map(_PADDED_DIGITS.search, texts)) or decimal == separator:
+            continue
+        if header and n_names != min(counts) + 1:
+            continue
+        if any(_is_several(row, separator) for row in whole[start:]):
+            return separator
+        raise DataError(
+            f"{name}, line {numbers[0].line}: {quoted(texts[0])} is ambiguous: it may be one "
+            "number or several columns. Give --separator none for one number, or --separator "
+            f"{'comma' if separator == ',' else 'space'} for columns."
+        )
+    return NO_SEPARATOR
+
+
+def _is_several(row: Row, separator: str) -> bool:
+    """Whether a line, such as ``3,4.5``, is numbers only when it is split."""
+    text = as_text(row.cells[0])
+    parts = set(map(kind_of, text.split(separator)))
+    return kind_of(text) is not Kind.NUMBER and parts == {Kind.NUMBER}
+
+
+def as_list(name: str, head: Sequence[str], separator: str | None) -> list[Row] | None:
+    """Return one row a value if the file is a single line of numbers, such as ``3, 1, 4``."""
+    if sum(bool(line.strip()) for line in head) != 1:
+        return None
+    for candidate in [separator] if separator else SEPARATORS.values():
+        for line, cells in rows_of(name, head, candidate):
+            values = [cell for cell in cells if cell]
+            if len(values) > 2 and Kind.TEXT not in map(kind_of, values):
+                return [Row(line, [cell]) for cell in values]
+    return None

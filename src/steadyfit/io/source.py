@@ -1,0 +1,100 @@
+"""The bytes of a file or of standard input, and their decoding."""
+
+import codecs
+import gzip
+import io
+import math
+import mmap
+import os
+import sys
+import zlib
+from dataclasses import dataclass
+
+from steadyfit.errors import DataError
+
+# Above this size, Polars repays the time that it takes to import.
+LARGE = 2**19
+MAX_UNPACKED = 2**32
+# Short files give too little evidence to tell one single-byte code page from another.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Unpacked content. ``path`` is set if a file holds exactly these bytes."""
+
+    name: str
+    content: bytes | mmap.mmap
+    path: str | None = None
+
+
+def load(file: str | os.PathLike[str]) -> Source:
+    """Open a file, or standard input for ``-``."""
+    name = os.fspath(file)
+    if name != "-":
+        source = _open(name)
+    elif sys.stdin is None or sys.stdin.isatty():
+        raise DataError("Nothing is piped to standard input. Pipe data in, or name a file.")
+    else:
+        source = Source("standard input", sys.stdin.buffer.read())
+    return _unpack(source) if source.content[:2] == b"\x1f\x8b" else source
+
+
+def _open(name: str) -> Source:
+    try:
+        with open(name, "rb") as file:
+            if os.fstat(file.fileno()).st_size <= LARGE:
+                return Source(name, file.read())
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return Source(name, content, os.path.abspath(name))
+    except OSError as error:
+        raise DataError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _unpack(source: Source) -> Source:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(source.content)) as packed:
+            while block := packed.read(2**22):
+                unpacked.write(block)
+                if unpacked.tell() > MAX_UNPACKED:
+                    raise DataError(
+                        f"{source.name} unpacks to more than {MAX_UNPACKED / 2**30:g} GiB, the "
+                        "limit for gzip. Unpack it to a file first."
+                    )
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise damaged(source.name, "gzip", error) from None
+    return Source(source.name, unpacked.getvalue())
+
+
+def damaged(name: str, kind: str, error: Exception) -> DataError:
+    reason = str(error).partition("\n")[0].rstrip(".")
+    return DataError(f"Cannot read {name} as {kind}: it is cut short or damaged ({reason}).")
+
+
+def check_encoding(encoding: str) -> str:
+    """Return the standard name of an encoding."""
+    try:
+        "".encode(encoding)
+    except (LookupError, UnicodeError):
+        raise ValueError(f"Unknown encoding {encoding!r}; try utf-8 or cp1252.") from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def decode(source: Source, encoding: str | None) -> tuple[str, str]:
+    """Return the text and the name of its encoding."""
+    import charset_normalizer
+
+    match = charset_normalizer.from_bytes(
+        source.content[:],
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        # Tables are not prose, so no amount of punctuation counts against them.
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise DataError(
+            f"{source.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, a "
+            "workbook or Parquet. If it is text, name its encoding with --encoding."
+        )
+    return str(match), match.encoding.replace("_", "-")

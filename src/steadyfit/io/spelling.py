@@ -1,0 +1,84 @@
+"""How cells spell numbers and missing values."""
+
+import enum
+import re
+from collections.abc import Sequence
+
+# Workbooks hold real numbers; all else is text, as the file has it.
+Cell = str | float
+POINT, COMMA = ".", ","
+MARK_NAMES = {POINT: "point", COMMA: "comma"}
+
+_MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "\\n"}
+    | {"none", "nil", "missing", "(blank)", "-", "--", "---", "–", "—", ".", "..", "?"}
+)
+_SPACERS = " \u00a0\u2009\u202f'’"
+_NARROW = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
+# Such as <0.5, 12 ms, $3 or (4): meant as a value, and not as a name.
+_NEARLY_A_NUMBER = re.compile(
+    r"[<>≤≥~=±$€£(\s]{0,4}[-+−]?[.,]?\d[\d.,]{0,40}(?![\d.,])\s?[^\s\d]{0,3}"
+)
+
+
+def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<by>[{grouper}{_SPACERS}])\d{{3}}(?:(?P=by)\d{{3}})*"
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    return re.compile(rf"[-+−]?(?:{digits}(?:[eE][-+−]?\d+)?|(?ai:inf|infinity))")
+
+
+_NUMBERS = {POINT: _pattern(POINT, COMMA), COMMA: _pattern(COMMA, POINT)}
+_PLAIN = {
+    mark: str.maketrans({"−": "-", mark: "."} | dict.fromkeys(grouper + _SPACERS))
+    for mark, grouper in ((POINT, COMMA), (COMMA, POINT))
+}
+
+
+class Kind(enum.Enum):
+    MISSING = enum.auto()
+    NUMBER = enum.auto()
+    NEARLY_A_NUMBER = enum.auto()
+    TEXT = enum.auto()
+
+
+def number(text: str, mark: str) -> float | None:
+    """Return what ``text`` means with this decimal mark, or None if it is then no number.
+
+    >>> number("1.234,5", ","), number("1.234,5", ".")
+    (1234.5, None)
+    """
+    text = text if text.isascii() else text.translate(_NARROW)
+    return float(text.translate(_PLAIN[mark])) if _NUMBERS[mark].fullmatch(text) else None
+
+
+def is_missing(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
+def is_blank(cell: Cell) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def kind_of(cell: Cell) -> Kind:
+    if not isinstance(cell, str):
+        return Kind.NUMBER
+    text = cell.strip().translate(_NARROW)
+    if _NUMBERS[POINT].fullmatch(text) or _NUMBERS[COMMA].fullmatch(text):
+        return Kind.NUMBER
+    if is_missing(text):
+        return Kind.MISSING
+    return Kind.NEARLY_A_NUMBER if _NEARLY_A_NUMBER.fullmatch(text) else Kind.TEXT
+
+
+def holds_numbers(column: Sequence[Cell]) -> bool:
+    """Whether at least half of a column's values are meant as numbers."""
+    kinds = [kind for kind in map(kind_of, column) if kind is not Kind.MISSING]
+    return bool(kinds) and 2 * kinds.count(Kind.TEXT) <= len(kinds)
+
+
+def as_text(cell: Cell) -> str:
+    return cell.strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")

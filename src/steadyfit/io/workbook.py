@@ -1,0 +1,85 @@
+"""One sheet of an Excel or OpenDocument workbook."""
+
+import dataclasses
+import datetime
+import io
+from typing import Any
+
+import python_calamine as calamine
+
+from steadyfit.errors import DataError
+from steadyfit.io.grid import Grid
+from steadyfit.io.heading import HEAD_ROWS, Row, find_heading
+from steadyfit.io.numbers import Style
+from steadyfit.io.source import Source, damaged
+from steadyfit.io.spelling import Cell, quoted
+from steadyfit.io.table import fold, listed
+
+
+class Sheet(Grid):
+    unit = "row"
+
+
+def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Sheet:
+    """Read the named sheet, or else the first visible one that has a column of numbers."""
+    try:
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.content)) as book:
+            if sheet is not None:
+                return _read(source.name, book, _find(source.name, book, sheet), header, style)
+            return _first_with_numbers(source.name, book, header, style)
+    except calamine.PasswordError:
+        raise DataError(f"{source.name} needs a password. Save a copy without one.") from None
+    except (calamine.CalamineError, OSError) as error:
+        raise damaged(source.name, "a workbook", error) from None
+
+
+def _find(name: str, book: Any, sheet: str) -> str:
+    titles: list[str] = book.sheet_names
+    choices = {str(place): title for place, title in enumerate(titles, 1)}
+    choices |= {fold(title): title for title in titles}
+    if sheet not in titles and fold(sheet) not in choices:
+        raise DataError(f"{name} has no sheet {quoted(sheet)}. Its sheets are {listed(titles)}.")
+    return sheet if sheet in titles else choices[fold(sheet)]
+
+
+def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) -> Sheet:
+    for sheet in book.sheets_metadata:
+        if sheet.visible != calamine.SheetVisibleEnum.Visible:
+            continue
+        try:
+            table = _read(name, book, sheet.name, header, style)
+        except DataError:
+            # An empty sheet, or a cover.
+            continue
+        if table.numeric_columns() and len(table.lines()) > 1:
+            return table
+    raise DataError(
+        f"{name} has no visible sheet with a column of numbers. Its sheets are "
+        f"{listed(book.sheet_names)}. Name one with --sheet."
+    )
+
+
+def _read(name: str, book: Any, title: str, header: int | None, style: Style) -> Sheet:
+    name, sheet = f"{name} (sheet {quoted(title)})", book.get_sheet_by_name(title)
+    top = sheet.start[0] if sheet.start else 0
+    grid = enumerate(sheet.to_python(preserve_errors=True), top + 1)
+    rows = [Row(line, [_cell(value) for value in values]) for line, values in grid]
+    filled = [row for row in rows if not row.is_blank]
+    heading = find_heading(name, filled[: HEAD_ROWS + (header or 0)], header)
+    # A sheet is a rectangle, so a late note in the margin shifts nothing.
+    margin = ("",) * (heading.width - len(heading.names))
+    heading = dataclasses.replace(heading, names=heading.names + margin)
+    others = [other for other in book.sheet_names if other != title]
+    form = [f"other sheets ({listed(others)}) left for --sheet"] if others else []
+    body = rows[heading.first_line - top - 1 :]
+    return Sheet(name, form, heading, lambda: body, style)
+
+
+def _cell(value: Any) -> Cell:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return float(value)
+    if isinstance(value, calamine.CellError):
+        return value.value
+    return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)

@@ -1,0 +1,165 @@
+"""The command line, as a user meets it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+from typer.testing import CliRunner
+
+import steadyfit as sf
+from steadyfit.cli.app import app
+
+PROGRAM = [sys.executable, "-m", "steadyfit"]
+NEWCOMB = sf.datasets.newcomb()
+TIMES = "Newcomb, 1882\n\ntime\n" + "".join(f"{value:g}\n" for value in NEWCOMB)
+GROUPS = "site,x\n" + "".join(f"{'ab'[i % 2]},{v}\n" for i, v in enumerate(NEWCOMB)) + "c,1\n"
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+
+def run(*arguments, text=TIMES):
+    return CliRunner().invoke(app, list(arguments), input=text, catch_exceptions=False)
+
+
+def fit(*arguments, text=TIMES):
+    return run("fit", "-", "--family", "normal", *arguments, text=text)
+
+
+def words(output):
+    return [line.split() for line in output.splitlines()]
+
+
+def test_demo_shows_both_fits_and_the_outliers():
+    result = run("demo")
+    assert result.exit_code == 0
+    assert "-44 and -2" in result.stdout
+    assert f"{NEWCOMB.std():.2f}" in result.stdout
+
+
+def test_version():
+    assert run("--version").stdout == f"steadyfit {sf.__version__}\n"
+
+
+def test_outliers_come_with_their_lines():
+    result = fit()
+    lines = TIMES.splitlines()
+    assert words(result.stdout)[-2:] == [[str(lines.index(v) + 1), v] for v in ("-44", "-2")]
+    assert "66 rows" in result.stderr
+
+
+def test_json_is_the_librarys_result():
+    result = fit("--json", "--q", "0.83", "--raw", "--fixed", "mean=27")
+    method = sf.MLq(0.83, corrected=False)
+    expected = sf.fit(NEWCOMB, "normal", method=method, fixed={"mean": 27})
+    assert json.loads(result.stdout) == expected.to_dict()
+    assert "Outliers by line: 5, 57" in result.stderr
+
+
+def test_quantiles():
+    (entry,) = json.loads(fit("--json", "--q", "1", "--quantile", "0.9").stdout)["quantiles"]
+    assert entry["value"] == pytest.approx(stats.norm.ppf(0.9, NEWCOMB.mean(), NEWCOMB.std()))
+
+
+def test_groups_with_one_that_cannot_be_fitted():
+    arguments = "--by", "SITE", "--q", "1", "--quantile", "0.5"
+    result = json.loads(fit(*arguments, "--json", text=GROUPS).stdout)
+    means = [pytest.approx(np.mean(NEWCOMB[start::2])) for start in (0, 1)] + [None]
+    assert result["keys"] == ["a", "b", "c"]
+    assert result["params"]["mean"] == means
+    assert result["quantiles"][0]["value"] == means
+    printed = fit("--by", "site", text=GROUPS)
+    assert ["3", "-44", "b"] in words(printed.stdout)
+    assert printed.output.count("had no fit") == 1
+
+
+def test_groups_of_two_columns():
+    text = "a,b,x\n" + "".join(f"{i % 2},{'uv'[i % 4 // 2]},{i}\n" for i in range(40))
+    result = json.loads(fit("--by", "a", "--by", "b", "--json", text=text).stdout)
+    assert result["n"] == [10] * 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["--family", "gama"], 2, "Did you mean 'gamma'"),
+        (["--q", "0"], 2, "above 0"),
+        (["--q", "0,8"], 2, "--q needs a number"),
+        (["--raw"], 2, "--raw needs --q"),
+        (["--fixed", "mean"], 2, "NAME=VALUE"),
+        (["--fixed", "nope=1"], 2, "nope"),
+        (["--quantile", "99"], 2, "give 0.99"),
+        (["--sheet", "March"], 2, "does not apply"),
+        (["--encoding", "nope"], 2, "Unknown encoding"),
+        (["--decimal", "x"], 2, "point or comma"),
+        (["--separator", "ab"], 2, "separator"),
+        (["--nope"], 2, "--nope"),
+        (["--column", "tme"], 1, "Did you mean 'time'"),
+        (["--header", "500"], 1, "--header"),
+    ],
+)
+def test_mistakes_get_a_message_and_an_exit_code(arguments, code, message):
+    result = fit(*arguments)
+    assert (result.exit_code, result.stdout) == (code, "")
+    assert message in result.stderr
+
+
+def test_a_missing_file_and_unfittable_data_are_failures(tmp_path):
+    for path in (tmp_path, tmp_path / "absent.csv"):
+        result = run("fit", str(path), "-f", "normal")
+        assert result.exit_code == 1
+        assert str(path) in result.stderr
+    assert fit(text="x\n1\n1\n1\n1\n").exit_code == 1
+
+
+def test_users_text_stays_text():
+    nasty = "[red]\x1b]0;title\x07"
+    text = GROUPS.replace("site,x", f"site,{nasty}").replace("b,", f"{nasty},")
+    for result in (
+        fit("--by", "site", text=text),
+        fit("--column", nasty),
+        fit(nasty),
+        fit(f"--{nasty}"),
+        run(f"--{nasty}"),
+        run(nasty),
+        run("fit", nasty, "-f", "normal"),
+    ):
+        assert "[red]" in result.output
+        assert "\x1b" not in result.output
+
+
+def test_help_has_examples_and_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "steadyfit", "fit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Examples:" in done.stdout
+    assert not {"numpy", "polars", "rich"} & set(done.stderr.split())
+
+
+@posix
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*PROGRAM, "demo"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
+
+
+@posix
+def test_an_interrupt_is_quiet(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    command = [*PROGRAM, "fit", tmp_path / "pipe", "-f", "normal"]
+    with (
+        subprocess.Popen(
+            command,
+            stderr=subprocess.PIPE,
+            # A background job inherits an ignored interrupt.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        ) as process,
+        # Opening returns once the program has begun to read.
+        open(tmp_path / "pipe", "w"),
+    ):
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read(), process.wait()) == (b"", 130)

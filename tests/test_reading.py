@@ -1,0 +1,256 @@
+"""Files as people save them give the clean file's values, or an error that names the cause."""
+
+import datetime
+import gzip
+import io
+import sys
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from steadyfit import DataError
+from steadyfit.io import read_table, reading, source
+from steadyfit.io.grid import Grid
+
+VALUES = [2.0, -1.25, 3.5, 1234.5]
+ONE = "size\n2\n-1.25\n3.5\n1234.5\n"
+MANY = "id,site,size\n1,Köln,2\n2,Oslo,-1.25\n3,Köln,3.5\n4,NA,1234.5\n"
+EUROPEAN = MANY.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture(params=["small", "large"])
+def read(request, tmp_path, monkeypatch):
+    """Read content by each of the two routes, which must agree."""
+    if request.param == "large":
+        monkeypatch.setattr(source, "LARGE", 8)
+        monkeypatch.setattr(reading, "LARGE", 8)
+
+    def read(content, **options):
+        path = tmp_path / f"data [{len(list(tmp_path.iterdir()))}].csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return read
+
+
+def only(table):
+    return table.numbers(table.only_numeric())
+
+
+def workbook(**sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
+def parquet(**columns):
+    saved = io.BytesIO()
+    pl.DataFrame(columns).write_parquet(saved)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ONE,
+        ONE.strip(),
+        ONE.replace(".", ","),
+        ONE.replace("\n", "\r\n"),
+        ONE.replace("\n", "\r"),
+        ONE.replace("\n", "\n\n"),
+        ONE.replace("\n", ",\n"),
+        ONE.replace("-", "−"),
+        ONE.replace("3.5", "３．５"),
+        ONE.replace("1234", "1,234"),
+        ONE.replace("1234", "1 234"),
+        ONE.replace(".", ",").replace("1234", "1.234"),
+        ONE.replace(".", ",").replace("size", "Size, mm"),
+        ONE.replace("3.5\n", "3.5\n# recalibrated\n"),
+        ONE.replace("size", "size\n(mm)"),
+        ONE.removeprefix("size\n"),
+        ONE.removeprefix("size\n").replace(".", ","),
+        ONE.removeprefix("size\n").encode("utf-8-sig"),
+        "Report 2024, second run\n\n" + ONE,
+        "Report\n" + ONE,
+        "2, -1.25, 3.5, 1234.5",
+        "2 -1,25 3,5 1234,5\n",
+        ",0\n0,2\n1,-1.25\n2,3.5\n3,1234.5\n",
+        gzip.compress(ONE.encode(), mtime=0),
+    ],
+)
+def test_one_column_needs_no_options(read, content):
+    assert_array_equal(only(read(content)), VALUES)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        MANY,
+        EUROPEAN,
+        *(MANY.replace(",", separator) for separator in ["\t", "|", ", ", "   "]),
+        *(MANY.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
+        "# " + MANY.replace(",", " "),
+        "sep=;\n" + EUROPEAN,
+        "Plant report;;\nMarch 2024;;\n;;\n" + EUROPEAN + ";;\n",
+        "Operator,Ann,\nRun,,\n2024,,\n\n" + MANY,
+        MANY.replace("\n", ",\n"),
+        MANY.replace("size", " SIZE "),
+        MANY.replace("Oslo", '"Oslo"').replace("3.5", '"3.5"'),
+        MANY.replace("\n3", "\n,,\n\n3"),
+        MANY + "Total,,1238.75\n",
+    ],
+)
+def test_many_columns_give_the_clean_result(read, content):
+    table = read(content)
+    assert_array_equal(table.numbers("Size"), VALUES)
+    assert table.labels("site").tolist() == ["Köln", "Oslo", "Köln", "NA"]
+    assert table.labels("id").tolist() == [1, 2, 3, 4]
+
+
+def test_lines_cells_and_description(read):
+    table = read('Title;\n\nsite;x\n"a\nb";1,5\n\nc;NA\nd;2\n')
+    assert_array_equal(table.numbers("x"), [1.5, np.nan, 2])
+    assert table.lines().tolist() == [4, 7, 8]
+    assert list(table.cells()) == [["a\nb", "1,5"], ["c", "NA"], ["d", "2"]]
+    assert (table.layout.separator, table.layout.decimal) == (";", ",")
+    assert table.description.endswith(
+        "3 rows, semicolon-separated, names on line 3, 1 title line skipped, "
+        "1 blank line skipped, decimal commas."
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x\n1.500\n2.250\n13.125\n", {}, [1.5, 2.25, 13.125]),
+        ("x\n1.500\n2.250\n0\n-999\n", {}, [1.5, 2.25, 0, -999]),
+        ("x\n1.500\n950\n0.250\n", {}, [1.5, 950, 0.25]),
+        ("a,x\nu,1.500\nv,950\n", {}, [1.5, 950]),
+        ("a;x\nu;1,500\nv;2,250\n", {}, [1.5, 2.25]),
+        ("a;x\n0,5;1.500\n2,5;950\n", {}, [1500, 950]),
+        ("x\n1.500\n1.234.567\n950\n", {}, [1500, 1234567, 950]),
+        ("x\n1.500\n950\n", {"decimal": "comma"}, [1500, 950]),
+        ("x\n1.500\n950\n", {"decimal": "point"}, [1.5, 950]),
+        ("x\nNA\n1\nn/a\n#N/A\nnull\n-\ninf\n", {}, [np.nan, 1, *[np.nan] * 4, np.inf]),
+        ("x\n<0.5\n1.5\n-999.0\n", {"missing": ["<0.5", "-999"]}, [np.nan, 1.5, np.nan]),
+        ("x\n" + "1\n" * 500 + "2.6\n", {}, [1] * 500 + [2.6]),
+    ],
+)
+def test_what_the_file_or_an_option_settles(read, content, options, expected):
+    assert_array_equal(read(content, **options).numbers("x"), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x\n950\n1.500\n", "line 3.*'1.500' is ambiguous.*--decimal"),
+        ("x\n1,500\n2,250\n", "line 2.*'1,500' is ambiguous"),
+        ("a;x\nu;1.500\nv;2.250\n", "line 2.*'1.500' is ambiguous"),
+        ("x\n" + "2,5\n" * 500 + "1.500\n", "line 502.*'1.500' is ambiguous"),
+        ("x\n" + "25\n" * 500 + "1.000\n", "line 502.*'1.000' is ambiguous"),
+        ("x\n" + "2.5\n" * 500 + "\n1,5\n", "line 503.*'1,5' does not suit"),
+        ("1,5\n2,5\n3,5\n", "line 1.*ambiguous.*--separator"),
+        ("x\n" + "2.5\n" * 500 + "<0.5\n", "line 502.*'<0.5' is not a number.*--missing"),
+        ("<0.5\n1\n2\n3\n", "line 1.*'<0.5' is not a number"),
+        *((f"x\n{bad}\n1\n2\n", "line 2.*not a number") for bad in ["#DIV/0!", "about 3", "error"]),
+        ("a,x\nu,oops\nv,1\nw,2\n", "line 2.*'oops'"),
+        ("a,x\nu,1\n\nv,oops\nw,2\nw,3\nw,4\n", "line 4.*'oops'"),
+        ("wait time\n12 ms\n1.5 s\n14 ms\n", "line 2.*'12 ms'"),
+        ("x,a\n" + "2.5,u\n" * 500 + "1,234.5,u\n2.5\n", "line 502: found 3 cells"),
+        ("x,a\n" + "2.5,u\n" * 500 + "2.", "line 502: found 1 cell .*cut short"),
+        ('x,a\n1.5,u\n2.5,u\n3.5,"v', "line 4.*never closed"),
+        ("a,b\n1,2\n3,4\n", "2 columns of numbers: 'a', 'b'.*--column"),
+        ("a,b\nu,v\nw,x\n", "no column of numbers"),
+        ("", "is empty"),
+        ("x\n", "no rows of data"),
+        ("x\n1\n2\n\0\0\0\n4\n5\n", "binary data"),
+        (gzip.compress(ONE.encode(), mtime=0)[:-9], "gzip.*cut short"),
+        pytest.param(workbook(a=[[1]])[:-40], "workbook.*cut short", id="cut workbook"),
+        pytest.param(parquet(x=VALUES)[:-9], "Parquet.*cut short", id="cut Parquet"),
+    ],
+    ids=lambda value: ascii(value[-20:]),
+)
+def test_errors_name_the_file_and_the_cause(read, content, message):
+    with pytest.raises(DataError, match=rf"data \[0\]\.csv.*{message}"):
+        only(read(content))
+
+
+def test_options_override_the_layout(read):
+    assert_array_equal(only(read("1,5\n2,5\n", separator="none")), [1.5, 2.5])
+    assert_array_equal(read("1,5\n2,5\n", separator="comma").numbers("1"), [1, 2])
+    assert_array_equal(
+        read("2023,2024\n1,2\n3,4\n", header=1, separator=",").numbers("2024"), [2, 4]
+    )
+    assert read("Цена\n1\n2\n".encode("cp1251"), encoding="cp1251").columns == ("Цена",)
+
+
+def test_headerless_columns_go_by_position(read):
+    assert_array_equal(read("1,2.5\n2,3\n3,4\n4,5\n").numbers("2"), [2.5, 3, 4, 5])
+
+
+def test_a_repeated_or_unknown_name_is_not_guessed(read):
+    table = read("x,x,weight\n1,2,3\n4,5,6\n")
+    assert_array_equal(table.numbers("2"), [2, 5])
+    with pytest.raises(DataError, match=r"2 columns called 'x'.*1 or 2"):
+        table.find("x")
+    with pytest.raises(DataError, match="Did you mean 'weight'"):
+        table.find("wieght")
+
+
+@pytest.mark.parametrize("mark", [".", ","])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_large_file_is_exact_without_a_pass_in_python(tmp_path, monkeypatch, mark, ending):
+    values = np.random.default_rng(0).normal(size=40_000)
+    values[[7, 30_000]] = np.nan
+    lines = ["Title", "", "site;x"]
+    for place, value in enumerate(values.tolist()):
+        lines += [""] * (place == 20_000)
+        lines.append(f'"a;{place % 3}";' + repr(value).replace(".", mark).replace("nan", "NA"))
+    path = tmp_path / "large.csv"
+    path.write_bytes(ending.join(lines).encode())
+    monkeypatch.setattr(Grid, "_column", None)
+    table = read_table(path)
+    assert_array_equal(only(table), values)
+    assert table.labels("site").tolist() == [f"a;{place % 3}" for place in range(40_000)]
+    assert table.lines(np.array([0, 19_999, 20_000])).tolist() == [4, 20_003, 20_005]
+
+
+def test_workbooks(read):
+    day = datetime.date(2024, 3, 1)
+    rows = [[], [None, "Title"], [None, "day", "size"], *([None, day, v] for v in VALUES)]
+    late = [["x"], *[[1.5]] * 1200, ["<0.5"]]
+    content = workbook(Cover=[["Notes"]], March=rows, Late=late, Errors=[["x"], [1], ["#DIV/0!"]])
+    table = read(content)
+    assert_array_equal(only(table), VALUES)
+    assert table.lines().tolist() == [4, 5, 6, 7]
+    assert "sheet 'March'" in table.description
+    for sheet, message in [("late", "row 1202.*'<0.5'"), ("4", "#DIV/0!"), ("May", "'Cover'")]:
+        with pytest.raises(DataError, match=message):
+            only(read(content, sheet=sheet))
+
+
+def test_parquet(read):
+    table = read(parquet(site=["a", None, "b"], x=[1, None, 3], day=[datetime.date.min] * 3))
+    assert_array_equal(only(table), [1, np.nan, 3])
+    assert table.labels("site").tolist() == ["a", None, "b"]
+    with pytest.raises(DataError, match="holds Date"):
+        table.numbers("day")
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(ONE.encode("utf-16"))))
+    assert_array_equal(only(read_table("-")), VALUES)
+
+
+def test_gzip_has_a_limit(read, monkeypatch):
+    monkeypatch.setattr(source, "MAX_UNPACKED", 1000)
+    with pytest.raises(DataError, match="Unpack it"):
+        read(gzip.compress(b"1\n" * 1000))
