@@ -96,7 +96,7 @@ def test_one_column_needs_no_options(read, content):
         MANY,
         EUROPEAN,
         *(MANY.replace(",", separator) for separator in ["\t", "|", ", ", "   "]),
-        *(MANY.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"]),
+        *(MANY.encode(name) for name in ["utf-8-sig", "utf-16", "utf-32", "cp1252"]),
         "# " + MANY.replace(",", " "),
         "sep=;\n" + EUROPEAN,
         "Plant report;;\nMarch 2024;;\n;;\n" + EUROPEAN + ";;\n",
@@ -190,6 +190,8 @@ def test_options_override_the_layout(read):
         read("2023,2024\n1,2\n3,4\n", header=1, separator=",").numbers("2024"), [2, 4]
     )
     assert read("Цена\n1\n2\n".encode("cp1251"), encoding="cp1251").columns == ("Цена",)
+    assert_array_equal(only(read(ONE.encode("utf-16-be"), encoding="utf-16-be")), VALUES)
+    assert read(MANY.encode("utf-8-sig"), encoding="utf-8").columns[0] == "id"
 
 
 def test_headerless_columns_go_by_position(read):

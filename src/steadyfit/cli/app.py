@@ -1,5 +1,6 @@
 """The ``steadyfit`` program and its list of commands."""
 
+import gc
 import io
 import signal
 import sys
@@ -55,4 +56,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A label that the terminal's encoding lacks must not cost the user the result.
             stream.reconfigure(errors="backslashreplace")
-    app(prog_name="steadyfit")
+    # Imports make many objects and little garbage, so frequent collection only delays the start.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="steadyfit")
+    finally:
+        # Spare the exit a last search through them all.
+        gc.freeze()

@@ -142,7 +142,8 @@ def _after_settings(head: Sequence[Row], start: int, numeric: list[int]) -> int:
         apart = row.line > above[-1].line + 1 or all(other.filled < row.filled for other in above)
         named_before = any(other.filled >= row.filled for other in head[:start])
         in_pairs = all(
-            other.filled <= 2 and kind_of(other.cells[0]) is Kind.TEXT for other in above
+            other.filled == 1 or (other.filled == 2 and kind_of(other.cells[0]) is Kind.TEXT)
+            for other in above
         )
         few = len(above) < len(head) - place
         if apart and in_pairs and few and not named_before:

@@ -142,7 +142,7 @@ def _separator_within_numbers(
             continue
         if header and n_names != min(counts) + 1:
             continue
-        if any(_is_several(row, separator) for row in whole[start:]):
+        if any(_is_several(row, separator) for row in whole):
             return separator
         raise DataError(
             f"{name}, line {numbers[0].line}: {quoted(texts[0])} is ambiguous: it may be one "

@@ -81,8 +81,6 @@ def read_table(
 
 def _read_text(text: Text, separator: str | None, header: int | None, style: Style) -> Table:
     name, large = text.source.name, len(text.source.content) > LARGE
-    if not large or b"\0" in text.source.content[:LARGE]:
-        text.decode()
     head = head_lines(text.lines(), header)
     if not header and (values := as_list(name, head, separator)):
         heading = Heading(("",), 0, values[0].line, 1, 0)

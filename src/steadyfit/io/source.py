@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import math
 import mmap
 import os
 import sys
@@ -15,8 +14,6 @@ from steadyfit.errors import DataError
 # Above this size, Polars repays the time that it takes to import.
 LARGE = 2**19
 MAX_UNPACKED = 2**32
-# Short files give too little evidence to tell one single-byte code page from another.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -83,18 +80,18 @@ def check_encoding(encoding: str) -> str:
 
 def decode(source: Source, encoding: str | None) -> tuple[str, str]:
     """Return the text and the name of its encoding."""
-    import charset_normalizer
+    # Statistical detectors take short tables in UTF-8 for other encodings; this keeps an order.
+    from bs4.dammit import UnicodeDammit
 
-    match = charset_normalizer.from_bytes(
-        source.content[:],
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        # Tables are not prose, so no amount of punctuation counts against them.
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
+    decoded = UnicodeDammit(
+        source.content[:], [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"]
+    )
+    found = codecs.lookup(decoded.original_encoding or "utf-8").name
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
         raise DataError(
-            f"{source.name} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}, a "
-            "workbook or Parquet. If it is text, name its encoding with --encoding."
+            f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet. "
+            "If it is text, name its encoding with --encoding."
         )
-    return str(match), match.encoding.replace("_", "-")
+    if encoding and not found.startswith(encoding):
+        raise DataError(f"{source.name} is not {encoding} text. Check --encoding.")
+    return decoded.unicode_markup.removeprefix("\ufeff"), found

@@ -12,20 +12,23 @@ from steadyfit.io.source import Source, decode
 
 
 class Text:
-    """A file's lines. Large files are scanned in place until their decoded text is needed."""
+    """A file's lines. Plain ASCII is scanned in place, which spares a large file a copy."""
 
     def __init__(self, source: Source, encoding: str | None) -> None:
         self.source, self.encoding, self._given = source, "utf-8", encoding
         self._decoded = False
+        if encoding:
+            self._decode()
 
-    def decode(self) -> None:
+    def _decode(self) -> None:
         """Replace the content by its UTF-8 form."""
         if not self._decoded:
             text, self.encoding = decode(self.source, self._given)
             if "\0" in text:
                 raise DataError(
                     f"{self.source.name} is damaged or is not a table: line "
-                    f"{text.count(chr(10), 0, text.index(chr(0))) + 1} holds binary data."
+                    f"{text.count(chr(10), 0, text.index(chr(0))) + 1} holds binary data. "
+                    "If it is UTF-16 text, give --encoding utf-16-le."
                 )
             self.source, self._decoded = Source(self.source.name, text.encode()), True
 
@@ -33,12 +36,13 @@ class Text:
         content, start = self.source.content, 0
         while start < len(content):
             end = content.find(b"\n", start + 2**14) + 1 or len(content)
-            if not (self._decoded or content[start:end].isascii()):
+            block = content[start:end]
+            if not self._decoded and (b"\0" in block or not block.isascii()):
                 # All before this point is ASCII, so it keeps its place.
-                self.decode()
+                self._decode()
                 content = self.source.content
                 continue
-            yield from io.StringIO(content[start:end].decode(), newline="")
+            yield from io.StringIO(block.decode(), newline="")
             start = end
 
 

@@ -23,7 +23,8 @@ class Sheet(Grid):
 def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Sheet:
     """Read the named sheet, or else the first visible one that has a column of numbers."""
     try:
-        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.content)) as book:
+        file = io.BytesIO(source.content)
+        with calamine.CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None:
                 return _read(source.name, book, _find(source.name, book, sheet), header, style)
             return _first_with_numbers(source.name, book, header, style)
@@ -60,7 +61,8 @@ def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) 
 
 
 def _read(name: str, book: Any, title: str, header: int | None, style: Style) -> Sheet:
-    name, sheet = f"{name} (sheet {quoted(title)})", book.get_sheet_by_name(title)
+    name = f"{name} (sheet {quoted(title)})"
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     top = sheet.start[0] if sheet.start else 0
     grid = enumerate(sheet.to_python(preserve_errors=True), top + 1)
     rows = [Row(line, [_cell(value) for value in values]) for line, values in grid]
