@@ -66,6 +66,7 @@ def parquet(**columns):
         ONE.replace("\n", "\r\n"),
         ONE.replace("\n", "\r"),
         ONE.replace("\n", "\n\n"),
+        ONE.replace("\n", "\n \t\n"),
         ONE.replace("\n", ",\n"),
         ONE.replace("-", "−"),
         ONE.replace("3.5", "３．５"),

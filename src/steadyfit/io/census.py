@@ -4,6 +4,7 @@ Polars pads short rows, and overlooks long ones when it reads only some of the c
 """
 
 import mmap
+import re
 
 import numpy as np
 
@@ -60,4 +61,14 @@ def _check(block: bytes, separator: int, width: int) -> tuple[int, Array] | None
             return None
     elif len(separators):
         return None
-    return len(ends), np.flatnonzero(empty | (lengths == width - 1))
+    return len(ends), _blank(block, codes, ends, separator)
+
+
+def _blank(block: bytes, codes: Array, ends: Array, separator: int) -> Array:
+    """Return the lines that hold nothing but spaces, separators and empty quotations."""
+    starts = np.append(0, ends[:-1] + 1)
+    first = codes[starts]
+    if not ((first <= _QUOTE) | (first == separator)).any():
+        return np.empty(0, dtype=int)
+    pattern = rb'\n(?:[ \t\r%s]|"")*+(?=\n)' % re.escape(bytes([separator]))
+    return np.searchsorted(starts, [found.start() for found in re.finditer(pattern, b"\n" + block)])

@@ -99,7 +99,7 @@ class Grid(Table):
         for line, cells in self._data():
             lines.append(line)
             column.append(cells[index])
-        self._lines = np.array(lines)
+        self._lines = np.array(lines, dtype=int)
         return column
 
     def _sample(self, index: int) -> list[Cell]:
