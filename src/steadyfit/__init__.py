@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
-    from steadyfit import datasets
+    from steadyfit import datasets, theory
     from steadyfit.fitting import fit, fit_many, reweight
-    from steadyfit.methods import MLq
+    from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
@@ -24,21 +24,24 @@ __all__ = [
     "FitError",
     "FitWarning",
     "Fits",
+    "Hellinger",
     "MLq",
     "Trace",
     "datasets",
     "fit",
     "fit_many",
     "reweight",
+    "theory",
 ]
 
 # Names load on first use, so that the command line's help does not wait for NumPy.
-_SUBMODULES = {"datasets"}
+_SUBMODULES = {"datasets", "theory"}
 _HOMES = {
     "Bootstrap": "results.bootstrap",
     "Estimate": "results.derived",
     "Fit": "results.fit",
     "Fits": "results.fits",
+    "Hellinger": "methods",
     "MLq": "methods",
     "Trace": "results.trace",
     "fit": "fitting",

@@ -10,6 +10,10 @@ _NEWCOMB = (
     31, 32, 24, 27, 33, 16, 24, 29, 36, 21, 28, 26, 27, 27, 32, 25, 28, 24, 40, 21, 31, 32,
     28, 26, 30, 27, 26, 24, 32, 29, 34, -2, 25, 19, 36, 29, 30, 22, 28, 33, 39, 25, 16, 23,
 )
+_PAK = (
+    10.986162084, 0.566889305, 0.003544275, -0.404087363, 0.511053799,
+    -0.183609944, -1.244355509, 0.091889855, -0.166264207, 1.514067179,
+)
 # fmt: on
 
 
@@ -19,3 +23,8 @@ def newcomb() -> Array:
     Each is the time in nanoseconds less 24,800. Two of them, −44 and −2, are known outliers.
     """
     return np.array(_NEWCOMB, dtype=float)
+
+
+def pak() -> Array:
+    """Return the ten synthetic values of Pak's (2006) worked example; the first is an outlier."""
+    return np.array(_PAK)

@@ -11,13 +11,14 @@ from steadyfit.data.groups import as_groups
 from steadyfit.data.rows import ArrayRows
 from steadyfit.data.sample import prepare_rows, prepare_table
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.hellinger.estimator import HellingerEstimator
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.reweighting import iterate
 from steadyfit.engine.screening import estimate_all, screen
 from steadyfit.errors import FitWarning
 from steadyfit.families import find_family
-from steadyfit.methods import MLq, check_positive
+from steadyfit.methods import Hellinger, MLq, check_positive
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, thread_count
 from steadyfit.results.fit import Fit
@@ -30,7 +31,7 @@ def fit(
     x: Any,
     family: Any,
     *,
-    method: MLq | None = None,
+    method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
     n_jobs: int | None = None,
 ) -> Fit:
@@ -43,7 +44,7 @@ def fit(
         not allow, are outliers.
     family : str
         Such as ``"normal"`` or ``"weibull"``.
-    method : MLq, optional
+    method : MLq or Hellinger, optional
         By default ``MLq()``, which chooses q from the data.
     fixed : dict, optional
         Parameters to hold at known values.
@@ -80,7 +81,7 @@ def fit_many(
     family: Any,
     *,
     by: Any = None,
-    method: MLq | None = None,
+    method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
     n_jobs: int | None = None,
 ) -> Fits:
@@ -106,7 +107,7 @@ def fit_many(
     """
     estimator, threads = _estimator(family, method, fixed), thread_count(n_jobs)
     groups, support = as_groups(x, by), estimator.model.family.support
-    estimates = Estimates.blank(estimator.model, np.zeros(len(groups), dtype=np.int8))
+    estimates = Estimates.blank(estimator, np.zeros(len(groups), dtype=np.int8))
     census = np.empty((2, len(groups)), dtype=int)
 
     def fit_chunk(chunk: Array) -> None:
@@ -162,7 +163,9 @@ def _estimator(family: Any, method: Any, fixed: Mapping[str, float] | None) -> E
     model = Model.checked(find_family(family), fixed)
     if method is None or isinstance(method, MLq):
         return LqEstimator.of(model, method or _DEFAULT)
-    raise TypeError(f"method must be a method such as steadyfit.MLq(0.8), not {method!r}.")
+    if isinstance(method, Hellinger):
+        return HellingerEstimator(model, method)
+    raise TypeError(f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}.")
 
 
 _DEFAULT = MLq()

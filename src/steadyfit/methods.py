@@ -69,6 +69,76 @@ class MLq:
             object.__setattr__(self, "grid", tuple(map(float, self.grid)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Hellinger:
+    """Minimum Hellinger distance from a density estimate (Beran 1977; Pak 2006).
+
+    Positive families are fitted on log x, and widths are then in units of log x. Counts are
+    fitted by their frequencies and take no option but ``smooth_model``.
+
+    Parameters
+    ----------
+    density : "kernel", "histogram" or "mixed"
+        The density estimate. Pak's mixture gives the histogram the weight ``alpha``.
+    kernel : "gaussian" or "epanechnikov"
+        The bandwidth is the standard deviation of the first and the half-width of the second.
+    bandwidth, bin_width : float, "normal" or "plug-in"
+        ``"normal"`` is the normal reference rule on the MAD. ``"plug-in"`` estimates the
+        density's roughness as Sheather and Jones (1991) do.
+    alpha : float, "amise" or "search"
+        From 0 to 1, or Pak's optimum, or the weight at which the distance is least.
+    smooth_model : bool
+        Smooth the model as the data are smoothed, which removes the bias in scale. If no width
+        is a number, the bias from the estimate's noise is removed too. For counts, halve the
+        weight of empty cells. False gives the estimators as the papers print them.
+    bin_edge : float, optional
+        Where one bin ends. By default a bin is centred on the median.
+
+    Examples
+    --------
+    >>> Hellinger(density="mixed", alpha=0.5).alpha
+    0.5
+    """
+
+    density: str = "kernel"
+    kernel: str = "gaussian"
+    bandwidth: float | str = "normal"
+    bin_width: float | str = "normal"
+    alpha: float | str = "amise"
+    smooth_model: bool = True
+    bin_edge: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("density", self.density, tuple(_OPTIONS_UNUSED_BY))
+        check_choice("kernel", self.kernel, ("gaussian", "epanechnikov"))
+        for option, width in (("bandwidth", self.bandwidth), ("bin_width", self.bin_width)):
+            if isinstance(width, str):
+                check_choice(f"rule for {option}", width, ("normal", "plug-in"))
+            else:
+                check_positive(option, width, "or 'normal' or 'plug-in'")
+        if isinstance(self.alpha, str):
+            check_choice("rule for alpha", self.alpha, ("amise", "search"))
+        elif not (isinstance(self.alpha, numbers.Real) and 0 <= self.alpha <= 1):
+            raise ValueError(f"alpha must lie from 0 to 1, not {self.alpha!r}.")
+        check_flag("smooth_model", self.smooth_model)
+        edge = self.bin_edge
+        if edge is not None and not (isinstance(edge, numbers.Real) and math.isfinite(edge)):
+            raise ValueError(f"bin_edge must be a finite number, not {edge!r}.")
+        for option in _OPTIONS_UNUSED_BY[self.density]:
+            if getattr(self, option) != getattr(Hellinger, option):
+                raise ValueError(
+                    f"{option} has no effect with density={self.density!r}. Leave it out, or use "
+                    "density='mixed'."
+                )
+
+
+_OPTIONS_UNUSED_BY = {
+    "kernel": ("bin_width", "bin_edge", "alpha"),
+    "histogram": ("kernel", "bandwidth", "alpha"),
+    "mixed": (),
+}
+
+
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(unknown_name(option, value, choices))

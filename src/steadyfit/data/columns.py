@@ -101,6 +101,11 @@ def as_column(data: Any) -> Array:
     return array
 
 
+def as_points(argument: Any) -> Array:
+    """Return a number, or an array of any shape, as a flat float array."""
+    return as_numbers([argument] if np.ndim(argument) == 0 else argument).astype(float).ravel()
+
+
 def _shorten(item: object) -> str:
     text = repr(item)
     return text if len(text) <= 40 else f"{text[:37]}..."

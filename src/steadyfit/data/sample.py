@@ -1,6 +1,7 @@
 """Samples made ready for one family: on its working scale, sorted, and counted."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,15 +31,20 @@ class AllRows:
     compiled: bool
 
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
-        sums = functools.partial(_sum_piece, density, self.support, theta, power, self.compiled)
-        return to_moments(self.rows.total(sums), len(theta))
+        sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
+        return to_moments(self.total(sums), len(theta))
+
+    def total(self, function: Callable[[Array], Array]) -> Array:
+        """Return the sum of ``function`` over pieces of working values."""
+        return self.rows.total(functools.partial(_on_working_scale, function, self.support))
 
 
-def _sum_piece(
-    density: Density, support: Support, theta: Array, power: Array, compiled: bool, values: Array
-) -> Array:
-    working, first = support.to_working(values)[None], np.zeros(len(power), dtype=np.intp)
-    return density.sums(theta, power, working, None, first, compiled)
+def _on_working_scale(function: Callable[[Array], Array], support: Support, values: Array) -> Array:
+    return function(support.to_working(values))
+
+
+def _sum_piece(density: Density, theta: Array, power: Array, compiled: bool, y: Array) -> Array:
+    return density.sums(theta, power, y[None], None, np.zeros(len(power), dtype=np.intp), compiled)
 
 
 @dataclass(frozen=True)

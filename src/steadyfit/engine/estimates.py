@@ -32,16 +32,16 @@ class Estimates(NamedTuple):
 
     theta: Array
     cov: Array  # of the free parameters, in solver steps
-    q: Array
+    tuning: Array  # a row for each of the estimator's ``tuning_names``
     share: Array  # of the batch's rows that the model accounts for
     status: Array
 
     @classmethod
-    def blank(cls, model: Model, status: Array) -> "Estimates":
-        count = len(status)
-        shapes = (len(model.family.parameters), count), (model.size, model.size, count)
-        theta, cov, q, share = (np.full(shape, np.nan) for shape in (*shapes, count, count))
-        return cls(theta, cov, q, share, status.copy())
+    def blank(cls, estimator: "Estimator", status: Array) -> "Estimates":
+        model, tuned = estimator.model, len(estimator.tuning_names)
+        shapes = (len(model.family.parameters),), (model.size, model.size), (tuned,), ()
+        theta, cov, tuning, share = (np.full((*shape, len(status)), np.nan) for shape in shapes)
+        return cls(theta, cov, tuning, share, status.copy())
 
     @property
     def found(self) -> Array:
@@ -63,6 +63,9 @@ class Estimator(Protocol):
 
     @property
     def method(self) -> Any: ...
+
+    @property
+    def tuning_names(self) -> tuple[str, ...]: ...
 
     @property
     def tolerates_outside(self) -> bool:

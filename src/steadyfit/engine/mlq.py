@@ -7,19 +7,17 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import strategies
-from steadyfit.engine.estimates import Estimates, Status
+from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective, power_of
-from steadyfit.engine.screening import LEAST_SHARE
-from steadyfit.engine.solver import TOLERANCE, Solution, maximise
+from steadyfit.engine.screening import LEAST_SHARE, outcome
+from steadyfit.engine.solver import TOLERANCE, maximise
 from steadyfit.engine.starts import plain_fit, robust_start
 from steadyfit.engine.tuning import choose_q
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array, linalg
 
-# A search that ends with the density this many e-folds above its start was shrinking onto a value.
-_COLLAPSE_RISE = 4.0
 # A pass over all rows is dear, and a step this short leaves an error of 1e-10.
 _EXACT_TOLERANCE = 1e-5
 
@@ -28,6 +26,7 @@ _EXACT_TOLERANCE = 1e-5
 class LqEstimator:
     model: Model
     method: MLq
+    tuning_names = ("q",)
 
     @classmethod
     def of(cls, model: Model, method: MLq) -> "LqEstimator":
@@ -50,7 +49,7 @@ class LqEstimator:
 
     def refit(self, data: Prepared, original: Estimates) -> Estimates:
         start = np.repeat(original.theta, len(data.batch), axis=1)
-        return self._finish(data, np.repeat(original.q, len(data.batch)), start, start)
+        return self._finish(data, np.repeat(original.tuning[0], len(data.batch)), start, start)
 
     def start(self, batch: Batch) -> Array:
         if self.method.start == "mle" or not self.tolerates_outside:
@@ -87,25 +86,16 @@ class LqEstimator:
         elif not corrected or power.min() < 0:
             # Here the share is too rough to measure junk; it can only expose a collapse.
             share = np.where((share < LEAST_SHARE) & (power > 0), share, 1.0)
-        return Estimates(fits.theta, cov, q, share, self._status(fits, start))
-
-    def _status(self, fits: Solution, start: Array) -> Array:
-        status = np.zeros(len(fits.converged), dtype=np.int8)
-        if not fits.converged.all():
-            family = self.model.family
-            collapsed = family.log_norm(fits.theta) - family.log_norm(start) > _COLLAPSE_RISE
-            failure = np.where(collapsed, Status.COLLAPSED, Status.NOT_CONVERGED)
-            status[:] = np.where(fits.converged, Status.OK, failure)
-        return status
+        return Estimates(fits.theta, cov, q[None], share, outcome(model, fits, start))
 
     def log_weights(self, y: Array, data: Prepared, fits: Estimates) -> Array:
-        power = power_of(fits.q, corrected=self.method.corrected)[:, None]
+        power = power_of(fits.tuning[0], corrected=self.method.corrected)[:, None]
         log_kernel = self.model.density.log_kernel(y, fits.theta[:, :, None])
         return np.where(power == 0, 0.0, power * log_kernel)
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
         model, batch, only = self.model, data.batch, np.zeros(1, dtype=np.intp)
-        power = power_of(fit.q, corrected=self.method.corrected)
+        power = power_of(fit.tuning[0], corrected=self.method.corrected)
         objective = LqObjective(model, batch, power, only, corrected=self.method.corrected)
         inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]
         moments = batch.moments(model.density, fit.theta, power, only)
@@ -115,7 +105,7 @@ class LqEstimator:
         return inverse @ model.vector(pull)
 
     def describe(self, fit: Estimates) -> str:
-        q, method = fit.q[0], self.method
+        q, method = fit.tuning[0, 0], self.method
         if method.q == 1:
             return "maximum likelihood (q = 1)"
         chosen = {"auto": ", chosen from the data"}.get(str(method.q), f", by {method.q!r}")

@@ -5,11 +5,15 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.model import Model
+from steadyfit.engine.solver import Solution
 from steadyfit.families.base import Family
 from steadyfit.numerics import Array
 
 # A fit that accounts for less of the rows than this has settled on a cluster, not on the bulk.
 LEAST_SHARE = 0.45
+# A search that ends with the density this many e-folds above its start was shrinking onto a value.
+_COLLAPSE_RISE = 4.0
 
 
 def estimate_all(
@@ -22,13 +26,13 @@ def estimate_all(
     status = screen(estimator, data)
     usable = np.flatnonzero(status == int(Status.OK))
     if usable.size == 0:
-        return Estimates.blank(estimator.model, status)
+        return Estimates.blank(estimator, status)
     part = data if usable.size == len(status) else data.take(usable)
     fits = estimator.estimate(part) if original is None else estimator.refit(part, original)
     _judge(estimator, part, fits)
     if part is data:
         return fits
-    everything = Estimates.blank(estimator.model, status)
+    everything = Estimates.blank(estimator, status)
     everything.put(usable, fits)
     return everything
 
@@ -45,6 +49,16 @@ def screen(estimator: Estimator, data: Prepared) -> Array:
     return status
 
 
+def outcome(model: Model, fits: Solution, start: Array) -> Array:
+    """Return a status for each search: it converged, shrank onto one value, or ran off."""
+    status = np.zeros(len(fits.converged), dtype=np.int8)
+    if not fits.converged.all():
+        rise = model.family.log_norm(fits.theta) - model.family.log_norm(start)
+        failure = np.where(rise > _COLLAPSE_RISE, Status.COLLAPSED, Status.NOT_CONVERGED)
+        status[:] = np.where(fits.converged, Status.OK, failure)
+    return status
+
+
 def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
     status, found = fits.status, fits.found
     status[found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
@@ -53,7 +67,7 @@ def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
     finite = np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
     if not (found & finite).all():
         status[found & ~finite] = Status.NOT_CONVERGED
-        for field in (fits.theta, fits.cov, fits.q, fits.share):
+        for field in (fits.theta, fits.cov, fits.tuning, fits.share):
             field[..., ~fits.found] = np.nan
 
 

@@ -1,6 +1,6 @@
 """Ferrari's three strategies for q (2008, section 5.1). Each judges the raw estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from steadyfit.engine.objective import LqObjective
 from steadyfit.engine.reweighting import contraction
 from steadyfit.engine.solver import maximise
 from steadyfit.numerics import Array
+from steadyfit.numerics.search import minimise
 from steadyfit.numerics.threads import slices
 
 WINDHAM_GRID = tuple(np.arange(50, 111) / 100)
@@ -18,6 +19,7 @@ BOOTSTRAP_DRAWS = 250
 # Above this size the simulated and the asymptotic optimum differ by less than 0.001.
 _BOOTSTRAP_UP_TO = 2000
 _COARSE_GRID = np.arange(12, 31) / 20
+_REFINEMENTS = (0.04, 0.01, 0.002)
 _ENTRIES_AT_ONCE = 20_000
 
 
@@ -30,7 +32,7 @@ def by_efficiency(model: Model, theta: Array, n: Array) -> Array:
             [raw_error(model, theta[:, samples[part]], q[part], n[samples[part]]) for part in parts]
         )
 
-    return _minimise(error, len(n))
+    return minimise(error, _COARSE_GRID, len(n), _REFINEMENTS)
 
 
 def by_bootstrap(model: Model, theta: Array, n: Array, seed: int) -> Array:
@@ -55,7 +57,7 @@ def _simulated_optimum(model: Model, truth: Array, n: int, seed: int) -> float:
         mean = squares.sum(axis=1, where=converged) / converged.sum(axis=1)
         return np.where(converged.mean(axis=1) > 0.95, mean, np.inf)
 
-    return float(_minimise(error, 1)[0])
+    return float(minimise(error, _COARSE_GRID, 1, _REFINEMENTS)[0])
 
 
 def by_windham(model: Model, batch: Batch, start: Array, grid: Sequence[float] | None) -> Array:
@@ -73,19 +75,3 @@ def by_windham(model: Model, batch: Batch, start: Array, grid: Sequence[float] |
         usable = fits.converged & (np.abs(power) * factor < 1)
         chosen.append(np.where(usable, criterion, -1.0).reshape(len(levels), -1).argmax(axis=0))
     return levels[np.concatenate(chosen)]
-
-
-def _minimise(error: Callable[[Array, Array], Array], count: int) -> Array:
-    """Minimise a smooth ``error(q, samples)`` for each sample: a grid, then parabolas."""
-
-    def on_grid(q: Array) -> Array:
-        errors = error(q.ravel(), np.tile(np.arange(count), len(q)))
-        return np.fmin(errors, np.inf).reshape(q.shape)
-
-    best = _COARSE_GRID[on_grid(np.repeat(_COARSE_GRID[:, None], count, axis=1)).argmin(axis=0)]
-    for width in (0.04, 0.01, 0.002):
-        low, middle, high = on_grid(best + width * np.array([[-1.0], [0.0], [1.0]]))
-        bend = low - 2 * middle + high
-        shift = np.where(np.isfinite(bend) & (bend > 0), 0.5 * (low - high) / bend, 0.0)
-        best = best + width * np.clip(shift, -2, 2)
-    return best

@@ -42,6 +42,7 @@ class Support:
     to_working: Callable[[Array], Array] = _same
     from_working: Callable[[Array], Array] = _same
     log_slope: Callable[[Real], Real] | None = None
+    scale: str = ""  # the working scale in words
     discrete: bool = False
 
     def threshold(self, x: Array) -> Array:
@@ -72,6 +73,6 @@ def _whole_numbers(x: Array) -> Array:
 
 
 REAL = Support("finite values")
-POSITIVE = Support("values above 0", _log, np.exp, _log_slope_of_log)
-NONNEGATIVE = Support("values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log)
+POSITIVE = Support("values above 0", _log, np.exp, _log_slope_of_log, "log x")
+NONNEGATIVE = Support("values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log, "log x")
 COUNTS = Support("whole numbers of 0 or more", _whole_numbers, discrete=True)

@@ -50,7 +50,9 @@ class _Layout(NamedTuple):
     from_product: Array  # where each sum stands in the flattened product that NumPy computes
 
 
-def _triangle(size: int) -> Array:
+@functools.cache
+def triangle(size: int) -> Array:
+    """Return where each element of a symmetric matrix stands in its upper triangle."""
     index = np.zeros((size, size), dtype=np.intp)
     index[np.triu_indices(size)] = np.arange(size * (size + 1) // 2)
     return np.maximum(index, index.T)
@@ -58,13 +60,13 @@ def _triangle(size: int) -> Array:
 
 @functools.cache
 def _layout(size: int) -> _Layout:
-    pairs = _triangle(size + 1)
+    pairs = triangle(size + 1)
     n_pairs, n_curvature = pairs.max() + 1, size * (size + 1) // 2
     log_kernel = int(n_pairs + n_curvature)
     width = size + 2 + n_curvature
     row, column = np.triu_indices(size + 1)
     from_product = np.r_[row * width + column, size + 1 : width, (row + size + 1) * width + column]
-    curvature, squared_pairs = n_pairs + _triangle(size), log_kernel + 1 + pairs
+    curvature, squared_pairs = n_pairs + triangle(size), log_kernel + 1 + pairs
     return _Layout(pairs, curvature, log_kernel, squared_pairs, len(from_product), from_product)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyfit.data.columns import as_numbers
+from steadyfit.data.columns import as_points
 from steadyfit.data.rows import Rows
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.estimates import Estimates
@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
 
 
 def quantile(model: Model, fit: Estimates, rows: Rows, p: Any, critical: float) -> Estimate:
-    probabilities = _as_vector(p)
+    probabilities = as_points(p)
     if not ((probabilities > 0) & (probabilities < 1)).all():
         raise ValueError(f"A quantile's probability must lie between 0 and 1, not {p!r}.")
     family, support = model.family, model.family.support
@@ -54,7 +54,7 @@ def quantile(model: Model, fit: Estimates, rows: Rows, p: Any, critical: float) 
 def tail(
     model: Model, fit: Estimates, rows: Rows, data: Prepared, x: Any, critical: float
 ) -> Estimate:
-    thresholds = _as_vector(x)
+    thresholds = as_points(x)
     if np.isnan(thresholds).any():
         raise ValueError("The threshold of a tail probability must be a number, not NaN.")
     family, special = model.family, scipy_special()
@@ -75,10 +75,6 @@ def tail(
 
 def _count_above(thresholds: Array, values: Array) -> Array:
     return np.array([np.count_nonzero(values > threshold) for threshold in thresholds])
-
-
-def _as_vector(argument: Any) -> Array:
-    return as_numbers([argument] if np.ndim(argument) == 0 else argument).astype(float).ravel()
 
 
 def _shaped_like(argument: Any, *fields: Array) -> Estimate:

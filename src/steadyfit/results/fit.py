@@ -1,6 +1,7 @@
 """The result of fitting one sample."""
 
 import functools
+import math
 import numbers
 import warnings
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_numbers
+from steadyfit.data.columns import as_points
 from steadyfit.data.rows import Rows
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import bootstrap, flags, inference
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.hellinger.estimator import HellingerEstimator, distance_of
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.screening import estimate_all
@@ -22,6 +24,7 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
 from steadyfit.results import derived
 from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
 from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
 from steadyfit.results.weights import row_weights
@@ -41,7 +44,10 @@ class Fit(Printable):
     params, se : dict
         Each parameter's estimate and standard error. A fixed parameter has an error of 0.
     q : float
-        The q at which the estimate was made.
+        The q at which the estimate was made; NaN for a Hellinger fit.
+    tuning : dict
+        What the method chose or was given: ``q``, or ``bandwidth``, ``bin_width`` and ``alpha``
+        with the ``affinity`` that they led to.
     n, n_missing : int
         How many rows had a value, outliers included, and how many had none.
     notes : tuple of str
@@ -52,6 +58,7 @@ class Fit(Printable):
     params: dict[str, float]
     se: dict[str, float]
     q: float
+    tuning: dict[str, float]
     n: int
     n_missing: int
     notes: tuple[str, ...]
@@ -68,7 +75,10 @@ class Fit(Printable):
         params = _named(model, model.params(fit.theta))
         se = _named(model, inference.standard_errors(model, fit.theta, fit.cov))
         counts = round(data.n[0]), int(data.n_missing[0])
-        public = model.family.name, params, se, float(fit.q[0]), *counts, tuple(notes)
+        chosen = zip(estimator.tuning_names, fit.tuning[:, 0].tolist(), strict=True)
+        tuning = {name: value for name, value in chosen if not math.isnan(value)}
+        q = tuning.get("q", math.nan)
+        public = model.family.name, params, se, q, tuning, *counts, tuple(notes)
         return cls(*public, estimator, rows, data, fit)
 
     @property
@@ -120,6 +130,21 @@ class Fit(Printable):
 
         return self._model.family.frozen(scipy.stats, **self.params)
 
+    @property
+    def distance(self) -> float:
+        """A Hellinger fit's distance from its density estimate, from 0 to 1; otherwise NaN."""
+        return float(distance_of(np.array(self.tuning.get("affinity", math.nan))))
+
+    @functools.cached_property
+    @quietly
+    def density(self) -> DensityEstimate | None:
+        """The density estimate that a Hellinger fit used, as a function of x; otherwise None."""
+        if not isinstance(self._estimator, HellingerEstimator):
+            return None
+        self._rows.check_unchanged()
+        ((_, densities),) = self._estimator.densities(self._data, self._fit)
+        return DensityEstimate(densities, self._model.family.support)
+
     @functools.cached_property
     def weights(self) -> Array:
         """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
@@ -160,7 +185,7 @@ class Fit(Printable):
     def influence(self, x: Any) -> dict[str, Any]:
         """Return n times the change in each estimate that one more row at ``x`` would cause."""
         model, fit = self._model, self._fit
-        values = as_numbers([x] if np.ndim(x) == 0 else x).astype(float).ravel()
+        values = as_points(x)
         steps = self._estimator.influence(model.family.support.to_working(values), self._data, fit)
         change = np.zeros((len(self.params), len(values)))
         change[model.free] = steps * inference.natural_units(model, fit.theta)
@@ -172,7 +197,7 @@ class Fit(Printable):
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
-        """Refit resamples of the rows, at this fit's q. ``rng`` is a seed or a generator."""
+        """Refit resamples of the rows, at this fit's q if it has one. ``rng`` is a seed or a generator."""
         limit = bootstrap.MAX_REPLICATES
         if not (isinstance(replicates, numbers.Integral) and 2 <= replicates <= limit):
             raise ValueError(
@@ -213,6 +238,8 @@ class Fit(Printable):
             "mle": {name: finite_or_none(value) for name, value in self.mle.items()},
             "fixed": list(self._model.fixed),
             "q": finite_or_none(self.q),
+            "tuning": self.tuning,
+            "distance": finite_or_none(self.distance),
             "n": self.n,
             "n_missing": self.n_missing,
             "n_outliers": self._set_aside[0],

@@ -12,6 +12,7 @@ from steadyfit.data.rows import ArrayRows
 from steadyfit.data.sample import Prepared, prepare_rows
 from steadyfit.engine import flags, inference
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.hellinger.estimator import distance_of
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
 from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural
@@ -39,6 +40,8 @@ class Fits(Printable):
         Estimates and standard errors; NaN where a group has no fit.
     q, n, n_missing : ndarray
         As in `Fit`.
+    tuning : dict of ndarray
+        As in `Fit`.
     status : ndarray of str
         ``"ok"``, a doubt (``"mostly ties"``, ``"fits a minority"``), or why there is no fit.
     notes : tuple of str
@@ -50,6 +53,7 @@ class Fits(Printable):
     params: dict[str, Array]
     se: dict[str, Array]
     q: Array
+    tuning: dict[str, Array]
     n: Array
     n_missing: Array
     status: Array
@@ -70,7 +74,9 @@ class Fits(Printable):
         params = dict(zip(names, model.params(fits.theta), strict=True))
         se = dict(zip(names, inference.standard_errors(model, fits.theta, fits.cov), strict=True))
         n = census.sum(axis=0)
-        public = groups.keys, params, se, fits.q, n, groups.sizes - n, _LABELS[fits.status]
+        tuning = dict(zip(estimator.tuning_names, fits.tuning, strict=True))
+        q = tuning.get("q", np.full(len(n), np.nan))
+        public = groups.keys, params, se, q, tuning, n, groups.sizes - n, _LABELS[fits.status]
         private = estimator, groups, fits, census[0], threads
         return cls(model.family.name, *public, _notes(fits.status), *private)
 
@@ -131,6 +137,16 @@ class Fits(Printable):
             result[rows] = table[present]
         return self._groups.like_input(result)
 
+    @property
+    def distance(self) -> Array:
+        """Each Hellinger fit's distance from its density estimate; otherwise NaN."""
+        return distance_of(self.tuning.get("affinity", np.full(len(self), np.nan)))
+
+    @property
+    def _headline(self) -> tuple[str, Array]:
+        """The one number that tables show of each fit's tuning."""
+        return ("q", self.q) if "q" in self.tuning else ("distance", self.distance)
+
     @functools.cached_property
     def weights(self) -> Any:
         """Each input row's say in its group's fit, arranged as the input was."""
@@ -177,7 +193,7 @@ class Fits(Printable):
         for name, (low, high) in self.conf_int().items():
             parts = self.params[name], self.se[name], low, high
             columns |= zip((name, f"{name}_se", f"{name}_low", f"{name}_high"), parts, strict=True)
-        columns |= {"q": self.q, "n_outliers": self.n_outliers, "status": self.status}
+        columns |= [self._headline, ("n_outliers", self.n_outliers), ("status", self.status)]
         return to_frame(columns, backend)
 
     def to_dict(self) -> dict[str, Any]:
@@ -196,6 +212,7 @@ class Fits(Printable):
             "se": {name: listed(values) for name, values in self.se.items()},
             "conf_int": {name: list(map(listed, pair)) for name, pair in limits.items()},
             "q": listed(self.q),
+            "tuning": {name: listed(values) for name, values in self.tuning.items()},
             "n": self.n.tolist(),
             "n_missing": self.n_missing.tolist(),
             "n_outliers": self.n_outliers.tolist(),
@@ -205,11 +222,11 @@ class Fits(Printable):
     def summary(self, shown: int = GROUPS_SHOWN) -> Summary:
         """Return the table that printing shows, with at most ``shown`` groups."""
         header = ["group", "n", *(f"{name} (std. error)" for name in self.params)]
-        rows = []
+        rows, (headline, tuned) = [], self._headline
         for place, key in enumerate(self.keys[:shown]):
             pairs = ((self.params[name][place], self.se[name][place]) for name in self.params)
             cells = ["-" if np.isnan(v) else f"{number(v, se)} ({se:.2g})" for v, se in pairs]
-            q = "-" if np.isnan(self.q[place]) else f"{self.q[place]:.4g}"
+            q = "-" if np.isnan(tuned[place]) else f"{tuned[place]:.4g}"
             label = "(no label)" if key is None else str(key)
             counts = f"{self.n[place]:,}", f"{self.n_outliers[place]:,}"
             rows.append([label, counts[0], *cells, q, counts[1], self.status[place]])
@@ -219,7 +236,7 @@ class Fits(Printable):
         if len(self) > shown:
             remarks.insert(0, f"... and {len(self) - shown:,} more; to_frame() has them all.")
         title = f"{self.family} fits to {plural(len(self), 'group')}"
-        return Summary(title, [*header, "q", "outliers", "status"], rows, remarks)
+        return Summary(title, [*header, headline, "outliers", "status"], rows, remarks)
 
 
 def _notes(status: Array) -> tuple[str, ...]:

@@ -1,0 +1,117 @@
+"""The affinity A = ∫√(fĝ) of a model f with a density estimate ĝ, as an objective for the solver.
+
+The value is 4 log A, whose curvature at the model is the Fisher information.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.engine.hellinger.densities import Densities
+from steadyfit.engine.model import Model
+from steadyfit.engine.solver import Local
+from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.power_sums import triangle
+
+# Cell probabilities below this are the FFT's rounding error.
+_DUST = 1e-14
+# For counts, empty cells weigh half as much as in the plain distance (Harris and Basu 1994).
+_EMPTY_CELL_REBATE = 0.25
+
+
+class Noise(NamedTuple):
+    """What the roughness of the density estimate does to a fit when the model is true."""
+
+    affinity: Array  # its expected value, which is below 1
+    gradient: Array  # its expected value, which is not 0
+
+
+class Affinity:
+    """Entry e fits sample ``samples[e]``, with weight ``alpha[e]`` on the histogram."""
+
+    def __init__(
+        self, model: Model, densities: Densities, alpha: Array, samples: Array, *, smooth: bool
+    ) -> None:
+        self.model, self.densities, self.alpha, self.samples = model, densities, alpha, samples
+        self.smooth = smooth
+        self.move, self.resolution = model.move, model.resolution
+        discrete, lattice = model.family.support.discrete, densities.lattice
+        centres = lattice.centres()[samples]
+        self._y = model.family.support.to_working(centres) if discrete else centres
+        self._log_step = np.log(lattice.step[samples])
+        roots = np.sqrt(densities.parts(alpha, samples))
+        self._root, moment = np.moveaxis(roots @ _averages(roots.shape[2]), -1, 0)
+        self._rebate = _EMPTY_CELL_REBATE * (discrete and smooth)
+        self._weights = self._root
+        if not (discrete or (smooth and densities.bins is not None)):
+            # These weights integrate √ĝ against the parabola through three cells' √f.
+            self._weights = self._root.copy()
+            self._weights[:, 1:-1] += np.diff(self._root, 2) / 24 + (moment[:, :-2] - moment[:, 2:]) / 2
+
+    def _cells(self, theta: Array, entries: Array, order: int) -> Array:
+        """Return each cell's probability, then its derivatives up to this order."""
+        family, free = self.model.family, self.model.free.tolist()
+        y, shared = self._y[entries], family.constants(theta)[:, :, None]
+        log_kernel, score, curvature = family.terms(y, shared)
+        log_p = log_kernel + (family.log_norm(theta) + self._log_step[entries])[:, None]
+        pairs = [(a, b) for a in range(len(free)) for b in range(a, len(free)) if order == 2]
+        table = np.empty((1 + len(free) + len(pairs), *y.shape))
+        p = np.exp(log_p, out=table[0])
+        for row, i in enumerate(free, 1):
+            np.multiply(p, score[i], out=table[row])
+        places = triangle(len(theta))
+        for row, (a, b) in enumerate(pairs, 1 + len(free)):
+            table[row] = table[1 + a] * score[free[b]] - p * curvature[places[free[a], free[b]]]
+        np.copyto(table, 0.0, where=~(log_p > -200))
+        if self.smooth or family.support.discrete:
+            table = self.densities.smooth(table, self.alpha[entries], self.samples[entries])
+            np.maximum(table[0], 0.0, out=table[0])
+        return table
+
+    def evaluate(self, theta: Array, entries: Array) -> Local:
+        table, size = self._cells(theta, entries, 2), self.model.size
+        p, slopes = table[0] + _DUST, table[1 : size + 1]
+        ratio = self._weights[entries] / np.sqrt(p)
+        sums = np.vecdot(table, ratio)
+        affinity = total = sums[0]
+        if self._rebate:
+            occupied = np.vecdot(table, self._root[entries] > 0) * self._rebate
+            total, sums = affinity + self._rebate - occupied[0], sums - 2 * occupied
+        gradient = 2 * sums[1 : size + 1] / total
+        metric = np.vecdot((slopes * (np.abs(ratio) / p))[:, None], slopes) / total
+        second = sums[size + 1 :].take(triangle(size), axis=0)
+        curvature = metric - 2 * second / total + linalg.outer(gradient) / 4
+        return Local(4 * np.log(total), gradient, curvature, metric, 0 * metric, affinity**2)
+
+    def inspect(self, theta: Array) -> tuple[Array, Noise]:
+        """Return the pull on the gradient of a row in each cell, and the effect of noise."""
+        densities, entries = self.densities, np.arange(len(self.samples))
+        table = self._cells(theta, entries, 1)
+        p, slopes = table[0] + _DUST, table[1:]
+        noise = densities.noise(self.alpha, self.samples)
+
+        # One more row in an empty region moves √ĝ by far less than its derivative there says.
+        root = np.maximum(self._root, 0.5 * np.sqrt(noise))
+        affinity = np.vecdot(self._root, np.sqrt(p))[:, None]
+        pull = densities.smooth(slopes / (np.sqrt(p) * root * affinity), self.alpha, self.samples)
+        pull -= np.vecdot(pull, densities.shares[self.samples])[:, :, None]
+
+        # E√N / √m for a Poisson count N of mean m, to within 1%.
+        count = p / np.maximum(noise - p / densities.n[self.samples, None], 0.01 * noise)
+        shortfall = np.sqrt(count / (count + 0.25 + 0.75 * np.exp(-0.6 * count)))
+        expected = np.vecdot(table, shortfall)
+        return pull, Noise(expected[0], 2 * expected[1:] / expected[0])
+
+    def log_ratio(self, theta: Array, y: Array) -> Array:
+        """Return log √(f/ĝ) at y, one sample a row; minus infinity off the lattice."""
+        lattice, discrete = self.densities.lattice, self.model.family.support.discrete
+        p = self._cells(theta, np.arange(len(y)), 1)[0]
+        model = lattice.read(p, y, linear=not discrete) / lattice.step[:, None]
+        return np.fmax(0.5 * np.log(model / self.densities.at(self.alpha, y)), -np.inf)
+
+
+@functools.cache
+def _averages(parts: int) -> Array:
+    """Return the matrix that gives a cell's mean, and its first moment about the centre."""
+    return np.c_[np.ones(parts), np.arange(0.5, parts) / parts - 0.5] / parts

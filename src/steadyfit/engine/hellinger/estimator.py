@@ -1,0 +1,155 @@
+"""Minimum Hellinger distance, from a batch to its estimates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.estimates import Estimates
+from steadyfit.engine.hellinger.affinity import Affinity
+from steadyfit.engine.hellinger.densities import Densities, estimate_densities
+from steadyfit.engine.hellinger.lattice import Bulk
+from steadyfit.engine.hellinger.widths import Widths, choose_widths, widths_for_counts
+from steadyfit.engine.inference import at_least
+from steadyfit.engine.model import Model
+from steadyfit.engine.screening import outcome
+from steadyfit.engine.solver import maximise
+from steadyfit.engine.starts import robust_start
+from steadyfit.methods import Hellinger
+from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.search import minimise
+
+# Newton's error after so short a step is far below that of the lattice.
+_TOLERANCE = 3e-4
+_ALPHA_GRID = np.linspace(0.0, 1.0, 9)
+
+
+@dataclass(frozen=True)
+class HellingerEstimator:
+    model: Model
+    method: Hellinger
+    tuning_names = (*Widths._fields, "affinity")
+    tolerates_outside = True
+
+    def __post_init__(self) -> None:
+        if self._discrete:
+            for option in fields(self.method):
+                chosen = getattr(self.method, option.name)
+                if option.name != "smooth_model" and chosen != option.default:
+                    raise ValueError(
+                        f"{option.name}={chosen!r} does not apply to the "
+                        f"{self.model.family.name} family, whose counts are fitted by their "
+                        "frequencies. Leave it out."
+                    )
+
+    @property
+    def _discrete(self) -> bool:
+        return self.model.family.support.discrete
+
+    def estimate(self, data: Prepared) -> Estimates:
+        return self._climb(data, robust_start(self.model, data.batch))
+
+    def refit(self, data: Prepared, original: Estimates) -> Estimates:
+        return self._climb(data, np.repeat(original.theta, len(data.batch), axis=1))
+
+    def _climb(self, data: Prepared, start: Array) -> Estimates:
+        method, bulk = self.method, Bulk.of(data.batch)
+        if self._discrete:
+            widths = widths_for_counts(data.batch.n, bulk)
+        else:
+            widths = choose_widths(method, data, bulk)
+        sets = estimate_densities(method, data, bulk, widths, discrete=self._discrete)
+        fits = Estimates.blank(self, np.zeros(len(data.batch), dtype=np.int8))
+        for members, densities in sets:
+            fits.put(members, self._fit(densities, start[:, members]))
+        return fits
+
+    def _objective(self, densities: Densities, alpha: Array, samples: Array) -> Affinity:
+        return Affinity(self.model, densities, alpha, samples, smooth=self.method.smooth_model)
+
+    def _fit(self, densities: Densities, start: Array) -> Estimates:
+        model, n, widths = self.model, densities.n, densities.widths
+        if self.method.alpha == "search":
+            widths = widths._replace(alpha=self._search(densities, start))
+        objective = self._objective(densities, widths.alpha, np.arange(len(n)))
+        fits = maximise(objective, start, tolerance=_TOLERANCE)
+        theta, inverse = fits.theta, linalg.invert(fits.local.curvature)[0]
+        pull, noise = objective.inspect(theta)
+        if self._removes_bias:
+            theta = model.move(theta, -linalg.apply(inverse, noise.gradient))
+
+        # A² is the share of the rows that the model accounts for, less what noise takes.
+        explained = fits.local.share
+        scatter = np.vecdot((pull * densities.shares)[:, None], pull) / n
+        ideal = linalg.invert(model.information(theta))[0] / np.maximum(n * explained - 1, 1)
+        cov = at_least(linalg.sandwich(inverse, scatter), ideal)
+        tuning = np.array([*widths, np.sqrt(explained)])
+        share = explained / noise.affinity**2
+        return Estimates(theta, cov, tuning, share, outcome(model, fits, start))
+
+    @property
+    def _removes_bias(self) -> bool:
+        given = not isinstance(self.method.bandwidth, str) or not isinstance(
+            self.method.bin_width, str
+        )
+        return self.method.smooth_model and not (given or self._discrete)
+
+    def _search(self, densities: Densities, start: Array) -> Array:
+        """Return the weight at which the distance, minimised over the parameters, is least."""
+
+        def distance(alpha: Array, samples: Array) -> Array:
+            objective = self._objective(densities, alpha, samples)
+            fits = maximise(objective, start[:, samples], tolerance=1e-5)
+            return np.where(fits.converged, -fits.local.value, np.inf)
+
+        return minimise(distance, _ALPHA_GRID, len(densities.n), (0.06, 0.02, 0.004))
+
+    def densities(self, data: Prepared, fits: Estimates) -> Iterator[tuple[Array, Densities]]:
+        """Yield again the density estimates from which ``fits`` came."""
+        found = np.flatnonzero(fits.found)
+        if found.size:
+            data, widths = data.take(found), Widths(*fits.tuning[:-1, found])
+            bulk, discrete = Bulk.of(data.batch), self._discrete
+            for members, part in estimate_densities(
+                self.method, data, bulk, widths, discrete=discrete
+            ):
+                yield found[members], part
+
+    def _objectives(self, data: Prepared, fits: Estimates) -> Iterator[tuple[Array, Affinity]]:
+        # This runs for each piece of a large sample, so its summary stands in for the rows.
+        exact = data.exact if self._discrete and data.batch.n[0] < 1e6 else None
+        for members, part in self.densities(replace(data, exact=exact), fits):
+            yield members, self._objective(part, part.widths.alpha, np.arange(len(members)))
+
+    def log_weights(self, y: Array, data: Prepared, fits: Estimates) -> Array:
+        logs = np.full(y.shape, np.nan)
+        for members, objective in self._objectives(data, fits):
+            logs[members] = np.minimum(objective.log_ratio(fits.theta[:, members], y[members]), 0)
+        return logs
+
+    def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
+        ((only, objective),) = self._objectives(data, fit)
+        inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]
+        lattice, pull = objective.densities.lattice, objective.inspect(fit.theta)[0]
+        return inverse @ np.nan_to_num(lattice.read(pull, y[None], linear=not self._discrete)[:, 0])
+
+    def describe(self, fit: Estimates) -> str:
+        bandwidth, bin_width, alpha, affinity = fit.tuning[:, 0]
+        kernel = f"{self.method.kernel.title()} kernel of bandwidth {bandwidth:.4g}"
+        histogram = f"histogram of bin width {bin_width:.4g}"
+        estimate = {
+            "kernel": kernel,
+            "histogram": histogram,
+            "mixed": f"{alpha:.3g} of a {histogram} and {1 - alpha:.3g} of the {kernel}",
+        }[self.method.density]
+        if self._discrete:
+            estimate = "frequencies" + f" pooled by {bin_width:g}" * int(bin_width > 1)
+        elif scale := self.model.family.support.scale:
+            estimate += f" on {scale}"
+        return f"minimum Hellinger distance ({distance_of(affinity):.3f}), {estimate}"
+
+
+def distance_of(affinity: Array) -> Array:
+    """Return the Hellinger distance, from 0 for equal densities to 1 for disjoint ones."""
+    return np.sqrt(np.maximum(1 - affinity, 0.0))

@@ -1,0 +1,78 @@
+"""The bandwidth, the bin width and the mixing weight of each sample."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.hellinger import amise
+from steadyfit.engine.hellinger.lattice import Bulk, Lattice
+from steadyfit.methods import Hellinger
+from steadyfit.numerics import Array
+
+_NORMAL_BIN_RULE = 3.5
+# Counts keep their own frequencies until they spread over this many cells to a normal-rule bin.
+_COUNT_CELLS_PER_BIN = 4
+# The plug-in reads rows this many robust scales from the median, on so many cells.
+_PILOT_REACH, _PILOT_CELLS = 24, 4096
+
+
+class Widths(NamedTuple):
+    """NaN stands for a part that the density estimate does not have."""
+
+    bandwidth: Array
+    bin_width: Array
+    alpha: Array  # the histogram's weight
+
+    def take(self, samples: Array) -> "Widths":
+        return Widths(*[field[samples] for field in self])
+
+
+def widths_for_counts(n: Array, bulk: Bulk) -> Widths:
+    pooled = np.floor(_NORMAL_BIN_RULE * bulk.scale / np.cbrt(n) / _COUNT_CELLS_PER_BIN)
+    return Widths(np.full(len(n), np.nan), np.maximum(pooled, 1.0), np.ones(len(n)))
+
+
+def choose_widths(method: Hellinger, data: Prepared, bulk: Bulk) -> Widths:
+    """Apply the method's rules. No rule goes below the rounding step, where ties become spikes."""
+    n, kernel = data.batch.n, amise.KERNELS[method.kernel]
+    slope, bend = amise.NORMAL_SLOPE + 0 * n, amise.NORMAL_BEND + 0 * n
+    if "plug-in" in (method.bandwidth, method.bin_width):
+        slope, bend = _roughness(data, bulk)
+
+    def width(rule: float | str, normal: Array, plug_in: Array, least: Array) -> Array:
+        if isinstance(rule, str):
+            return np.maximum(bulk.scale * (normal if rule == "normal" else plug_in), least)
+        return np.full(len(n), float(rule))
+
+    bandwidth = bin_width = np.full(len(n), np.nan)
+    if method.density != "histogram":
+        rules = kernel.normal_rule * n**-0.2, amise.best_bandwidth(n, bend, kernel)
+        bandwidth = width(method.bandwidth, *rules, bulk.gap / (2 * kernel.sd))
+    if method.density != "kernel":
+        rules = _NORMAL_BIN_RULE / np.cbrt(n), amise.best_bin_width(n, slope)
+        bin_width = width(method.bin_width, *rules, bulk.gap)
+    alpha = {"kernel": 0.0, "histogram": 1.0}.get(method.density, method.alpha)
+    weight = amise.best_alpha(n, slope, bend, kernel) if isinstance(alpha, str) else alpha + 0 * n
+    return Widths(bandwidth, bin_width, weight)
+
+
+def _roughness(data: Prepared, bulk: Bulk) -> tuple[Array, Array]:
+    """Return ∫f′² and ∫f″² in robust scales, by Sheather and Jones's (1991) direct plug-in.
+
+    Each stage's estimate sets the pilot bandwidth of the next; only the first assumes a normal.
+    """
+    n, reach = data.batch.n, _PILOT_REACH * bulk.scale
+    window = bulk.median - reach, bulk.median + reach
+    lattice = Lattice(bulk.median - 1.25 * reach, 2.5 * reach / _PILOT_CELLS, _PILOT_CELLS, *window)
+    length = 2.5 * _PILOT_REACH
+    spectrum = np.abs(np.fft.rfft(lattice.tally(data, linear=True))) ** 2
+    squared = (2 * np.pi / length * np.arange(spectrum.shape[1])) ** 2
+    found = {4: 105 / (32 * math.sqrt(math.pi)) + 0 * n}
+    for order, peak in ((3, 15), (2, 3), (1, 1)):
+        pilot = (2 * peak / (math.sqrt(2 * math.pi) * found[order + 1] * n)) ** (1 / (2 * order + 3))
+        pilot = np.maximum(pilot, bulk.gap / bulk.scale)
+        damping = np.exp(-0.5 * pilot[:, None] ** 2 * squared)
+        found[order] = 2 / length * np.vecdot(spectrum * damping, squared**order)
+    return found[1], found[2]
