@@ -44,6 +44,7 @@ def huber(samples, family):
 
 METHODS = {
     "steadyfit": estimates,
+    "Hellinger": lambda samples, family: estimates(samples, family, sf.Hellinger()),
     "q = 0.8": lambda samples, family: estimates(samples, family, sf.MLq(0.8)),
     "trim + MLE": trimmed,
     "Huber": huber,

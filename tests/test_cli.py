@@ -51,6 +51,16 @@ def test_outliers_come_with_their_lines():
     assert "66 rows" in result.stderr
 
 
+def test_hellinger_and_its_options():
+    result = fit(
+        "--json", "-m", "Hellinger", "--set", "density=mixed", "--set", "smooth-model=false"
+    )
+    method = sf.Hellinger(density="mixed", smooth_model=False)
+    assert json.loads(result.stdout) == sf.fit(NEWCOMB, "normal", method=method).to_dict()
+    assert "Did you mean 'density'" in fit("-m", "hellinger", "--set", "densty=mixed").stderr
+    assert fit("-m", "hellinger", "--q", "0.8").exit_code == 2
+
+
 def test_json_is_the_librarys_result():
     result = fit("--json", "--q", "0.83", "--raw", "--fixed", "mean=27")
     method = sf.MLq(0.83, corrected=False)

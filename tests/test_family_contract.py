@@ -155,7 +155,7 @@ def test_a_fixed_parameter_is_held(name):
                 sf.fit(x, name, fixed={held: value})
             continue
         best = oracles.maximise(
-            lambda free, fixed={held: value}: oracles.lq_likelihood(  # noqa: B006
+            lambda free, fixed={held: value}: oracles.lq_likelihood(
                 oracles.frozen(name, free | fixed), x, 1
             ),
             {other: truth[other] for other in truth if other != held},

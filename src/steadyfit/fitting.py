@@ -134,7 +134,8 @@ def reweight(
     """Run Ferrari's reweighting algorithm for the raw estimator, and keep every step.
 
     Each step weights the rows by their density to the power 1 − q and refits by weighted maximum
-    likelihood. `fit` reaches the same point by Newton's method in fewer steps.
+    likelihood. `fit` takes fewer steps by Newton's method, and in very small samples may end on
+    another local maximum.
 
     Examples
     --------
@@ -165,7 +166,9 @@ def _estimator(family: Any, method: Any, fixed: Mapping[str, float] | None) -> E
         return LqEstimator.of(model, method or _DEFAULT)
     if isinstance(method, Hellinger):
         return HellingerEstimator(model, method)
-    raise TypeError(f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}.")
+    raise TypeError(
+        f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}."
+    )
 
 
 _DEFAULT = MLq()

@@ -83,7 +83,8 @@ class Hellinger:
     kernel : "gaussian" or "epanechnikov"
         The bandwidth is the standard deviation of the first and the half-width of the second.
     bandwidth, bin_width : float, "normal" or "plug-in"
-        ``"normal"`` is the normal reference rule on the MAD. ``"plug-in"`` estimates the
+        ``"normal"`` is the normal reference rule on the MAD; with ``smooth_model`` the kernel
+        narrows for a steep tail or for much far junk. ``"plug-in"`` estimates the
         density's roughness as Sheather and Jones (1991) do.
     alpha : float, "amise" or "search"
         From 0 to 1, or Pak's optimum, or the weight at which the distance is least.

@@ -8,6 +8,7 @@ EXAMPLES = options.examples(
     "steadyfit fit requests.csv.gz --column latency --family lognormal --quantile 0.99",
     "steadyfit fit plant.xlsx --sheet March --column life --by machine --family weibull",
     "steadyfit fit errors.txt --family normal --fixed mean=0 --q 0.8",
+    "steadyfit fit times.csv --family gamma --method hellinger --set bandwidth=plug-in",
     "cat counts.txt | steadyfit fit - --family poisson --json",
 )
 
@@ -19,8 +20,10 @@ def fit(
     by: options.By = None,
     quantile: options.Quantiles = None,
     fixed: options.Fixed = None,
+    method_name: options.Method = "mlq",
     q: options.Q = "auto",
     raw: options.Raw = False,
+    settings: options.Settings = None,
     json: options.Json = False,
     sheet: options.Sheet = None,
     separator: options.Separator = None,
@@ -38,7 +41,8 @@ def fit(
     from steadyfit.io import read_table
 
     with checking_options():
-        method, known = options.method_from(q, raw), options.fixed_from(fixed)
+        method = options.method_from(method_name, q, raw, settings)
+        known = options.fixed_from(fixed)
         probabilities = options.probabilities_from(quantile)
         # A mistyped name should not have to wait for a large file.
         Model.checked(find_family(family), known)

@@ -1,11 +1,12 @@
 """The options that commands share, and their translation into the library's arguments."""
 
-from typing import TYPE_CHECKING, Annotated
+import dataclasses
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from steadyfit.methods import MLq
+    from steadyfit.methods import Hellinger, MLq
 
 
 def examples(*commands: str) -> str:
@@ -35,6 +36,19 @@ By = Annotated[
 Family = Annotated[
     str,
     _option("--family", "NAME", "Such as normal, lognormal, gamma, weibull or poisson.", "-f"),
+]
+Method = Annotated[
+    str,
+    _option("--method", "NAME", "mlq (maximum Lq-likelihood; the default) or hellinger.", "-m"),
+]
+Settings = Annotated[
+    list[str] | None,
+    _option(
+        "--set",
+        "NAME=VALUE",
+        "Any other option of the method, such as density=mixed, bandwidth=plug-in, "
+        "smooth_model=false or start=mle. May be repeated.",
+    ),
 ]
 Q = Annotated[
     str,
@@ -75,25 +89,52 @@ Encoding = Annotated[
 ]
 
 
-def method_from(q: str, raw: bool) -> "MLq":
-    from steadyfit.methods import MLq
+def method_from(name: str, q: str, raw: bool, settings: list[str] | None) -> "MLq | Hellinger":
+    from steadyfit.methods import Hellinger, MLq, check_choice
 
-    choice = q.strip().lower()
+    methods: dict[str, Any] = {"mlq": MLq, "hellinger": Hellinger}
+    name, choice = name.strip().lower(), q.strip().lower()
+    check_choice("method", name, list(methods))
+    chosen = {
+        option.replace("-", "_"): _setting(value)
+        for option, value in _pairs("--set", settings, "density=mixed").items()
+    }
+    known = [field.name for field in dataclasses.fields(methods[name]) if field.name != "grid"]
+    for option in chosen:
+        check_choice(f"option of {name}", option, known)
+    if name == "hellinger":
+        if raw or choice != "auto":
+            raise ValueError("--q and --raw belong to --method mlq; leave them out.")
+        return Hellinger(**chosen)
     if raw and choice == "auto":
         raise ValueError("--raw needs --q with a number, or efficiency, windham or bootstrap.")
-    return MLq(choice if choice.isalpha() else _number("--q", q), corrected=not raw)
+    level = choice if choice.isalpha() else _number("--q", q)
+    return methods[name](**{"q": level, "corrected": not raw} | chosen)
+
+
+def _setting(text: str) -> Any:
+    word = text.lower()
+    try:
+        return int(word) if word.isdecimal() else float(word)
+    except ValueError:
+        return {"true": True, "false": False, "none": None}.get(word, word)
 
 
 def fixed_from(settings: list[str] | None) -> dict[str, float]:
-    fixed: dict[str, float] = {}
+    pairs = _pairs("--fixed", settings, "mean=0").items()
+    return {name: _number(f"--fixed {name}", value) for name, value in pairs}
+
+
+def _pairs(option: str, settings: list[str] | None, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
     for setting in settings or ():
         name, equals, value = map(str.strip, setting.partition("="))
         if not (name and equals):
-            raise ValueError(f"--fixed takes NAME=VALUE, such as mean=0, not {setting!r}.")
-        if name in fixed:
-            raise ValueError(f"--fixed gives {name!r} twice.")
-        fixed[name] = _number(f"--fixed {name}", value)
-    return fixed
+            raise ValueError(f"{option} takes NAME=VALUE, such as {example}, not {setting!r}.")
+        if name in pairs:
+            raise ValueError(f"{option} gives {name!r} twice.")
+        pairs[name] = value
+    return pairs
 
 
 def probabilities_from(quantiles: list[float] | None) -> list[float]:

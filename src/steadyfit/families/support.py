@@ -74,5 +74,7 @@ def _whole_numbers(x: Array) -> Array:
 
 REAL = Support("finite values")
 POSITIVE = Support("values above 0", _log, np.exp, _log_slope_of_log, "log x")
-NONNEGATIVE = Support("values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log, "log x")
+NONNEGATIVE = Support(
+    "values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log, "log x"
+)
 COUNTS = Support("whole numbers of 0 or more", _whole_numbers, discrete=True)

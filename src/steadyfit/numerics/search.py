@@ -10,7 +10,7 @@ from steadyfit.numerics import Array
 def minimise(
     error: Callable[[Array, Array], Array], grid: Array, count: int, widths: Sequence[float]
 ) -> Array:
-    """Minimise ``error(x, samples)`` for each sample: on a grid, then by ever narrower parabolas."""
+    """Minimise ``error(x, samples)`` for each sample: on a grid, then by narrowing parabolas."""
 
     def on_grid(x: Array) -> Array:
         errors = error(x.ravel(), np.tile(np.arange(count), len(x)))

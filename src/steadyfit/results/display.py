@@ -87,6 +87,15 @@ def number(value: float, se: float = math.nan) -> str:
     return f"{value:.{digits - 1}e}"
 
 
+def rough(value: float) -> str:
+    """Format with two significant digits, without an exponent where that is shorter.
+
+    >>> rough(273.0), rough(0.0271)
+    ('270', '0.027')
+    """
+    return f"{float(f'{value:.2g}'):g}"
+
+
 def interval(low: float, high: float, se: float = math.nan) -> str:
     return f"{number(low, se)} to {number(high, se)}"
 

@@ -197,7 +197,7 @@ class Fit(Printable):
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
-        """Refit resamples of the rows, at this fit's q if it has one. ``rng`` is a seed or a generator."""
+        """Refit resamples of the rows, at this fit's q. ``rng`` is a seed or a generator."""
         limit = bootstrap.MAX_REPLICATES
         if not (isinstance(replicates, numbers.Integral) and 2 <= replicates <= limit):
             raise ValueError(

@@ -15,7 +15,7 @@ from steadyfit.engine.estimates import Estimates, Estimator, Status
 from steadyfit.engine.hellinger.estimator import distance_of
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
-from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural
+from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural, rough
 from steadyfit.results.fit import Fit, quietly
 from steadyfit.results.frames import to_frame
 from steadyfit.results.problems import doubt, raise_if_failed
@@ -225,7 +225,7 @@ class Fits(Printable):
         rows, (headline, tuned) = [], self._headline
         for place, key in enumerate(self.keys[:shown]):
             pairs = ((self.params[name][place], self.se[name][place]) for name in self.params)
-            cells = ["-" if np.isnan(v) else f"{number(v, se)} ({se:.2g})" for v, se in pairs]
+            cells = ["-" if np.isnan(v) else f"{number(v, se)} ({rough(se)})" for v, se in pairs]
             q = "-" if np.isnan(tuned[place]) else f"{tuned[place]:.4g}"
             label = "(no label)" if key is None else str(key)
             counts = f"{self.n[place]:,}", f"{self.n_outliers[place]:,}"

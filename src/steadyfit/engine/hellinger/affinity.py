@@ -18,6 +18,9 @@ from steadyfit.numerics.power_sums import triangle
 _DUST = 1e-14
 # For counts, empty cells weigh half as much as in the plain distance (Harris and Basu 1994).
 _EMPTY_CELL_REBATE = 0.25
+# A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
+# removed, a fitted normal sd has about the bias of maximum likelihood at every sample size.
+_ROUGHNESS_FELT = 0.45
 
 
 class Noise(NamedTuple):
@@ -47,7 +50,9 @@ class Affinity:
         if not (discrete or (smooth and densities.bins is not None)):
             # These weights integrate √ĝ against the parabola through three cells' √f.
             self._weights = self._root.copy()
-            self._weights[:, 1:-1] += np.diff(self._root, 2) / 24 + (moment[:, :-2] - moment[:, 2:]) / 2
+            self._weights[:, 1:-1] += (
+                np.diff(self._root, 2) / 24 + (moment[:, :-2] - moment[:, 2:]) / 2
+            )
 
     def _cells(self, theta: Array, entries: Array, order: int) -> Array:
         """Return each cell's probability, then its derivatives up to this order."""
@@ -101,7 +106,8 @@ class Affinity:
         count = p / np.maximum(noise - p / densities.n[self.samples, None], 0.01 * noise)
         shortfall = np.sqrt(count / (count + 0.25 + 0.75 * np.exp(-0.6 * count)))
         expected = np.vecdot(table, shortfall)
-        return pull, Noise(expected[0], 2 * expected[1:] / expected[0])
+        felt = _ROUGHNESS_FELT * (1 + self.alpha**2)
+        return pull, Noise(expected[0], 2 * felt * expected[1:] / expected[0])
 
     def log_ratio(self, theta: Array, y: Array) -> Array:
         """Return log √(f/ĝ) at y, one sample a row; minus infinity off the lattice."""

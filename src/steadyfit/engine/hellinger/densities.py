@@ -55,8 +55,8 @@ class Densities:
             shares = parts.reshape(len(parts), size, -1).sum(axis=2)
             transfer = _transfer(kernel, widths.bandwidth / fine.step, fine.size)
             # Linear binning has already spread each row with a variance of a sixth of a part.
-            sharpen = 1 + (2 * np.pi / fine.size * np.arange(transfer.shape[1])) ** 2 / 12
-            sharpen = sharpen if method.kernel == "gaussian" else 1.0
+            frequency = 2 * np.pi / fine.size * np.arange(transfer.shape[1])
+            sharpen = 1 + (method.kernel == "gaussian") * frequency**2 / 12
             smoothed = np.fft.irfft(np.fft.rfft(parts) * (transfer * sharpen)).clip(0)
             transfer = transfer[:, : size // 2 + 1]
         if not np.isnan(widths.bin_width[0]):
@@ -140,7 +140,7 @@ def estimate_densities(
     margin = np.fmax(3 * spread, margins * bandwidth) + np.nan_to_num(bin_width)
     if discrete:
         step = 2 * np.floor((high - low + 2 * margin) / (2 * _MOST_COUNT_CELLS)) + 1
-        edge, unit = -0.5, step * np.ceil(bin_width / step)
+        edge, unit = np.full(len(step), -0.5), step * np.ceil(bin_width / step)
         widths = widths._replace(bin_width=unit)
     else:
         binned = method.smooth_model and method.density != "kernel"
@@ -166,9 +166,9 @@ def estimate_densities(
             yield members, Densities.of(method, chosen, lattice, widths.take(members))
 
 
-def _edge(method: Hellinger, bulk: Bulk, bin_width: Array) -> Array | float:
+def _edge(method: Hellinger, bulk: Bulk, bin_width: Array) -> Array:
     # Centring a bin on the median makes the fit mirror with the data; an edge at the minimum
     # would bias it.
     if method.bin_edge is None:
         return bulk.median - np.nan_to_num(bin_width) / 2
-    return method.bin_edge
+    return np.full(len(bin_width), method.bin_edge)

@@ -10,7 +10,12 @@ from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.hellinger.affinity import Affinity
 from steadyfit.engine.hellinger.densities import Densities, estimate_densities
 from steadyfit.engine.hellinger.lattice import Bulk
-from steadyfit.engine.hellinger.widths import Widths, choose_widths, widths_for_counts
+from steadyfit.engine.hellinger.widths import (
+    Widths,
+    choose_widths,
+    narrowing_for,
+    widths_for_counts,
+)
 from steadyfit.engine.inference import at_least
 from steadyfit.engine.model import Model
 from steadyfit.engine.screening import outcome
@@ -54,11 +59,12 @@ class HellingerEstimator:
         return self._climb(data, np.repeat(original.theta, len(data.batch), axis=1))
 
     def _climb(self, data: Prepared, start: Array) -> Estimates:
-        method, bulk = self.method, Bulk.of(data.batch)
+        method, family, bulk = self.method, self.model.family, Bulk.of(data.batch)
         if self._discrete:
             widths = widths_for_counts(data.batch.n, bulk)
         else:
-            widths = choose_widths(method, data, bulk)
+            narrowing = narrowing_for(family, start, data.batch) if method.smooth_model else 1
+            widths = choose_widths(method, data, bulk, narrowing)
         sets = estimate_densities(method, data, bulk, widths, discrete=self._discrete)
         fits = Estimates.blank(self, np.zeros(len(data.batch), dtype=np.int8))
         for members, densities in sets:
@@ -90,10 +96,9 @@ class HellingerEstimator:
 
     @property
     def _removes_bias(self) -> bool:
-        given = not isinstance(self.method.bandwidth, str) or not isinstance(
-            self.method.bin_width, str
-        )
-        return self.method.smooth_model and not (given or self._discrete)
+        method = self.method
+        by_rule = isinstance(method.bandwidth, str) and isinstance(method.bin_width, str)
+        return method.smooth_model and by_rule and not self._discrete
 
     def _search(self, densities: Densities, start: Array) -> Array:
         """Return the weight at which the distance, minimised over the parameters, is least."""

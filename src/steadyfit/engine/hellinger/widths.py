@@ -5,17 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.hellinger import amise
 from steadyfit.engine.hellinger.lattice import Bulk, Lattice
+from steadyfit.families.base import Family
 from steadyfit.methods import Hellinger
-from steadyfit.numerics import Array
+from steadyfit.numerics import Array, Real
 
 _NORMAL_BIN_RULE = 3.5
 # Counts keep their own frequencies until they spread over this many cells to a normal-rule bin.
 _COUNT_CELLS_PER_BIN = 4
 # The plug-in reads rows this many robust scales from the median, on so many cells.
 _PILOT_REACH, _PILOT_CELLS = 24, 4096
+# Four and three standard deviations out, the quartiles and the median.
+_LANDMARKS = np.array([3e-5, 0.0013498980316301, 0.25, 0.5, 0.75, 0.9986501019683699, 1 - 3e-5])
+_QUARTILES_APART = 1.3489795003921634
 
 
 class Widths(NamedTuple):
@@ -34,7 +39,22 @@ def widths_for_counts(n: Array, bulk: Bulk) -> Widths:
     return Widths(np.full(len(n), np.nan), np.maximum(pooled, 1.0), np.ones(len(n)))
 
 
-def choose_widths(method: Hellinger, data: Prepared, bulk: Bulk) -> Widths:
+def narrowing_for(family: Family, start: Array, batch: Batch) -> Array:
+    """Return the factor by which the normal rule shrinks so as not to blur the bulk into junk.
+
+    The rule is too wide for a tail that is steeper than a normal's, and when far rows have
+    inflated the MAD.
+    """
+    low, *inner, high = family.ppf(_LANDMARKS[:, None], start)
+    far_left, left, middle, right, far_right = inner
+    reach = np.minimum(middle - far_left, far_right - middle) / 3
+    steepness = np.fmax(np.fmin(reach * _QUARTILES_APART / (right - left), 1.0), 0.5)
+    far = np.vecdot(batch.weights, (batch.values < low[:, None]) | (batch.values > high[:, None]))
+    # This power follows the MAD's inflation by one-sided junk, from none to 40%.
+    return steepness * np.maximum(1 - far / batch.n, 0.5) ** 1.7
+
+
+def choose_widths(method: Hellinger, data: Prepared, bulk: Bulk, narrowing: Real) -> Widths:
     """Apply the method's rules. No rule goes below the rounding step, where ties become spikes."""
     n, kernel = data.batch.n, amise.KERNELS[method.kernel]
     slope, bend = amise.NORMAL_SLOPE + 0 * n, amise.NORMAL_BEND + 0 * n
@@ -48,7 +68,7 @@ def choose_widths(method: Hellinger, data: Prepared, bulk: Bulk) -> Widths:
 
     bandwidth = bin_width = np.full(len(n), np.nan)
     if method.density != "histogram":
-        rules = kernel.normal_rule * n**-0.2, amise.best_bandwidth(n, bend, kernel)
+        rules = narrowing * kernel.normal_rule * n**-0.2, amise.best_bandwidth(n, bend, kernel)
         bandwidth = width(method.bandwidth, *rules, bulk.gap / (2 * kernel.sd))
     if method.density != "kernel":
         rules = _NORMAL_BIN_RULE / np.cbrt(n), amise.best_bin_width(n, slope)
@@ -71,7 +91,9 @@ def _roughness(data: Prepared, bulk: Bulk) -> tuple[Array, Array]:
     squared = (2 * np.pi / length * np.arange(spectrum.shape[1])) ** 2
     found = {4: 105 / (32 * math.sqrt(math.pi)) + 0 * n}
     for order, peak in ((3, 15), (2, 3), (1, 1)):
-        pilot = (2 * peak / (math.sqrt(2 * math.pi) * found[order + 1] * n)) ** (1 / (2 * order + 3))
+        pilot = (2 * peak / (math.sqrt(2 * math.pi) * found[order + 1] * n)) ** (
+            1 / (2 * order + 3)
+        )
         pilot = np.maximum(pilot, bulk.gap / bulk.scale)
         damping = np.exp(-0.5 * pilot[:, None] ** 2 * squared)
         found[order] = 2 / length * np.vecdot(spectrum * damping, squared**order)
