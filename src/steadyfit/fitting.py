@@ -8,10 +8,10 @@ import numpy as np
 
 from steadyfit.data.columns import as_column
 from steadyfit.data.groups import as_groups
+from steadyfit.data.recorded import as_sample
 from steadyfit.data.rows import ArrayRows
-from steadyfit.data.sample import prepare_rows, prepare_table
-from steadyfit.engine.estimates import Estimates, Estimator, Status
-from steadyfit.engine.hellinger.estimator import HellingerEstimator
+from steadyfit.data.sample import prepare_table
+from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.reweighting import iterate
@@ -23,8 +23,9 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, thread_count
 from steadyfit.results.fit import Fit
 from steadyfit.results.fits import Fits
-from steadyfit.results.problems import doubt, raise_if_failed
+from steadyfit.results.problems import raise_if_failed
 from steadyfit.results.trace import Trace
+from steadyfit.single import estimator_for, fit_sample
 
 
 def fit(
@@ -64,14 +65,8 @@ def fit(
     >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
     (10.0, array([8]))
     """
-    estimator = _estimator(family, method, fixed)
-    rows = ArrayRows(as_column(x), thread_count(n_jobs))
-    with np.errstate(all="ignore"):
-        data = prepare_rows(rows, estimator.model.family.support)
-        estimates = estimate_all(estimator, data)
-        raise_if_failed(estimator, rows, data, Status(estimates.status[0]))
-        notes = list(filter(None, [doubt(estimator, data, estimates)]))
-        result = Fit.of(estimator, rows, data, estimates, notes)
+    chosen = find_family(family)
+    result = fit_sample(as_sample(x, thread_count(n_jobs)), chosen, method, fixed)
     _warn(result.notes)
     return result
 
@@ -105,7 +100,7 @@ def fit_many(
     >>> fits.keys, fits.params["mean"].round(2)
     (array(['a', 'b'], dtype=object), array([1., 5.]))
     """
-    estimator, threads = _estimator(family, method, fixed), thread_count(n_jobs)
+    estimator, threads = estimator_for(find_family(family), method, fixed), thread_count(n_jobs)
     groups, support = as_groups(x, by), estimator.model.family.support
     estimates = Estimates.blank(estimator, np.zeros(len(groups), dtype=np.int8))
     census = np.empty((2, len(groups)), dtype=int)
@@ -152,26 +147,12 @@ def reweight(
     model, values = estimator.model, as_column(x).astype(float)
     with np.errstate(all="ignore"):
         data = prepare_table(values[None], model.family.support, compiled=False)
-        raise_if_failed(estimator, ArrayRows(values), data, Status(screen(estimator, data)[0]))
+        raise_if_failed(estimator, ArrayRows(values), data, int(screen(estimator, data)[0]))
         steps = iterate(model, data.batch, q, estimator.start(data.batch), tolerance, max_steps)
         iterates = dict(zip(model.family.parameters, model.params(steps.theta), strict=True))
     if not steps.converged:
         _warn((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))
     return Trace(q, iterates, steps.rate, steps.converged, steps.damped)
-
-
-def _estimator(family: Any, method: Any, fixed: Mapping[str, float] | None) -> Estimator:
-    model = Model.checked(find_family(family), fixed)
-    if method is None or isinstance(method, MLq):
-        return LqEstimator.of(model, method or _DEFAULT)
-    if isinstance(method, Hellinger):
-        return HellingerEstimator(model, method)
-    raise TypeError(
-        f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}."
-    )
-
-
-_DEFAULT = MLq()
 
 
 def _warn(notes: tuple[str, ...]) -> None:

@@ -16,11 +16,18 @@ class Status(enum.IntEnum):
     OK = 0
     MOSTLY_TIES = enum.auto()
     FITS_A_MINORITY = enum.auto()
+    TAIL_SET_ASIDE = enum.auto()
     TOO_FEW_VALUES = enum.auto()
     CONSTANT = enum.auto()
     OUTSIDE_SUPPORT = enum.auto()
     COLLAPSED = enum.auto()
     NOT_CONVERGED = enum.auto()
+    # Codes from here on also say which of the family's bounds was reached.
+    AT_A_BOUNDARY = enum.auto()
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Status":
+        return cls.AT_A_BOUNDARY
 
     @property
     def label(self) -> str:

@@ -38,7 +38,7 @@ def natural_units(model: Model, theta: Array) -> Array:
 def standard_errors(model: Model, theta: Array, cov: Array) -> Array:
     """Return every parameter's standard error; unlike a variance, it does not overflow."""
     errors = 0.0 * theta
-    errors[model.free] = np.sqrt(linalg.diagonal(cov)) * natural_units(model, theta)
+    errors[model.free] = np.sqrt(linalg.diagonal(cov)) * np.abs(natural_units(model, theta))
     return errors
 
 
@@ -60,8 +60,9 @@ def critical_value(level: float, df: Array) -> Array:
 def intervals(model: Model, theta: Array, cov: Array, critical: Array) -> tuple[Array, Array]:
     """Return limits that are symmetric after the links, so a scale's stay positive."""
     half_width = critical * np.sqrt(linalg.diagonal(cov))
-    low, high = (model.move(theta, sign * half_width) for sign in (-1, 1))
-    return model.params(low), model.params(high)
+    # A link may run either way.
+    ends = [model.params(model.shift(theta, sign * half_width)) for sign in (-1, 1)]
+    return np.minimum(*ends), np.maximum(*ends)
 
 
 def spread_of(

@@ -11,6 +11,7 @@ from steadyfit.errors import unknown_name
 from steadyfit.families.base import Family
 from steadyfit.families.density import Density, Tilt
 from steadyfit.families.own_scale import on_own_scale
+from steadyfit.families.support import Bound
 from steadyfit.numerics import Array, linalg
 
 
@@ -42,7 +43,8 @@ class Model:
                 f"Every parameter of the {family.name} family is fixed, so nothing is left to "
                 "fit. Leave at least one out of fixed."
             )
-        return cls(family, {name: float(value) for name, value in (fixed or {}).items()})
+        known = {name: float(value) for name, value in (fixed or {}).items()}
+        return cls(family.given(known), known)
 
     @functools.cached_property
     def free(self) -> Array:
@@ -84,12 +86,45 @@ class Model:
     def units(self, theta: Array) -> Array:
         return self.vector(self.family.units(theta))
 
-    def move(self, theta: Array, step: Array) -> Array:
+    @property
+    def smooth(self) -> bool:
+        return self.family.smooth
+
+    def shift(self, theta: Array, step: Array) -> Array:
+        """Return ``theta`` after a step, whatever the bounds."""
         if not self.fixed:
             return theta + step * self.family.units(theta)
         moved = theta.copy()
         moved[self.free] += step * self.units(theta)
         return moved
+
+    def move(self, theta: Array, step: Array) -> Array:
+        moved = self.shift(theta, step)
+        for row, bound in self._bounds:
+            moved[row] = (np.minimum if bound.side > 0 else np.maximum)(moved[row], bound.theta)
+        return moved
+
+    @functools.cached_property
+    def _bounds(self) -> list[tuple[int, Bound]]:
+        names = list(self.family.parameters)
+        bounds = [bound for bound in self.family.bounds if bound.parameter not in self.fixed]
+        return [(names.index(bound.parameter), bound) for bound in bounds]
+
+    def blocked(self, theta: Array, step: Array) -> Array | None:
+        if not self._bounds:
+            return None
+        held = np.zeros(step.shape, dtype=bool)
+        for row, bound in self._bounds:
+            place = self.free.searchsorted(row)
+            held[place] |= bound.reached(theta[row]) & (bound.side * step[place] > 0)
+        return held if held.any() else None
+
+    def bound_reached(self, theta: Array) -> Array:
+        """Return the place in ``family.bounds`` of the bound on which each fit lies, or −1."""
+        place = np.full(theta.shape[1], -1)
+        for row, bound in self._bounds:
+            place[bound.reached(theta[row])] = self.family.bounds.index(bound)
+        return place
 
     def resolution(self, theta: Array) -> Array:
         return 2 * np.abs(np.spacing(self.vector(theta))) / self.units(theta)

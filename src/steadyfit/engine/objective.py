@@ -41,7 +41,7 @@ class LqObjective:
     ) -> None:
         self.model, self.data, self.power, self.samples = model, data, power, samples
         self.corrected = corrected
-        self.move, self.resolution = model.move, model.resolution
+        self.space, self.has_value = model, True
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
         model, power, samples = self.model, self.power[entries], self.samples[entries]

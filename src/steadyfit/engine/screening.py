@@ -50,12 +50,15 @@ def screen(estimator: Estimator, data: Prepared) -> Array:
 
 
 def outcome(model: Model, fits: Solution, start: Array) -> Array:
-    """Return a status for each search: it converged, shrank onto one value, or ran off."""
+    """Return a status for each search: it converged, collapsed, met a bound or ran off."""
     status = np.zeros(len(fits.converged), dtype=np.int8)
     if not fits.converged.all():
         rise = model.family.log_norm(fits.theta) - model.family.log_norm(start)
         failure = np.where(rise > _COLLAPSE_RISE, Status.COLLAPSED, Status.NOT_CONVERGED)
         status[:] = np.where(fits.converged, Status.OK, failure)
+    if model.family.bounds:
+        bound = model.bound_reached(fits.theta)
+        status[bound >= 0] = Status.AT_A_BOUNDARY + bound[bound >= 0]
     return status
 
 

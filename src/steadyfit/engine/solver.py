@@ -37,16 +37,34 @@ class Local(NamedTuple):
             field[..., entries] = source
 
 
-class Objective(Protocol):
-    """A batch of functions to maximise; ``entries`` says which of them ``theta`` is for."""
+class Space(Protocol):
+    """Where ``theta`` moves."""
 
-    def evaluate(self, theta: Array, entries: Array) -> Local: ...
+    @property
+    def smooth(self) -> bool:
+        """False if the maximum may lie on a kink, where the gradient does not vanish."""
 
     def move(self, theta: Array, step: Array) -> Array:
         """Return ``theta`` after a step in the coordinates of the gradient."""
 
     def resolution(self, theta: Array) -> Array:
         """Return the least step that rounding does not swallow, in each coordinate."""
+
+    def blocked(self, theta: Array, step: Array) -> Array | None:
+        """Return which coordinates of a step push against a bound; None if none do."""
+
+
+class Objective(Protocol):
+    """A batch of functions to maximise; ``entries`` says which of them ``theta`` is for."""
+
+    @property
+    def space(self) -> Space: ...
+
+    @property
+    def has_value(self) -> bool:
+        """False for estimating equations that are the gradient of no function."""
+
+    def evaluate(self, theta: Array, entries: Array) -> Local: ...
 
 
 class Solution(NamedTuple):
@@ -69,30 +87,36 @@ def maximise(
     max_steps: int = MAX_STEPS,
 ) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum."""
-    count = start.shape[1]
+    count, space = start.shape[1], objective.space
     entries = np.arange(count)
     tolerances = tolerance + np.zeros(count)
     radius = np.full(count, _FIRST_RADIUS)
     theta, local = start, objective.evaluate(start, entries)
     solution = None
     for steps in range(1, max_steps + 1):
-        step, length, concave = _direction(local)
+        seen, (step, length, concave) = local, _direction(local)
+        if (held := space.blocked(theta, step)) is not None:
+            seen = _without(local, held)
+            step, length, concave = _direction(seen)
         largest = np.maximum.reduce(np.abs(step))
         # On the way to a boundary the metric fades while the step does not.
         converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
         if steps > 4:
-            converged |= concave & (np.abs(step) <= objective.resolution(theta)).all(axis=0)
+            converged |= concave & (np.abs(step) <= space.resolution(theta)).all(axis=0)
+        if not space.smooth:
+            converged |= radius < 1e-2 * tolerances
         size = np.maximum(length, 0.5 * largest)
         # Without a maximum in sight, go uphill as far as is trusted.
         taken = np.where(concave, np.minimum(size, radius), radius)
-        trial = objective.move(theta, step * (taken / np.maximum(size, 1e-300)))
+        step *= taken / np.maximum(size, 1e-300)
+        trial = space.move(theta, step)
 
         going = ~converged & np.isfinite(size + local.value) & (radius > _SMALLEST_RADIUS)
         n_going = 0 if steps == max_steps else np.count_nonzero(going)
         if n_going < len(going):
-            reached = Solution(trial, local, converged, np.where(concave, size, np.inf))
+            reached = Solution(trial, seen, converged, np.where(concave, size, np.inf))
             if solution is None:
-                solution = reached._replace(local=Local(*map(np.array, local)))
+                solution = reached._replace(local=Local(*map(np.array, seen)))
             else:
                 solution.put(entries, reached)
             if n_going == 0:
@@ -100,11 +124,15 @@ def maximise(
             keep = going.nonzero()[0]
             entries, tolerances, taken = entries[keep], tolerances[keep], taken[keep]
             theta, trial, local = theta.take(keep, 1), trial.take(keep, 1), local.take(keep)
-            radius = radius[keep]
+            radius, step = radius[keep], step.take(keep, 1)
 
         there = objective.evaluate(trial, entries)
-        # The last steps gain less than the rounding error of the value.
-        better = there.value >= local.value - 1e-9 * (1 + np.abs(local.value))
+        if objective.has_value:
+            # The last steps to a smooth maximum gain less than the rounding error of the value.
+            slack = 1e-9 if space.smooth else 0.0
+            better = there.value >= local.value - slack * (1 + np.abs(local.value))
+        else:
+            better = np.add.reduce((local.gradient + there.gradient) * step) > 0 * there.value
         radius = np.maximum(radius, 2 * taken)
         if np.count_nonzero(better) < len(better):
             radius = np.where(better, radius, taken / 4)
@@ -113,6 +141,17 @@ def maximise(
         theta, local = trial, there
     assert solution is not None
     return solution
+
+
+def _without(local: Local, held: Array) -> Local:
+    """Return the objective as a function of the coordinates that are not held."""
+    moving, identity = linalg.outer(~held), np.eye(len(held))[:, :, None]
+    return local._replace(
+        gradient=np.where(held, 0.0, local.gradient),
+        curvature=np.where(moving, local.curvature, identity),
+        metric=np.where(moving, local.metric, identity),
+        scatter=np.where(moving, local.scatter, 0.0),
+    )
 
 
 def _direction(local: Local) -> tuple[Array, Array, Array]:

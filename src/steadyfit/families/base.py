@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.density import Density
-from steadyfit.families.support import Link, Support
+from steadyfit.families.support import Bound, Link, Support
 from steadyfit.numerics import Array
 from steadyfit.numerics.roots import first_true
 from steadyfit.numerics.special import HALF_LOG_2PI, scipy_special
@@ -24,6 +24,9 @@ class Family(Density):
 
     parameters: Mapping[str, Link]
     support: Support
+    bounds: tuple[Bound, ...] = ()
+    # False if the log density has a kink or a jump that moves with a parameter.
+    smooth = True
 
     @abstractmethod
     def starts(self, quantiles: Array) -> list[Array]:
@@ -43,6 +46,10 @@ class Family(Density):
 
     def __repr__(self) -> str:
         return f"<{self.name} family>"
+
+    def given(self, fixed: Mapping[str, float]) -> "Family":
+        """Return the family to fit with these parameters known; they may narrow its support."""
+        return self
 
     def units(self, theta: Array) -> Array:
         """Return the change in ``theta`` that one unit of a solver step stands for."""

@@ -31,6 +31,22 @@ ABOVE_ZERO = Link("a positive number", np.log, np.exp, np.exp)
 
 
 @dataclass(frozen=True)
+class Bound:
+    """Where a search stops because the family has turned into something else.
+
+    ``meaning`` completes "The ... fit ", and says what to do instead.
+    """
+
+    parameter: str
+    side: int  # 1 for an upper bound, −1 for a lower
+    theta: float  # after the link
+    meaning: str
+
+    def reached(self, theta: Array) -> Array:
+        return self.side * (theta - self.theta) >= 0
+
+
+@dataclass(frozen=True)
 class Support:
     """The values that a family allows, and the working scale on which it is fitted.
 

@@ -76,9 +76,10 @@ class Fits(Printable):
         n = census.sum(axis=0)
         tuning = dict(zip(estimator.tuning_names, fits.tuning, strict=True))
         q = tuning.get("q", np.full(len(n), np.nan))
-        public = groups.keys, params, se, q, tuning, n, groups.sizes - n, _LABELS[fits.status]
+        status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
+        public = groups.keys, params, se, q, tuning, n, groups.sizes - n, _LABELS[status]
         private = estimator, groups, fits, census[0], threads
-        return cls(model.family.name, *public, _notes(fits.status), *private)
+        return cls(model.family.name, *public, _notes(status), *private)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -104,7 +105,7 @@ class Fits(Printable):
         self._groups.values.check(self._groups.locate(place)[0])
         rows = ArrayRows(self._groups.table(place)[0])
         data = prepare_rows(rows, estimator.model.family.support)
-        raise_if_failed(estimator, rows, data, Status(fit.status[0]))
+        raise_if_failed(estimator, rows, data, int(fit.status[0]))
         return Fit.of(estimator, rows, data, fit, list(filter(None, [doubt(estimator, data, fit)])))
 
     @quietly

@@ -9,7 +9,7 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.results.display import plural
 
 
-def raise_if_failed(estimator: Estimator, rows: Rows, data: Prepared, status: Status) -> None:
+def raise_if_failed(estimator: Estimator, rows: Rows, data: Prepared, status: int) -> None:
     """Raise the error that explains why one sample has no fit."""
     family, n = estimator.model.family, int(data.n[0])
     if status == Status.TOO_FEW_VALUES:
@@ -41,6 +41,9 @@ def raise_if_failed(estimator: Estimator, rows: Rows, data: Prepared, status: St
             f"{cause} the fit collapses onto a single value. Use a q nearer 1 "
             "(method=MLq(1) is maximum likelihood), or fit the other values alone."
         )
+    if status >= Status.AT_A_BOUNDARY:
+        bound = family.bounds[status - Status.AT_A_BOUNDARY]
+        raise FitError(f"The {family.name} fit {bound.meaning}")
     if status == Status.NOT_CONVERGED:
         raise FitError(
             f"The {family.name} fit did not converge: it has no optimum near the bulk of these "

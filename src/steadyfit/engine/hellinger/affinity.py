@@ -38,7 +38,7 @@ class Affinity:
     ) -> None:
         self.model, self.densities, self.alpha, self.samples = model, densities, alpha, samples
         self.smooth = smooth
-        self.move, self.resolution = model.move, model.resolution
+        self.space, self.has_value = model, True
         discrete, lattice = model.family.support.discrete, densities.lattice
         centres = lattice.centres()[samples]
         self._y = model.family.support.to_working(centres) if discrete else centres

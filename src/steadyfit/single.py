@@ -1,0 +1,43 @@
+"""One family fitted to one sample: the steps that `fit` and `compare` share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.recorded import Sample
+from steadyfit.engine.estimates import Estimator
+from steadyfit.engine.hellinger.estimator import HellingerEstimator
+from steadyfit.engine.mlq import LqEstimator
+from steadyfit.engine.model import Model
+from steadyfit.engine.screening import estimate_all
+from steadyfit.families.base import Family
+from steadyfit.methods import Hellinger, MLq
+from steadyfit.results.fit import Fit
+from steadyfit.results.problems import doubt, raise_if_failed
+
+_DEFAULT = MLq()
+
+
+def estimator_for(family: Family, method: Any, fixed: Mapping[str, float] | None) -> Estimator:
+    model = Model.checked(family, fixed)
+    if method is None or isinstance(method, MLq):
+        return LqEstimator.of(model, method or _DEFAULT)
+    if isinstance(method, Hellinger):
+        return HellingerEstimator(model, method)
+    raise TypeError(
+        f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}."
+    )
+
+
+@np.errstate(all="ignore")
+def fit_sample(
+    sample: Sample, family: Family, method: Any = None, fixed: Mapping[str, float] | None = None
+) -> Fit:
+    """Return the fit with its doubts in ``notes``, or raise the error that says why there is none."""
+    estimator = estimator_for(family, method, fixed)
+    data = sample.prepare(estimator.model.family.support)
+    estimates = estimate_all(estimator, data)
+    raise_if_failed(estimator, sample.rows, data, int(estimates.status[0]))
+    notes = list(filter(None, [doubt(estimator, data, estimates)]))
+    return Fit.of(estimator, sample.rows, data, estimates, notes)
