@@ -34,7 +34,7 @@ def estimator_for(family: Family, method: Any, fixed: Mapping[str, float] | None
 def fit_sample(
     sample: Sample, family: Family, method: Any = None, fixed: Mapping[str, float] | None = None
 ) -> Fit:
-    """Return the fit with its doubts in ``notes``, or raise the error that says why there is none."""
+    """Return the fit, with its doubts in ``notes``, or raise the error that explains its lack."""
     estimator = estimator_for(family, method, fixed)
     data = sample.prepare(estimator.model.family.support)
     estimates = estimate_all(estimator, data)

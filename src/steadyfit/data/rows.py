@@ -1,7 +1,6 @@
 """One sample, visited piece by piece."""
 
 import functools
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +30,7 @@ class Rows(ABC):
         """Return a few thousand values from all over the sample."""
 
     @abstractmethod
-    def total(self, function: Callable[[Array], Array]) -> Array:
+    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum, in a fixed order, of ``function`` over pieces of float values."""
 
     @abstractmethod
@@ -98,8 +97,8 @@ class ArrayRows(Rows):
             probe = values[:: 1 + len(values) // PROBE_SIZE]
         return probe.astype(float)
 
-    def total(self, function: Callable[[Array], Array]) -> Array:
-        return functools.reduce(operator.add, self._map(function))
+    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
+        return functools.reduce(combine, self._map(function))
 
     def each(self, function: Callable[[Array], Array]) -> Array:
         self.check_unchanged()

@@ -34,9 +34,9 @@ class AllRows:
         sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
         return to_moments(self.total(sums), len(theta))
 
-    def total(self, function: Callable[[Array], Array]) -> Array:
+    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum of ``function`` over pieces of working values."""
-        return self.rows.total(functools.partial(_on_working_scale, function, self.support))
+        return self.rows.total(functools.partial(_on_working_scale, function, self.support), combine)
 
 
 def _on_working_scale(function: Callable[[Array], Array], support: Support, values: Array) -> Array:

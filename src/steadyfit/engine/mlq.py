@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import strategies
+from steadyfit.engine.edges import place_edge
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.model import Model
@@ -39,17 +40,21 @@ class LqEstimator:
 
     def estimate(self, data: Prepared) -> Estimates:
         batch, q = data.batch, self.method.q
-        start = self.start(batch)
+        start = self._with_edge(self.start(batch), data)
         if q == "auto":
             return self._finish(data, *choose_q(self.model, batch, start), start)
         levels = self._by_strategy(batch, start) if isinstance(q, str) else np.full(len(batch), q)
         if isinstance(q, str) and (levels >= 1).any():
-            start = np.where(levels >= 1, self._plain(batch), start)
+            plain = place_edge(self.model, self._plain(batch), data, robust=False)
+            start = np.where(levels >= 1, plain, start)
         return self._finish(data, levels.astype(float), start, start)
 
     def refit(self, data: Prepared, original: Estimates) -> Estimates:
-        start = np.repeat(original.theta, len(data.batch), axis=1)
+        start = self._with_edge(np.repeat(original.theta, len(data.batch), axis=1), data)
         return self._finish(data, np.repeat(original.tuning[0], len(data.batch)), start, start)
+
+    def _with_edge(self, theta: Array, data: Prepared) -> Array:
+        return place_edge(self.model, theta, data, robust=self.tolerates_outside)
 
     def start(self, batch: Batch) -> Array:
         if self.method.start == "mle" or not self.tolerates_outside:

@@ -55,6 +55,12 @@ class Model:
     def size(self) -> int:
         return len(self.family.parameters) - len(self.fixed)
 
+    @functools.cached_property
+    def edge(self) -> int | None:
+        """The row of ``theta`` that is the family's edge, if it has one and it is not fixed."""
+        name = self.family.edge
+        return list(self.family.parameters).index(name) if name and name not in self.fixed else None
+
     @property
     def density(self) -> Density:
         return on_own_scale(self.family) if self.own_scale else self.family
@@ -111,9 +117,9 @@ class Model:
         return [(names.index(bound.parameter), bound) for bound in bounds]
 
     def blocked(self, theta: Array, step: Array) -> Array | None:
-        if not self._bounds:
+        if not self._bounds and self.edge is None:
             return None
-        held = np.zeros(step.shape, dtype=bool)
+        held = (self.free == self.edge)[:, None] & np.ones(step.shape, dtype=bool)
         for row, bound in self._bounds:
             place = self.free.searchsorted(row)
             held[place] |= bound.reached(theta[row]) & (bound.side * step[place] > 0)

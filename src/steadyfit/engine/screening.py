@@ -4,6 +4,7 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
+from steadyfit.engine.edges import set_edge_variance
 from steadyfit.engine.estimates import Estimates, Estimator, Status
 from steadyfit.engine.model import Model
 from steadyfit.engine.solver import Solution
@@ -29,6 +30,7 @@ def estimate_all(
         return Estimates.blank(estimator, status)
     part = data if usable.size == len(status) else data.take(usable)
     fits = estimator.estimate(part) if original is None else estimator.refit(part, original)
+    set_edge_variance(estimator.model, fits.cov, part.batch.n * fits.share)
     _judge(estimator, part, fits)
     if part is data:
         return fits

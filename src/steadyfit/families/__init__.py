@@ -6,6 +6,7 @@ from steadyfit.families.exponential import Exponential
 from steadyfit.families.gamma import Gamma
 from steadyfit.families.lognormal import Lognormal
 from steadyfit.families.normal import Normal
+from steadyfit.families.pareto import Pareto
 from steadyfit.families.poisson import Poisson
 from steadyfit.families.weibull import Weibull
 
@@ -17,6 +18,7 @@ FAMILIES: dict[str, Family] = {
         Exponential(),
         Gamma(),
         Weibull(),
+        Pareto(),
         Poisson(),
     )
 }

@@ -27,6 +27,8 @@ class Family(Density):
     bounds: tuple[Bound, ...] = ()
     # False if the log density has a kink or a jump that moves with a parameter.
     smooth = True
+    # The parameter, if any, at which the density jumps from 0 to its peak; see ``engine.edges``.
+    edge: str | None = None
 
     @abstractmethod
     def starts(self, quantiles: Array) -> list[Array]:

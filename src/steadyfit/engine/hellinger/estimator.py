@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from steadyfit.data.sample import Prepared
+from steadyfit.engine.edges import place_edge
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.hellinger.affinity import Affinity
 from steadyfit.engine.hellinger.densities import Densities, estimate_densities
@@ -60,6 +61,7 @@ class HellingerEstimator:
 
     def _climb(self, data: Prepared, start: Array) -> Estimates:
         method, family, bulk = self.method, self.model.family, Bulk.of(data.batch)
+        start = place_edge(self.model, start, data, robust=True)
         if self._discrete:
             widths = widths_for_counts(data.batch.n, bulk)
         else:
