@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import integrate, optimize, stats
 
+_PLACED = {"location": 10.0, "scale": 2.0}
 # name: (parameters to test at, SciPy's distribution for given parameters)
 FAMILIES = {
     "normal": ({"mean": 10.0, "sd": 2.0}, lambda mean, sd: stats.norm(mean, sd)),
@@ -17,9 +18,16 @@ FAMILIES = {
         lambda shape, scale: stats.weibull_min(shape, scale=scale),
     ),
     "poisson": ({"mean": 5.0}, lambda mean: stats.poisson(mean)),
+    "logistic": (_PLACED, lambda location, scale: stats.logistic(location, scale)),
+    "loglogistic": (
+        {"shape": 3.0, "scale": 2.0},
+        # Burr's distribution with d = 1 is Fisk's, and SciPy keeps more digits in its upper tail.
+        lambda shape, scale: stats.burr12(shape, 1, scale=scale),
+    ),
+    "gumbel": (_PLACED, lambda location, scale: stats.gumbel_r(location, scale)),
 }
 # log dx/dy for the families that are weighted on a scale y other than x
-LOG_SLOPES = dict.fromkeys(["lognormal", "exponential", "gamma", "weibull"], np.log)
+LOG_SLOPES = dict.fromkeys(["lognormal", "exponential", "gamma", "weibull", "loglogistic"], np.log)
 
 
 def truth(family):

@@ -4,6 +4,9 @@ from steadyfit.errors import unknown_name
 from steadyfit.families.base import Family
 from steadyfit.families.exponential import Exponential
 from steadyfit.families.gamma import Gamma
+from steadyfit.families.gumbel import Gumbel
+from steadyfit.families.logistic import Logistic
+from steadyfit.families.loglogistic import Loglogistic
 from steadyfit.families.lognormal import Lognormal
 from steadyfit.families.normal import Normal
 from steadyfit.families.pareto import Pareto
@@ -18,6 +21,9 @@ FAMILIES: dict[str, Family] = {
         Exponential(),
         Gamma(),
         Weibull(),
+        Logistic(),
+        Loglogistic(),
+        Gumbel(),
         Pareto(),
         Poisson(),
     )
