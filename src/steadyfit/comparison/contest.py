@@ -1,0 +1,122 @@
+"""Fitting each family to one sample, and putting the fits in order."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from steadyfit.comparison.criterion import junk_log_density, score
+from steadyfit.comparison.evidence import gather
+from steadyfit.comparison.ranking import Ranking
+from steadyfit.data.recorded import Sample
+from steadyfit.engine.estimates import Status
+from steadyfit.errors import DataError, FitError
+from steadyfit.families import FAMILIES
+from steadyfit.families.base import Family
+from steadyfit.families.resolve import resolve_family
+from steadyfit.results.fit import Fit
+from steadyfit.single import estimator_for, fit_sample
+
+# Probabilities of counts and densities are comparable only if nearly all rows are counts.
+_LEAST_WHOLE = 0.9
+# What a formula from outside the package raises on parameters that it cannot handle.
+_NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
+
+
+def candidates(families: Any) -> list[Family]:
+    """Return the families that ``families=`` stands for, each once."""
+    if families is None:
+        return list(FAMILIES.values())
+    listed = (
+        families if isinstance(families, Iterable) and not isinstance(families, str) else [families]
+    )
+    chosen: dict[str, Family] = {}
+    for given in listed:
+        family = resolve_family(given)
+        if chosen.setdefault(family.name, family) is not family and not isinstance(given, str):
+            raise ValueError(f"Two of the families are named {family.name!r}. List each once.")
+    if not chosen:
+        raise ValueError("families is empty. List at least one, or leave it out to try them all.")
+    return list(chosen.values())
+
+
+@np.errstate(all="ignore")
+def rank(sample: Sample, families: Any = None, method: Any = None, threads: int = 1) -> Ranking:
+    """Rank the families on one sample, or raise the error that explains why none can be fitted.
+
+    The fits themselves are small and run one after another; the sample's passes use its threads.
+    """
+    chosen = candidates(families)
+    # A wrong method is the caller's mistake, and no reason to skip a family.
+    estimator_for(next(iter(FAMILIES.values())), method, None)
+    outcomes = {family.name: _attempt(sample, family, method) for family in chosen}
+    fits = [fit for fit in outcomes.values() if isinstance(fit, Fit)]
+    errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
+    if not fits:
+        raise _no_fit(errors)
+    evidence, scores = gather(sample, fits), {}
+    junk = junk_log_density(evidence)
+    for fit in fits:
+        try:
+            value = score(fit._model, fit._fit.theta, evidence, junk)
+        except _NUMERICAL_FAILURES as error:
+            errors[fit.family] = error
+            continue
+        if np.isfinite(value):
+            scores[fit.family] = value
+        else:
+            errors[fit.family] = FitError("Its likelihood is not finite on these data.")
+    if not scores:
+        raise _no_fit(errors)
+    order = sorted((fit for fit in fits if fit.family in scores), key=lambda f: scores[f.family])
+    return Ranking(
+        {fit.family: fit for fit in order},
+        {fit.family: scores[fit.family] for fit in order},
+        {name: str(error) for name, error in errors.items()},
+        order[0].n - round(evidence.counts.sum()),
+    )
+
+
+def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
+    try:
+        fit = fit_sample(sample, family, method)
+    except _NUMERICAL_FAILURES as error:
+        return error
+    if family.support.discrete:
+        probe = sample.rows.probe()
+        probe = probe[np.isfinite(probe)]
+        whole = np.mean(probe == probe.round())
+        if whole < _LEAST_WHOLE:
+            return DataError(
+                f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
+                "are not whole numbers."
+            )
+    return fit
+
+
+def _no_fit(errors: dict[str, Exception]) -> Exception:
+    first = next(iter(errors.values()))
+    kind = DataError if isinstance(first, DataError) else FitError
+    others = f" No other family could be fitted either ({len(errors) - 1} tried)."
+    return kind(f"{first}{others if len(errors) > 1 else ''}")
+
+
+def advice(sample: Sample, fit: Fit) -> str:
+    """Return the note for a fit that has set a real tail aside, naming a family that keeps it."""
+    found = (
+        f"The rows set aside ({fit._set_aside[0] / fit.n:.1%}) continue smoothly from the rest, so "
+        f"they look like a real tail that the {fit.family} family lacks, and not like junk."
+    )
+    try:
+        ranking = rank(sample)
+    except (DataError, FitError):
+        return f"{found} Do not rely on this fit for extreme quantiles."
+    own = ranking.scores.get(fit.family, np.inf)
+    for name, rival in ranking.fits.items():
+        keeps = rival._fit.status[0] == Status.OK and 2 * rival._set_aside[0] < fit._set_aside[0]
+        if keeps and ranking.scores[name] < own:
+            return f"{found} The {name} family fits better and keeps that tail; see compare()."
+    return (
+        f"{found} No built-in family both fits better and keeps that tail, so do not rely on this "
+        "fit for extreme quantiles."
+    )

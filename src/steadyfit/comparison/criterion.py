@@ -1,0 +1,94 @@
+"""The criterion: BIC for a mixture of the family and a vague junk density common to all.
+
+A row costs a family its log density, or the price of junk if that is less. The price is high, so
+calling a real tail junk loses to describing it; and it is the same for all, so a stray value far
+out favours no one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit.comparison.evidence import Evidence
+from steadyfit.data.batch import Batch
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.edges import place_edge
+from steadyfit.engine.model import Model
+from steadyfit.engine.objective import LqObjective
+from steadyfit.engine.solver import maximise
+from steadyfit.families.base import Family
+from steadyfit.numerics import Array
+
+# The scale of the junk's Cauchy density, in e-folds of distance from the bulk.
+_JUNK_WIDTH = 10.0
+_ROUNDS = 8
+_SETTLED = 0.02
+# A narrower cell's probability is its density times its width, and a difference would lose digits.
+_NARROW_CELL = 1e-7
+
+
+def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
+    """Return each row's log density on the data's own scale; if rounded, its cell's mean."""
+    support, x, step = family.support, evidence.x, evidence.step
+    y = evidence.working(support)
+    possible = np.isfinite(y)
+    y = np.where(possible, y, y[possible.argmax()])
+    logs = family.log_density(y, theta)
+    if support.log_slope is not None:
+        logs = logs + support.log_slope(y)
+    if step and not support.discrete:
+        low, high = (family.cdf(support.threshold(x + s * step), theta) for s in (-0.5, 0.5))
+        logs = np.where(high - low > _NARROW_CELL, np.log((high - low) / step), logs)
+    return np.where(possible & (logs < np.inf), logs, -np.inf)
+
+
+def junk_log_density(evidence: Evidence) -> Array:
+    """Return a log density that spreads over all orders of magnitude, large and small."""
+    x, step = evidence.x, evidence.step
+    batch = Batch(x[None], evidence.counts[None], evidence.counts.sum(keepdims=True))
+    low, centre, high = batch.quantiles_at(np.array([0.25, 0.5, 0.75]))[0]
+    scale = max(high - low, step) or np.ptp(x) or 1.0
+    distance = np.hypot(x - centre, scale)
+    wide = _log_cauchy(np.log(distance + np.abs(x - centre)) - np.log(scale)) - np.log(distance)
+    if low <= 0:
+        return wide
+    size = np.where(x > 0, np.maximum(x, step), centre)
+    by_ratio = _log_cauchy(np.log(size) - np.log(centre)) - np.log(size)
+    return np.logaddexp(wide, np.where(x > 0, by_ratio, -np.inf)) - np.log(2)
+
+
+def _log_cauchy(t: Array) -> Array:
+    return -np.log(np.pi * _JUNK_WIDTH) - np.log1p(np.fmin(t / _JUNK_WIDTH, 1e3) ** 2)
+
+
+def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> float:
+    """Return the criterion at its optimum nearest the robust fit ``theta``; lower is better.
+
+    Robust fits differ in efficiency, so each is first polished by EM.
+    """
+    model, counts, n = replace(model, own_scale=False), evidence.counts, evidence.counts.sum()
+    support, only = model.family.support, np.zeros(1, dtype=np.intp)
+    y = evidence.working(support)
+    theta = place_edge(
+        model, theta, Prepared(Batch.of(y[None], counts[None]), only, only), robust=True
+    )
+    best = -np.inf
+    for _ in range(_ROUNDS):
+        value, bulk = _mix(log_likelihoods(model.family, theta, evidence), junk, counts)
+        gain, best = value - best, max(best, value)
+        if not gain > _SETTLED:
+            break
+        batch = Batch.of(y[None], np.where(bulk > 1e-6, bulk * counts, 0.0)[None])
+        objective = LqObjective(model, batch, np.zeros(1), only)
+        theta = maximise(objective, theta, tolerance=0.3 / np.sqrt(n), max_steps=8).theta
+    return float(model.size * np.log(n) - 2 * best)
+
+
+def _mix(logs: Array, junk: Array, counts: Array) -> tuple[float, Array]:
+    """Return the log likelihood at the best share of junk, and each row's chance to be bulk."""
+    n, odds = counts.sum(), np.exp(np.minimum(logs - junk, 600.0))
+    share = 0.01
+    for _ in range(6):
+        share = min(max(counts @ (share / (share + (1 - share) * odds)), 0.1) / n, 0.5)
+    mixed = np.logaddexp(logs + np.log1p(-share), junk + np.log(share))
+    return float(counts @ mixed), np.exp(logs + np.log1p(-share) - mixed)
