@@ -12,8 +12,12 @@ import scenarios
 import steadyfit as sf
 
 
+def fit_many(samples, family, method=None):
+    return sf.fit_many(samples, family, method=method, fixed=scenarios.FIXED.get(family))
+
+
 def estimates(samples, family, method=None):
-    return list(sf.fit_many(samples, family, method=method).params.values())
+    return list(fit_many(samples, family, method).params.values())
 
 
 def plain(samples, family):
@@ -77,16 +81,20 @@ def coverage_and_flags(family, replicates, rng):
     for n in (50, 200):
         for scenario in (scenarios.CLEAN, (0.1, 10.0, 1.0)):
             samples, junk = scenarios.draw(scenarios.truth(family), n, scenario, replicates, rng)
-            fits = sf.fit_many(samples, family)
-            limits = zip(scenarios.FAMILIES[family][0], fits.conf_int().values(), strict=True)
-            covered += [np.mean((low <= true) & (true <= high)) for true, (low, high) in limits]
+            fits = fit_many(samples, family)
+            limits = zip(scenarios.FAMILIES[family][0], fits.conf_int().items(), strict=True)
+            covered += [
+                np.mean((low <= true) & (true <= high))
+                for true, (name, (low, high)) in limits
+                if name not in scenarios.FIXED.get(family, ())
+            ]
             rates.append(fits.outliers[:, :junk].mean() if junk else fits.outliers.any(1).mean())
     return min(covered), max(covered), *rates[2:]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("families", nargs="*", default=list(scenarios.FAMILIES))
+    parser.add_argument("families", nargs="*", default=scenarios.DEFAULT_FAMILIES)
     parser.add_argument("--methods", nargs="*", default=list(METHODS), choices=list(METHODS))
     parser.add_argument("--replicates", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)

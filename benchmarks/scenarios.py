@@ -23,7 +23,23 @@ FAMILIES = {
     "gamma": ((0.7, 3.0), lambda shape, scale: stats.gamma(shape, scale=scale)),
     "weibull": ((1.5, 3.0), lambda shape, scale: stats.weibull_min(shape, scale=scale)),
     "poisson": ((5.0,), stats.poisson),
+    "logistic": ((10.0, 2.0), stats.logistic),
+    "laplace": ((10.0, 2.0), stats.laplace),
+    "student_t": ((10.0, 2.0, 3.0), lambda location, scale, df: stats.t(df, location, scale)),
+    "gumbel": ((10.0, 2.0), stats.gumbel_r),
+    "gev": ((10.0, 2.0, 0.2), lambda location, scale, xi: stats.genextreme(-xi, location, scale)),
+    "genpareto": ((0.3, 2.0), lambda shape, scale: stats.genpareto(shape, scale=scale)),
+    "pareto": ((2.5, 3.0), lambda shape, minimum: stats.pareto(shape, scale=minimum)),
+    "loglogistic": ((3.0, 2.0), lambda shape, scale: stats.burr12(shape, 1, scale=scale)),
+    "inverse_gaussian": ((2.0, 5.0), lambda mean, shape: stats.invgauss(mean / shape, scale=shape)),
+    "beta": ((2.0, 20.0), stats.beta),
+    "binomial": ((90, 0.1), stats.binom),
+    "negative_binomial": ((5.0, 2.0), lambda mean, size: stats.nbinom(size, size / (size + mean))),
+    "geometric": ((0.3,), lambda p: stats.nbinom(1, p)),
 }
+DEFAULT_FAMILIES = list(FAMILIES)[:6]
+# Parameters that a family cannot fit.
+FIXED = {"binomial": {"n": FAMILIES["binomial"][0][0]}}
 
 
 def truth(family):
@@ -37,6 +53,11 @@ def at_normal_score(distribution, z):
     if hasattr(distribution, "pmf"):
         # SciPy's discrete isf fails for tiny probabilities.
         upper = np.searchsorted(-distribution.sf(np.arange(2000)), -tail)
+    elif distribution.dist.name == "invgauss":
+        # So do both of the inverse Gaussian's quantile functions.
+        x = distribution.mean() * np.geomspace(1e-3, 1e3, 20_000)
+        lower = np.interp(np.log(tail), distribution.logcdf(x), x)
+        return np.where(z < 0, lower, np.interp(-np.log(tail), -distribution.logsf(x), x))
     else:
         upper = distribution.isf(tail)
     return np.where(z < 0, distribution.ppf(tail), upper)

@@ -14,6 +14,28 @@ from steadyfit.families import FAMILIES
 pytestmark = pytest.mark.parametrize("name", FAMILIES)
 
 
+def fit(x, name, fixed=None, **options):
+    return sf.fit(x, name, fixed=oracles.known(name) | (fixed or {}), **options)
+
+
+def best_of(objective, name, x, held=None):
+    """Return the parameters that maximise a function of SciPy's distribution."""
+    held = oracles.known(name) | (held or {})
+    if edge := FAMILIES[name].edge:
+        held.setdefault(edge, x.min())
+    free = {key: value for key, value in oracles.truth(name).items() if key not in held}
+    if not free:
+        return held
+    return held | oracles.maximise(lambda some: objective(oracles.frozen(name, some | held)), free)
+
+
+def smooth_rows(name):
+    """Return the rows of theta in which the log density has derivatives."""
+    family = FAMILIES[name]
+    rough = {family.edge, *oracles.known(name), None if family.smooth else "location"}
+    return [row for row, parameter in enumerate(family.parameters) if parameter not in rough]
+
+
 def theta_of(name):
     return FAMILIES[name].to_theta(np.array(list(oracles.truth(name).values()))[:, None])
 
@@ -45,38 +67,55 @@ def test_derivatives_match_differences(name):
         return family.log_density(y, theta + step)
 
     _, score, curvature = family.terms(y, family.constants(theta))
-    for found, a in zip(score, steps, strict=True):
-        assert found == approx((at(a) - at(-a)) / 2e-4, rel=1e-5, abs=1e-6)
+    rows = smooth_rows(name)
+    for row in rows:
+        assert score[row] == approx((at(steps[row]) - at(-steps[row])) / 2e-4, rel=1e-5, abs=1e-6)
     for found, i, j in zip(curvature, *np.triu_indices(len(theta)), strict=True):
+        if i not in rows or j not in rows:
+            continue
         a, b = steps[i], steps[j]
         expected = -(at(a + b) - at(a - b) - at(b - a) + at(-a - b)) / 4e-8
         assert found + 0 * y == approx(expected, rel=1e-4, abs=1e-5)
 
 
+@pytest.mark.parametrize("power", [0.0, 0.3, 1.5])
+def test_the_tilt_is_the_derivative_of_its_mass(name, power):
+    family, theta, dist = FAMILIES[name], theta_of(name), oracles.frozen(name)
+    with np.errstate(all="ignore"):
+
+        def log_integral(step):
+            moved = theta + step
+            return (
+                family.tilt(moved, np.array([power])).log_mass + power * family.log_norm(moved)
+            )[0]
+
+        tilt, steps = family.tilt(theta, np.array([power])), np.diag(family.units(theta)[:, 0])
+        for row in smooth_rows(name):
+            low, middle, high = (log_integral(k * 1e-3 * steps[row, :, None]) for k in (-1, 0, 1))
+            assert (1 + power) * tilt.score[row, 0] == approx((high - low) / 2e-3, abs=1e-5)
+            bend = (1 + power) * ((1 + power) * tilt.score_cov - tilt.curvature)[row, row, 0]
+            assert bend == approx((high - 2 * middle + low) / 1e-6, abs=1e-3)
+    assert middle == approx(oracles.log_mean_power(dist, power, log_slope_of(name)), abs=1e-7)
+
+
 @pytest.mark.parametrize("q", [0.9, 1, 1.05])
 def test_raw_fit_maximises_the_lq_likelihood(name, q):
     x = oracles.sample(name, 150, seed=1, junk=0.02 * (q < 1))
-    best = oracles.maximise(
-        lambda params: oracles.lq_likelihood(oracles.frozen(name, params), x, q),
-        oracles.truth(name),
-    )
-    assert sf.fit(x, name, method=sf.MLq(q, corrected=False)).params == approx(best, rel=2e-5)
+    best = best_of(lambda dist: oracles.lq_likelihood(dist, x, q), name, x)
+    assert fit(x, name, method=sf.MLq(q, corrected=False)).params == approx(best, rel=2e-5)
 
 
 @pytest.mark.parametrize("transform", ["auto", None])
 def test_corrected_fit_maximises_the_gamma_likelihood(name, transform):
     x = oracles.sample(name, 150, seed=2, junk=0.06)
     log_slope = log_slope_of(name) if transform else np.zeros_like
-    best = oracles.maximise(
-        lambda params: oracles.gamma_likelihood(oracles.frozen(name, params), x, 0.75, log_slope),
-        oracles.truth(name),
-    )
-    result = sf.fit(x, name, method=sf.MLq(0.75, transform=transform))
+    best = best_of(lambda dist: oracles.gamma_likelihood(dist, x, 0.75, log_slope), name, x)
+    result = fit(x, name, method=sf.MLq(0.75, transform=transform))
     assert result.params == approx(best, rel=5e-5)
 
 
 def test_default_recovers_the_truth_and_flags_the_junk(name):
-    result = sf.fit(oracles.sample(name, 2000, seed=3, junk=0.1), name)
+    result = fit(oracles.sample(name, 2000, seed=3, junk=0.1), name)
     for parameter, value in oracles.truth(name).items():
         assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])
     assert result.outliers[:200].all()
@@ -87,15 +126,15 @@ def test_default_recovers_the_truth_and_flags_the_junk(name):
 
 def test_default_is_the_corrected_fit_at_its_q(name):
     x = oracles.sample(name, 120, seed=4, junk=0.1)
-    result = sf.fit(x, name)
+    result = fit(x, name)
     assert result.q < 1
-    assert sf.fit(x, name, method=sf.MLq(result.q)).params == approx(result.params, rel=1e-7)
+    assert fit(x, name, method=sf.MLq(result.q)).params == approx(result.params, rel=1e-7)
 
 
 def test_row_order_does_not_matter(name):
     x = oracles.sample(name, 80, seed=5, junk=0.1)
     order = np.random.default_rng(0).permutation(80)
-    result, shuffled = sf.fit(x, name), sf.fit(x[order], name)
+    result, shuffled = fit(x, name), fit(x[order], name)
     assert shuffled.params == result.params
     assert (shuffled.outliers == result.outliers[order]).all()
     assert (shuffled.weights == result.weights[order]).all()
@@ -104,9 +143,9 @@ def test_row_order_does_not_matter(name):
 def test_batch_equals_single(name):
     sizes = [60, 75, 61, 300, 5000]
     samples = [oracles.sample(name, n, seed=n, junk=0.08) for n in sizes]
-    fits = sf.fit_many(samples, name)
+    fits = sf.fit_many(samples, name, fixed=oracles.known(name))
     for place, x in enumerate(samples):
-        single = sf.fit(x, name)
+        single = fit(x, name)
         assert fits.q[place] == single.q
         for parameter in single.params:
             assert fits.params[parameter][place] == approx(single.params[parameter], rel=1e-7)
@@ -127,57 +166,53 @@ def test_compiled_sums_equal_numpys(name):
 
 def test_a_large_sample_ends_at_the_exact_optimum(name):
     x = oracles.sample(name, 20_000, seed=7, junk=0.05)
-    result = sf.fit(x, name)
+    result = fit(x, name)
 
     def objective(params):
         dist = oracles.frozen(name, params)
         return oracles.gamma_likelihood(dist, x, result.q, log_slope_of(name))
 
-    for parameter, value in result.params.items():
-        step = 0.02 * result.se[parameter]
+    for parameter in oracles.unknown(name):
+        value, step = result.params[parameter], 0.02 * result.se[parameter]
         for moved in (value - step, value + step):
             assert objective(result.params | {parameter: moved}) < objective(result.params)
 
 
 def test_intervals_cover(name):
     samples = oracles.sample(name, 600 * 100, seed=8, junk=0.1).reshape(100, 600).T
-    for parameter, (low, high) in sf.fit_many(samples, name).conf_int().items():
-        value = oracles.truth(name)[parameter]
+    limits = sf.fit_many(samples, name, fixed=oracles.known(name)).conf_int()
+    for parameter, value in oracles.unknown(name).items():
+        low, high = limits[parameter]
         assert 0.91 <= np.mean((low <= value) & (value <= high)) <= 0.99
 
 
 def test_a_fixed_parameter_is_held(name):
-    truth = oracles.truth(name)
+    truth = oracles.unknown(name)
     x = oracles.sample(name, 200, seed=9)
     for held, value in truth.items():
         if len(truth) == 1:
             with pytest.raises(ValueError, match="nothing is left to fit"):
-                sf.fit(x, name, fixed={held: value})
+                fit(x, name, fixed={held: value})
             continue
-        best = oracles.maximise(
-            lambda free, fixed={held: value}: oracles.lq_likelihood(
-                oracles.frozen(name, free | fixed), x, 1
-            ),
-            {other: truth[other] for other in truth if other != held},
-        )
-        plain = sf.fit(x, name, method=sf.MLq(1), fixed={held: value})
-        assert plain.params == approx(best | {held: value}, rel=1e-5)
-        robust = sf.fit(oracles.sample(name, 200, seed=9, junk=0.1), name, fixed={held: value})
+        best = best_of(lambda dist: oracles.lq_likelihood(dist, x, 1), name, x, {held: value})
+        plain = fit(x, name, method=sf.MLq(1), fixed={held: value})
+        assert plain.params == approx(best, rel=1e-5)
+        robust = fit(oracles.sample(name, 200, seed=9, junk=0.1), name, fixed={held: value})
         assert (robust.params[held], robust.se[held]) == (value, 0)
-        for other in best:
+        for other in truth:
             assert robust.params[other] == approx(truth[other], abs=4 * robust.se[other])
 
 
 def test_influence_is_the_effect_of_one_more_row(name):
     x, method = oracles.sample(name, 3000, seed=10, junk=0.03), sf.MLq(0.8)
     point = oracles.frozen(name).ppf(0.93)
-    result, more = (sf.fit(rows, name, method=method) for rows in (x, np.r_[x, point]))
+    result, more = (fit(rows, name, method=method) for rows in (x, np.r_[x, point]))
     change = {key: 3001 * (more.params[key] - value) for key, value in result.params.items()}
     assert result.influence(point) == approx(change, rel=0.02, abs=0.01)
 
 
 def test_result_survives_json_and_pickle_and_matches_scipy(name):
-    result = sf.fit(oracles.sample(name, 100, seed=11, junk=0.05), name)
+    result = fit(oracles.sample(name, 100, seed=11, junk=0.05), name)
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["params"] == result.params
     assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
     expected = oracles.frozen(name, result.params)

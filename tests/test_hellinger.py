@@ -23,14 +23,14 @@ METHODS = [
 
 
 def fit(x, family="normal", method=DEFAULT, **options):
-    return sf.fit(x, family, method=method, **options)
+    return sf.fit(x, family, method=method, fixed=oracles.known(family), **options)
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("n", [1000, 50_000])
 def test_every_family_is_recovered_and_its_junk_flagged(name, n):
     result, junk = fit(oracles.sample(name, n, seed=3, junk=0.05), name), n // 20
-    plain = sf.fit(oracles.sample(name, n - junk, seed=3), name, method=sf.MLq(1))
+    plain = fit(oracles.sample(name, n - junk, seed=3), name, sf.MLq(1))
     for parameter, value in oracles.truth(name).items():
         assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])
         assert result.se[parameter] == approx(plain.se[parameter], rel=0.3)
@@ -46,7 +46,7 @@ def test_every_family_is_recovered_and_its_junk_flagged(name, n):
 )
 def test_batch_equals_single(name, method):
     samples = [oracles.sample(name, n, seed=n, junk=0.08) for n in (60, 61, 62, 300, 5000)]
-    fits = sf.fit_many(samples, name, method=method)
+    fits = sf.fit_many(samples, name, method=method, fixed=oracles.known(name))
     for place, x in enumerate(samples):
         single = fit(x, name, method)
         assert fits[place].params == approx(single.params, rel=1e-7)

@@ -2,15 +2,24 @@
 
 from steadyfit.errors import unknown_name
 from steadyfit.families.base import Family
+from steadyfit.families.beta import Beta
+from steadyfit.families.binomial import Binomial
 from steadyfit.families.exponential import Exponential
 from steadyfit.families.gamma import Gamma
+from steadyfit.families.genpareto import GeneralisedPareto
+from steadyfit.families.geometric import Geometric
+from steadyfit.families.gev import GeneralisedExtremeValue
 from steadyfit.families.gumbel import Gumbel
+from steadyfit.families.inverse_gaussian import InverseGaussian
+from steadyfit.families.laplace import Laplace
 from steadyfit.families.logistic import Logistic
 from steadyfit.families.loglogistic import Loglogistic
 from steadyfit.families.lognormal import Lognormal
+from steadyfit.families.negative_binomial import NegativeBinomial
 from steadyfit.families.normal import Normal
 from steadyfit.families.pareto import Pareto
 from steadyfit.families.poisson import Poisson
+from steadyfit.families.student_t import StudentT
 from steadyfit.families.weibull import Weibull
 
 FAMILIES: dict[str, Family] = {
@@ -24,9 +33,35 @@ FAMILIES: dict[str, Family] = {
         Logistic(),
         Loglogistic(),
         Gumbel(),
+        Laplace(),
+        StudentT(),
+        GeneralisedExtremeValue(),
+        GeneralisedPareto(),
         Pareto(),
+        InverseGaussian(),
+        Beta(),
         Poisson(),
+        Binomial(),
+        NegativeBinomial(),
+        Geometric(),
     )
+}
+# No alias is the name of a distribution in ``scipy.stats``, whose parameters are different.
+_ALIASES = {
+    "gaussian": "normal",
+    "log_normal": "lognormal",
+    "log_logistic": "loglogistic",
+    "double_exponential": "laplace",
+    "student": "student_t",
+    "students_t": "student_t",
+    "student's_t": "student_t",
+    "generalised_extreme_value": "gev",
+    "generalized_extreme_value": "gev",
+    "gpd": "genpareto",
+    "generalised_pareto": "genpareto",
+    "generalized_pareto": "genpareto",
+    "inverse_normal": "inverse_gaussian",
+    "negbin": "negative_binomial",
 }
 
 
@@ -35,6 +70,7 @@ def find_family(family: str | Family) -> Family:
     if isinstance(family, Family):
         return family
     key = str(family).strip().lower().replace("-", "_").replace(" ", "_")
+    key = _ALIASES.get(key, key)
     if key not in FAMILIES:
         raise ValueError(unknown_name("family", family, FAMILIES))
     return FAMILIES[key]

@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.support import ABOVE_ZERO, COUNTS
+from steadyfit.families.counting import Counting, lattice
+from steadyfit.families.support import ABOVE_ZERO
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
 from steadyfit.numerics.special import HALF_LOG_2PI, log, log1p, scipy_special, stirling_error
-
-_MAX_NODES = 1000
 
 
 @formula
@@ -25,10 +23,9 @@ def log_poisson(count: Real, mean: Real) -> Real:
     return excess - count * log_ratio - 0.5 * log(above) - stirling_error(above) - HALF_LOG_2PI
 
 
-class Poisson(Family):
+class Poisson(Counting):
     name = "poisson"
     parameters = {"mean": ABOVE_ZERO}
-    support = COUNTS
 
     @staticmethod
     @formula
@@ -42,17 +39,13 @@ class Poisson(Family):
     def log_norm(self, theta: Array) -> Array:
         return -0.5 * np.log1p(2 * np.pi * np.exp(theta[0]))
 
+    def mean_sd_skew(self, theta: Array) -> tuple[Array, Array, Array]:
+        return np.exp(theta[0]), np.exp(0.5 * theta[0]), np.exp(-0.5 * theta[0])
+
     def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        # Far from zero the terms are so smooth that every k-th one gives the sum exactly.
-        mean, width = np.exp(theta[0]), 1 / np.minimum(1 + power, 1)
-        reach = 8 * np.sqrt(mean * width)
-        first = np.maximum(np.floor(mean - reach), 0.0)
-        span = mean + reach + 14 * width - first
-        stride = np.maximum(np.floor(np.sqrt(mean / np.maximum(1 + power, 1)) / 1.7), 1.0)
-        needed = np.nan_to_num(span / stride).max()
-        steps = np.arange(np.clip(8 * np.ceil(needed / 8), 8, _MAX_NODES))
-        values = first[:, None] + stride[:, None] * steps
-        return values, stride[:, None] * np.exp(log_poisson(values, mean[:, None]))
+        mean = np.exp(theta[0])
+        values, stride = lattice(mean, mean, power)
+        return values, stride * np.exp(log_poisson(values, mean[:, None]))
 
     def starts(self, quantiles: Array) -> list[Array]:
         # The mode lies a little below the mean, and is 0 for means under 1.

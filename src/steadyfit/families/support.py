@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
+from steadyfit.numerics.special import exp, log1p
 
 # Stands for log 0 where zero is a possible value: finite, yet far below any data.
 _LOG_ZERO = -700.0
@@ -28,6 +29,38 @@ class Link:
 
 UNBOUNDED = Link("a finite number", _same, _same, np.ones_like)
 ABOVE_ZERO = Link("a positive number", np.log, np.exp, np.exp)
+
+
+def _logit(x: Array) -> Array:
+    return _log(x) - _log(1 - x)
+
+
+def _expit(y: Array) -> Array:
+    return np.exp(-np.logaddexp(0.0, -y))
+
+
+def _expit_slope(y: Array) -> Array:
+    return _expit(y) * _expit(-y)
+
+
+def _log1p_reciprocal(x: Array) -> Array:
+    return np.log1p(1 / np.where((x > 0) & (x < np.inf), x, np.nan))
+
+
+def _reciprocal_expm1(theta: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return 1 / np.expm1(np.maximum(theta, 0.0))
+
+
+def _reciprocal_expm1_slope(theta: Array) -> Array:
+    return -np.exp(theta) * _reciprocal_expm1(theta) ** 2
+
+
+PROBABILITY = Link("a number between 0 and 1", _logit, _expit, _expit_slope)
+# log(1 + 1/x), for a parameter whose infinite value is a family in its own right.
+UP_TO_INFINITY = Link(
+    "a positive number", _log1p_reciprocal, _reciprocal_expm1, _reciprocal_expm1_slope
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +117,11 @@ def _log_slope_of_log(y: Real) -> Real:
     return -y
 
 
+@formula
+def _log_slope_of_logit(y: Real) -> Real:
+    return np.abs(y) + 2.0 * log1p(exp(-np.abs(y)))
+
+
 def _whole_numbers(x: Array) -> Array:
     return np.where((x < 0) | (x > np.floor(x)), np.inf, x)
 
@@ -93,4 +131,5 @@ POSITIVE = Support("values above 0", _log, np.exp, _log_slope_of_log, "log x")
 NONNEGATIVE = Support(
     "values of 0 or more", _log_with_zero, _exp_with_zero, _log_slope_of_log, "log x"
 )
+UNIT_INTERVAL = Support("values between 0 and 1", _logit, _expit, _log_slope_of_logit, "logit x")
 COUNTS = Support("whole numbers of 0 or more", _whole_numbers, discrete=True)

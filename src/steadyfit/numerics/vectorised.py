@@ -72,6 +72,14 @@ def _to_bits(x: Any) -> Callable[..., Any]:
     return to_bits
 
 
+@overload(special.select, jit_options=_EXACT)
+def _select(condition: Any, chosen: Any, otherwise: Any) -> Callable[..., Any]:
+    def select(condition: Any, chosen: Any, otherwise: Any) -> Any:
+        return chosen if condition else otherwise
+
+    return select
+
+
 @overload(special.exp, jit_options=_EXACT)
 def _exp(x: Any) -> Callable[..., Any]:
     def exp(x: Any) -> Any:

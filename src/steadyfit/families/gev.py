@@ -1,0 +1,85 @@
+"""The generalised extreme-value distribution: a Gumbel, bent by its shape."""
+
+from typing import Any
+
+import numpy as np
+
+from steadyfit.families.extremes import Extremes, reduced
+from steadyfit.families.gumbel import Gumbel
+from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED
+from steadyfit.numerics import Array, Real
+from steadyfit.numerics.jit import formula
+from steadyfit.numerics.power_sums import Terms
+from steadyfit.numerics.special import bent_exp, bent_log, exp, scipy_special, trigamma_gap
+
+_GUMBEL = Gumbel()
+
+
+class GeneralisedExtremeValue(Extremes):
+    name = "gev"
+    parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "shape": UNBOUNDED}
+    support = REAL
+    shape_row = 2
+
+    @staticmethod
+    @formula
+    def terms(y: Real, constants: Any) -> Terms:
+        z, shape = (y - constants[0]) * constants[1], constants[2]
+        t, by_shape, twice_by_shape = bent_log(z, shape)
+        by_z, hazard = 1.0 / (1.0 + shape * z), exp(-t)
+        ratio, slope = z * by_z, 1.0 + shape - hazard
+        bend, cross = hazard - slope * shape, slope * ratio - 1.0 - hazard * by_shape
+        stretch = bend * ratio + slope
+        score = (slope * by_z, slope * ratio - 1.0, -t - slope * by_shape)
+        in_shape = by_shape * (2.0 + hazard * by_shape) + slope * twice_by_shape
+        in_location = (bend * by_z * by_z, stretch * by_z, cross * by_z)
+        curvature = in_location + (stretch * ratio, cross * ratio, in_shape)  # noqa: RUF005
+        return 1.0 - (1.0 + shape) * t - hazard, score, curvature
+
+    def constants(self, theta: Array) -> Array:
+        return np.array([theta[0], np.exp(-theta[1]), theta[2]])
+
+    def log_norm(self, theta: Array) -> Array:
+        return -1.0 - theta[1]
+
+    def units(self, theta: Array) -> Array:
+        units = np.ones(theta.shape)
+        units[0] = np.exp(theta[1])
+        return units
+
+    def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:
+        # Minus the log of the CDF is a unit exponential, and after the tilt a gamma of this order.
+        special, order, log_rate = scipy_special(), 1 + power * (1 + shape), np.log1p(power)
+        order, part = np.where(order > 0, order, np.nan), power / (1 + power)
+        score = np.array([0 * part, -part, part * (special.digamma(order) - log_rate)])
+        bend = part * power * (trigamma_gap(order) + 1 / order)
+        return power + special.gammaln(order) - order * log_rate, score, bend
+
+    def starts(self, quantiles: Array) -> list[Array]:
+        return _unbent(_GUMBEL.starts(quantiles))
+
+    def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
+        return _unbent(_GUMBEL.plain_starts(mean, sd, reach))
+
+    def _reduced(self, y: Array, theta: Array) -> Array:
+        return reduced((y - theta[0]) * np.exp(-theta[1]), theta[2])
+
+    def cdf(self, y: Array, theta: Array) -> Array:
+        return _GUMBEL.standard_cdf(self._reduced(y, theta))
+
+    def sf(self, y: Array, theta: Array) -> Array:
+        return _GUMBEL.standard_sf(self._reduced(y, theta))
+
+    def ppf(self, p: Array, theta: Array) -> Array:
+        return theta[0] + np.exp(theta[1]) * bent_exp(_GUMBEL.standard_ppf(p), theta[2])
+
+    def isf(self, p: Array, theta: Array) -> Array:
+        return theta[0] + np.exp(theta[1]) * bent_exp(_GUMBEL.standard_isf(p), theta[2])
+
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        return stats.genextreme(-params["shape"], params["location"], params["scale"])
+
+
+def _unbent(starts: list[Array]) -> list[Array]:
+    # Only at shape 0 is every value possible.
+    return [np.array([*start, np.zeros_like(start[0])]) for start in starts]
