@@ -146,7 +146,7 @@ def log_mean_power(dist, g, log_slope):
         return np.exp(g * (log_density(dist, values) + log_slope(values)))
 
     if is_discrete(dist):
-        k = np.arange(2000.0)
+        k = np.arange(min(2000.0, dist.support()[1] + 1))
         expected = np.nansum(dist.pmf(k) * power(k))
     else:
         # Nodes crowd toward the median from both sides, since a density may have a kink there.

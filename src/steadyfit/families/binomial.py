@@ -49,7 +49,7 @@ class Binomial(Counting):
         n, successes, failures = constants[0], constants[1], constants[2]
         joint = log_poisson(y, successes) + log_poisson(np.maximum(n - y, 0.0), failures)
         log_kernel = select(y <= n, joint - constants[3], -np.inf)
-        return log_kernel, (0.0, y - successes), (0.0, 0.0, successes * failures / n)
+        return log_kernel, (0.0 * y, y - successes), (0.0, 0.0, successes * failures / n)
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         if "n" not in fixed:

@@ -1,23 +1,26 @@
 """What the generalised extreme-value and generalised Pareto families share."""
 
+import math
 from abc import abstractmethod
 
 import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.density import Tilt
-from steadyfit.families.support import Bound
+from steadyfit.families.support import Bound, Link
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import HALF_LOG_2PI, bent_log
 
 _SCORES, _STEP = np.linspace(-6.0, 6.0, 21, retstep=True)
 _WEIGHTS = _STEP * np.exp(-0.5 * _SCORES**2 - HALF_LOG_2PI)
 # At a shape of −1/2 the score's variance becomes infinite, so lower shapes borrow this one's.
-_LEAST_REGULAR = -0.45
+_LEAST_REGULAR = math.log1p(-0.4)
+# The shape's standard error grows about as 1 + shape does, so intervals cover better on this scale.
+SHAPE = Link("a number above -1", np.log1p, np.expm1, np.exp)
 SHARP_END = Bound(
     "shape",
     -1,
-    -0.99,
+    math.log1p(-0.98),
     "runs to a shape of -1, beyond which the likelihood has no maximum: the data stop abruptly "
     "at their upper end. Fix the shape, or choose a family for bounded values, such as the beta.",
 )
@@ -48,7 +51,9 @@ class Extremes(Family):
         values = self.at_normal_score(_SCORES, standard[:, :, None])
         weights, entries = np.broadcast_to(_WEIGHTS, values.shape), np.arange(len(power))
         score_cov = self.moments(standard, power, values, weights, entries, compiled).score_cov
-        log_mass, score, bend = self.log_mass(theta[row], power)
+        log_mass, score, bend = self.log_mass(np.expm1(theta[row]), power)
+        rise = np.exp(theta[row])
+        score[row] *= rise
         curvature = (1 + power) * score_cov
-        curvature[row, row] -= bend
+        curvature[row, row] -= rise * rise * bend + score[row]
         return Tilt(log_mass, score, score_cov, curvature)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.extremes import Extremes, reduced
-from steadyfit.families.support import ABOVE_ZERO, NONNEGATIVE, UNBOUNDED
+from steadyfit.families.extremes import SHAPE, Extremes, reduced
+from steadyfit.families.support import ABOVE_ZERO, NONNEGATIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
@@ -15,7 +15,7 @@ from steadyfit.numerics.special import bent_exp, bent_log, exp, log_rising, scip
 
 class GeneralisedPareto(Extremes):
     name = "genpareto"
-    parameters = {"shape": UNBOUNDED, "scale": ABOVE_ZERO}
+    parameters = {"shape": SHAPE, "scale": ABOVE_ZERO}
     support = NONNEGATIVE
     shape_row = 0
 
@@ -28,12 +28,13 @@ class GeneralisedPareto(Extremes):
         by_z = 1.0 / (1.0 + shape * z)
         ratio = z * by_z
         by_scale = slope * ratio - 1.0
-        in_shape = 2.0 * by_shape + slope * twice_by_shape
-        curvature = (in_shape, by_scale * ratio, slope * ratio * by_z)
-        return 1.0 + log_z - slope * t, (-t - slope * by_shape, by_scale), curvature
+        by_tail = -slope * (t + slope * by_shape)
+        in_shape = slope * slope * (2.0 * by_shape + slope * twice_by_shape) - by_tail
+        curvature = (in_shape, slope * by_scale * ratio, slope * ratio * by_z)
+        return 1.0 + log_z - slope * t, (by_tail, by_scale), curvature
 
     def constants(self, theta: Array) -> Array:
-        return theta
+        return np.array([np.expm1(theta[0]), theta[1]])
 
     def log_norm(self, theta: Array) -> Array:
         return np.full_like(theta[0], -1.0)
@@ -51,13 +52,19 @@ class GeneralisedPareto(Extremes):
         # On log x the mode is the scale, and the shortest half widens steadily with the shape.
         centre, spread = shortest_half(quantiles)
         shape = np.clip((spread - 0.75) / 0.36, 0.0, 5.0)
-        return [np.array([shape, centre + 0.2 / (1 + shape) - 0.1 * shape])]
+        return [np.array([np.log1p(shape), centre + 0.2 / (1 + shape) - 0.1 * shape])]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
-        return [np.array([0 * mean, mean + 0.58]), np.array([np.maximum(sd - 1, 0.5), mean])]
+        # The last is so wide that it holds every value at any fixed shape.
+        starts = (
+            (0 * mean, mean + 0.58),
+            (np.log(np.maximum(sd, 1.5)), mean),
+            (0 * sd, mean + reach),
+        )
+        return [np.array(start) for start in starts]
 
     def _reduced(self, y: Array, theta: Array) -> Array:
-        return reduced(np.exp(y - theta[1]), theta[0])
+        return reduced(np.exp(y - theta[1]), np.expm1(theta[0]))
 
     def cdf(self, y: Array, theta: Array) -> Array:
         return -np.expm1(-self._reduced(y, theta))
@@ -66,10 +73,10 @@ class GeneralisedPareto(Extremes):
         return np.exp(-self._reduced(y, theta))
 
     def ppf(self, p: Array, theta: Array) -> Array:
-        return theta[1] + np.log(bent_exp(-np.log1p(-p), theta[0]))
+        return theta[1] + np.log(bent_exp(-np.log1p(-p), np.expm1(theta[0])))
 
     def isf(self, p: Array, theta: Array) -> Array:
-        return theta[1] + np.log(bent_exp(-np.log(p), theta[0]))
+        return theta[1] + np.log(bent_exp(-np.log(p), np.expm1(theta[0])))
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
         return stats.genpareto(params["shape"], scale=params["scale"])
