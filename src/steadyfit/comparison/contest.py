@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from steadyfit.comparison.criterion import junk_log_density, score
-from steadyfit.comparison.evidence import gather
+from steadyfit.comparison.detached import find_bulk
+from steadyfit.comparison.evidence import Evidence, gather
 from steadyfit.comparison.ranking import Ranking
 from steadyfit.data.recorded import Sample
 from steadyfit.engine.estimates import Status
@@ -14,6 +15,8 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
 from steadyfit.families.base import Family
 from steadyfit.families.resolve import resolve_family
+from steadyfit.methods import MLq
+from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
 from steadyfit.single import estimator_for, fit_sample
 
@@ -54,32 +57,48 @@ def rank(sample: Sample, families: Any = None, method: Any = None, threads: int 
     errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
     if not fits:
         raise _no_fit(errors)
-    evidence, scores = gather(sample, fits), {}
+    evidence = gather(sample, [fit._model.family.support for fit in fits])
     junk = junk_log_density(evidence)
-    for fit in fits:
-        try:
-            value = score(fit._model, fit._fit.theta, evidence, junk)
-        except _NUMERICAL_FAILURES as error:
-            errors[fit.family] = error
-            continue
-        if np.isfinite(value):
-            scores[fit.family] = value
-        else:
-            errors[fit.family] = FitError("Its likelihood is not finite on these data.")
-    if not scores:
-        raise _no_fit(errors)
-    order = sorted((fit for fit in fits if fit.family in scores), key=lambda f: scores[f.family])
+    scores = _scores(fits, evidence, junk, errors)
+    # A robust fit shows where junk begins; a polished one, whether a tail can hold it instead.
+    offers = [(fit._model, theta) for fit in scores for theta in (fit._fit.theta, scores[fit][1])]
+    kept = find_bulk(evidence, offers, junk)
+    bulk = evidence.take(kept)
+    if len(bulk.x) < len(evidence.x):
+        scores = _scores(list(scores), bulk, junk[kept], errors)
+    # Equal scores keep the order in which the families were given.
+    order = sorted(scores, key=lambda fit: round(scores[fit][0], 3))
     return Ranking(
         {fit.family: fit for fit in order},
-        {fit.family: scores[fit.family] for fit in order},
+        {fit.family: scores[fit][0] for fit in order},
         {name: str(error) for name, error in errors.items()},
-        order[0].n - round(evidence.counts.sum()),
+        order[0].n - round(bulk.counts.sum()),
     )
+
+
+def _scores(
+    fits: list[Fit], evidence: Evidence, junk: Array, errors: dict[str, Exception]
+) -> dict[Fit, tuple[float, Array]]:
+    """Score each fit; those that cannot be scored are added to ``errors``."""
+    scores = {}
+    for fit in fits:
+        try:
+            value, theta = score(fit._model, fit._fit.theta, evidence, junk)
+            if not np.isfinite(value):
+                raise FitError(f"The {fit.family} likelihood is not finite on these data.")
+            scores[fit] = value, theta
+        except _NUMERICAL_FAILURES as error:
+            errors[fit.family] = error
+    if not scores:
+        raise _no_fit(errors)
+    return scores
 
 
 def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
     try:
         fit = fit_sample(sample, family, method)
+        # Whatever fails in a family's tails and quantiles should fail here.
+        _ = fit._cutoffs
     except _NUMERICAL_FAILURES as error:
         return error
     if family.support.discrete:
@@ -91,7 +110,22 @@ def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
                 f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
                 "are not whole numbers."
             )
-    return fit
+    return _without_needless_caution(sample, fit) if method in (None, MLq()) else fit
+
+
+def _without_needless_caution(sample: Sample, fit: Fit) -> Fit:
+    """Return the likelihood fit if a low q only follows a flaw in the family's shape.
+
+    Junk makes a fit account for fewer rows than there are. A fit that accounts for clearly more,
+    and flags none, has matched the centre at the cost of a tail heavier than the data's.
+    """
+    if (fit._fit.share[0] - 1) * np.sqrt(fit.n) < 1 or fit._set_aside[0]:
+        return fit
+    try:
+        plain = fit_sample(sample, fit._model.family, MLq(1))
+    except _NUMERICAL_FAILURES:
+        return fit
+    return fit if plain._set_aside[0] else plain
 
 
 def _no_fit(errors: dict[str, Exception]) -> Exception:

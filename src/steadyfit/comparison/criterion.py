@@ -23,6 +23,8 @@ from steadyfit.numerics import Array
 _JUNK_WIDTH = 10.0
 _ROUNDS = 8
 _SETTLED = 0.02
+# A density that rises by this many e-folds is shrinking onto tied values.
+_COLLAPSE_RISE = 4.0
 # A narrower cell's probability is its density times its width, and a difference would lose digits.
 _NARROW_CELL = 1e-7
 
@@ -45,8 +47,7 @@ def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
 def junk_log_density(evidence: Evidence) -> Array:
     """Return a log density that spreads over all orders of magnitude, large and small."""
     x, step = evidence.x, evidence.step
-    batch = Batch(x[None], evidence.counts[None], evidence.counts.sum(keepdims=True))
-    low, centre, high = batch.quantiles_at(np.array([0.25, 0.5, 0.75]))[0]
+    low, centre, high = evidence.quantiles(0.25, 0.5, 0.75)
     scale = max(high - low, step) or np.ptp(x) or 1.0
     distance = np.hypot(x - centre, scale)
     wide = _log_cauchy(np.log(distance + np.abs(x - centre)) - np.log(scale)) - np.log(distance)
@@ -61,8 +62,13 @@ def _log_cauchy(t: Array) -> Array:
     return -np.log(np.pi * _JUNK_WIDTH) - np.log1p(np.fmin(t / _JUNK_WIDTH, 1e3) ** 2)
 
 
-def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> float:
-    """Return the criterion at its optimum nearest the robust fit ``theta``; lower is better.
+def penalty(model: Model, n: float) -> float:
+    """Return BIC's price of the parameters. An edge overfits by twice as much as the others."""
+    return float(model.size * np.log(n) + 2 * (model.edge is not None))
+
+
+def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> tuple[float, Array]:
+    """Return the least criterion near the robust fit ``theta``, and where it lies.
 
     Robust fits differ in efficiency, so each is first polished by EM.
     """
@@ -72,16 +78,21 @@ def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> float:
     theta = place_edge(
         model, theta, Prepared(Batch.of(y[None], counts[None]), only, only), robust=True
     )
-    best = -np.inf
+    best, likeliest, peak = -np.inf, theta, model.family.log_norm(theta)[0]
     for _ in range(_ROUNDS):
         value, bulk = _mix(log_likelihoods(model.family, theta, evidence), junk, counts)
-        gain, best = value - best, max(best, value)
+        gain = value - best
+        if gain > 0:
+            best, likeliest = value, theta
         if not gain > _SETTLED:
             break
         batch = Batch.of(y[None], np.where(bulk > 1e-6, bulk * counts, 0.0)[None])
         objective = LqObjective(model, batch, np.zeros(1), only)
-        theta = maximise(objective, theta, tolerance=0.3 / np.sqrt(n), max_steps=8).theta
-    return float(model.size * np.log(n) - 2 * best)
+        fit = maximise(objective, theta, tolerance=0.3 / np.sqrt(n), max_steps=8)
+        theta = fit.theta
+        if not fit.converged[0] and model.family.log_norm(theta)[0] > peak + _COLLAPSE_RISE:
+            break
+    return penalty(model, n) - 2 * best, likeliest
 
 
 def _mix(logs: Array, junk: Array, counts: Array) -> tuple[float, Array]:

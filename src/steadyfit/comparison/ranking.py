@@ -54,7 +54,8 @@ class Ranking(Printable):
     @property
     def behind(self) -> dict[str, float]:
         """Each family's score less the best."""
-        return {name: value - self.scores[self.best.family] for name, value in self.scores.items()}
+        least = min(self.scores.values())
+        return {name: value - least for name, value in self.scores.items()}
 
     @property
     def tied(self) -> tuple[str, ...]:

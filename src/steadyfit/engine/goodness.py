@@ -17,8 +17,8 @@ from steadyfit.engine.model import Model
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
-# Junk often reaches further in than the flags do, so this much of a flagged side is left out.
-_MARGIN = 0.025
+# Junk often reaches further in than the flags do, so each flag widens the margin left untested.
+_MARGIN_PER_FLAG, _WIDEST_MARGIN = 1.0, 0.025
 _MOST_CELLS, _LEAST_CELLS = 60, 8
 _LEAST_EXPECTED = 1.5
 _DIRECTIONS = 3
@@ -55,7 +55,9 @@ def find_grid(x: Array, counts: Array | None = None) -> Grid:
         for step in np.quantile(gaps, [0.0, 0.25, 0.5], method="lower"):
             steps = (values - origin) / step
             on_grid = (np.abs(steps - steps.round()) < 0.01) & (np.abs(steps) < 1e12)
-            if totals[on_grid].sum() >= _LEAST_ON_GRID * totals.sum():
+            # Beside a far sentinel, a whole continuous bulk is near one point of the grid.
+            apart = 2 * len(np.unique(steps[on_grid].round())) > on_grid.sum()
+            if apart and totals[on_grid].sum() >= _LEAST_ON_GRID * totals.sum():
                 return Grid(float(origin), float(step))
     return Grid(0.0, 0.0)
 
@@ -94,8 +96,9 @@ def _edges(model: Model, data: Prepared, fit: Estimates) -> Array:
     """Return the working values at which cells end, the window's ends included."""
     family, values, n = model.family, data.batch.values[0], data.batch.n[0] * fit.share[0]
     support, (low, high) = family.support, flags.cutoffs(model, data, fit)
-    first = _MARGIN if values[0] < low[0] else 0.0
-    last = 1 - _MARGIN if values[-1] > high[0] else 1.0
+    flagged = np.array([values < low, values > high]) @ data.batch.weights[0]
+    margins = np.minimum(_MARGIN_PER_FLAG * flagged / n, _WIDEST_MARGIN)
+    first, last = margins[0], 1 - margins[1]
     cells = int(np.clip(n / 3, _LEAST_CELLS, _MOST_CELLS))
     # Large samples can afford narrower cells in the tails, where families differ most.
     even = np.linspace(0, 1, cells + 1)
@@ -110,10 +113,13 @@ def _edges(model: Model, data: Prepared, fit: Estimates) -> Array:
         if support.discrete:
             edges[0] -= 1
     edges[levels == 0], edges[-1] = -np.inf, np.inf if last == 1 else edges[-1]
-    if step and not support.discrete and (data.n_outside[0] or family.edge):
-        # Values that were rounded to an impossible one are missing from the cells.
-        least = support.from_working(values[0]) + (0.5 if family.edge else -0.5) * step
-        edges = np.maximum(edges, support.threshold(least))
+    if step and not support.discrete:
+        # Values that would round to an impossible one are missing from the cells.
+        least = support.from_working(values[:1])
+        if family.edge:
+            edges = np.maximum(edges, support.threshold(least + step / 2))
+        elif np.isinf(support.to_working(least - 1.01 * step))[0]:
+            edges = np.maximum(edges, support.threshold(least - step / 2))
     edges = np.unique(edges)
     below = _below(model, edges, fit.theta)[0] * n
     kept = [0]

@@ -27,11 +27,11 @@ _DEEPEST = 0.6
 # No real tail is exactly Pareto, so more rows than this do not make the test stricter.
 _MOST_EVIDENCE = 100.0
 # Tail indices, from a bounded tail to one heavier than Cauchy's. Logs have lighter tails.
-_INDICES, _LOG_INDICES = np.linspace(-0.6, 1.3, 20), np.linspace(-0.6, 0.4, 11)
+_INDICES, _LOG_INDICES = np.linspace(-0.6, 1.1, 18), np.linspace(-0.6, 0.4, 11)
 # On a real tail the deviance is about χ² on 4 degrees of freedom.
 _SMOOTH = 9.0
 # Junk that overlaps the bulk leaves no gap, but the rows thin out before it.
-_MOST_BULGE = 1.45
+_MOST_BULGE = 1.3
 
 
 def sets_tail_aside(model: Model, data: Prepared, estimates: Estimates) -> Array:
@@ -50,24 +50,30 @@ def sets_tail_aside(model: Model, data: Prepared, estimates: Estimates) -> Array
         return verdict
     samples = np.flatnonzero(verdict)
     part, verdict[:] = batch.take(samples), False
-    aside = rows_set_aside(family, part, estimates.theta[:, samples], unlikely[samples])
+    aside = _rows_set_aside(family, part, estimates.theta[:, samples], unlikely[samples])
     for side, count in zip((-1, 1), aside, strict=True):
-        enough = np.flatnonzero(count >= _LEAST_ROWS)
-        if enough.size:
-            deviance, bulge = roughness(part.take(enough), family.support, side, count[enough])
-            verdict[samples[enough]] |= (deviance < _SMOOTH) & (bulge < _MOST_BULGE)
+        verdict[samples] |= looks_like_a_tail(part, family.support, side, count)
     return verdict
 
 
-def rows_set_aside(
-    family: Family, batch: Batch, theta: Array, suspect: Array | None = None
+def looks_like_a_tail(batch: Batch, support: Support, side: int, count: Array) -> Array:
+    """Return whether each sample's lowest (−1) or highest (1) ``count`` rows continue the rest."""
+    verdict = count >= _LEAST_ROWS
+    if verdict.any():
+        deviance, bulge = _roughness(batch.take(verdict), support, side, count[verdict])
+        verdict[verdict] = (deviance < _SMOOTH) & (bulge < _MOST_BULGE)
+    return verdict
+
+
+def _rows_set_aside(
+    family: Family, batch: Batch, theta: Array, suspect: Array
 ) -> tuple[Array, Array]:
     """Return how many rows of each sample are too low for the fit, and how many too high.
 
     This is the rule of ``flags`` on one side at a time, applied to ``suspect`` rows alone.
     """
     weights, n = batch.weights, batch.n[:, None]
-    places = np.nonzero(weights > 0 if suspect is None else suspect)
+    places = np.nonzero(suspect)
     lower, upper = np.ones((2, *weights.shape))
     lower[places], upper[places] = family.tails(batch.values[places], theta[:, places[0]])
     below = np.cumsum(weights, axis=1)
@@ -78,7 +84,7 @@ def rows_set_aside(
     return low, high
 
 
-def roughness(batch: Batch, support: Support, side: int, count: Array) -> tuple[Array, Array]:
+def _roughness(batch: Batch, support: Support, side: int, count: Array) -> tuple[Array, Array]:
     """Measure how unlike a smooth tail the last ``count`` rows on one side are.
 
     Returns a deviance from the nearest generalised Pareto tail, and the bulge: how much more
