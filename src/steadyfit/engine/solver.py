@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from steadyfit.families.base import Family
 from steadyfit.numerics import Array, linalg
 
 # Newton's error after a step is about the step's square.
@@ -39,6 +40,12 @@ class Local(NamedTuple):
 
 class Space(Protocol):
     """Where ``theta`` moves."""
+
+    @property
+    def family(self) -> Family: ...
+
+    def bound_reached(self, theta: Array) -> Array:
+        """Return the place in ``family.bounds`` of the bound on which each entry lies, or −1."""
 
     @property
     def smooth(self) -> bool:
@@ -88,6 +95,10 @@ def maximise(
 ) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum."""
     count, space = start.shape[1], objective.space
+    if space.family.numeric and objective.has_value:
+        from steadyfit.engine.exploration import explore
+
+        return explore(objective, start, tolerance + np.zeros(count), max_steps)
     entries = np.arange(count)
     tolerances = tolerance + np.zeros(count)
     radius = np.full(count, _FIRST_RADIUS)

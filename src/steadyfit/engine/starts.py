@@ -17,7 +17,7 @@ _ROUGH = 1e-2
 def robust_start(model: Model, batch: Batch) -> Array:
     """Return a deterministic start that survives up to 45% junk."""
     starts = [model.pin(start) for start in model.family.starts(batch.quantiles)]
-    if model.fixed:
+    if model.fixed and not model.family.numeric:
         # The family's guess ignores what is fixed; the middle half of the rows corrects it.
         quarter = batch.quantiles.shape[1] // 4
         middle = Batch.of(batch.quantiles[:, quarter:-quarter], compiled=batch.compiled)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,10 @@ class Family(Density):
     smooth = True
     # The parameter, if any, at which the density jumps from 0 to its peak; see ``engine.edges``.
     edge: str | None = None
+    # True if only the density is known, so that nothing is promised of the objective's shape.
+    numeric = False
+    # Parameters that keep these values unless ``fixed`` gives others.
+    held: Mapping[str, float] = MappingProxyType({})
 
     @abstractmethod
     def starts(self, quantiles: Array) -> list[Array]:
@@ -56,6 +61,22 @@ class Family(Density):
     def units(self, theta: Array) -> Array:
         """Return the change in ``theta`` that one unit of a solver step stands for."""
         return np.ones_like(theta)
+
+    def jagged(self, theta: Array) -> Array:
+        """Return where a numeric family's derivatives do not lead to the optimum."""
+        return np.zeros(theta.shape[1:], dtype=bool)
+
+    def run_out(self, theta: Array) -> Array:
+        """Return ``theta``, put on a bound wherever a numeric family is as good as there."""
+        return theta
+
+    def remarks(self, theta: Array, errors: Array, quantiles: Array, n: float) -> list[str]:
+        """Return doubts about one fit, given theta's standard errors and the sample's quantiles."""
+        return []
+
+    def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:
+        """Return the values that cut off this much of each tail; none at a fitted edge."""
+        return self.ppf(tail * (self.edge is None), theta), self.isf(tail, theta)
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         """Return guesses at the plain MLE; ``reach`` is the greatest distance from the mean."""

@@ -1,12 +1,16 @@
 """What the solver needs to know of a density: its derivatives, summed over rows or over itself."""
 
 from abc import ABC, abstractmethod
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
 
 from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_moments
+
+# False during a search that reads only values; a density may then return 0 for its derivatives.
+DERIVATIVES = ContextVar("derivatives", default=True)
 
 
 class Tilt(NamedTuple):

@@ -1,0 +1,136 @@
+"""Where a numeric family cannot be fitted, or has run into a limit, in words."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from steadyfit.families.bulk import PROBABILITIES
+from steadyfit.families.generic import guesses
+from steadyfit.families.generic.ranges import SIGNED, WHOLE
+from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Bound
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
+
+if TYPE_CHECKING:
+    from steadyfit.families.generic.numeric import NumericFamily
+
+# After the link. A pure shape stops near a million; one that may carry units hardly stops.
+_SHAPE_LIMIT, _SIZE_LIMIT, _FRACTION_LIMIT = 14.0, 600.0, 30.0
+# A shape is set to this, past its limit, when the family has become a normal.
+_AT_NORMAL = 700.0
+_EXTREME = 3.0
+_SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
+# In standard deviations, at those scores: a skewness of about 0.03.
+_NEARLY_NORMAL = 0.015
+# Kolmogorov's distance that sampling and the neglect of junk do not explain.
+_FAR = 0.05
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
+
+
+def check_fittable(family: "NumericFamily") -> None:
+    """Raise unless something is left to fit and all of it can be."""
+    free = {key: link for key, link in family.parameters.items() if key not in family.known}
+    if whole := [key for key, link in free.items() if link == WHOLE]:
+        example = ", ".join(f'"{key}": ...' for key in whole)
+        raise ValueError(
+            f"The {family.name} family's {', '.join(whole)} must be whole, so cannot be fitted. "
+            f"Pass fixed={{{example}}}, or a frozen distribution with the right value."
+        )
+    if not free:
+        raise ValueError(
+            f"Every parameter of the {family.name} family is known, so nothing is left to fit."
+        )
+    with np.errstate(all="ignore"):
+        located = family.locate(guesses.seeds(family, np.array(list(family.start.values()))))
+    if np.isnan(located.table.log_total).all():
+        raise ValueError(
+            f"The {family.name} density has no finite integral at any parameter values tried: it "
+            "diverges, or is 0 or undefined throughout. Check the density, its support and any "
+            "fixed values."
+        )
+
+
+def bounds_of(family: "NumericFamily") -> tuple[Bound, ...]:
+    """Return a bound at each side of each fitted shape."""
+    bounds, normal = [], []
+    for key, link in family.parameters.items():
+        if key in family.known or key not in family.shape_names or link == UNBOUNDED:
+            continue
+        limit = _SIZE_LIMIT if link in (ABOVE_ZERO, SIGNED) else _FRACTION_LIMIT
+        limit = limit if family.placement.scale in family.known else _SHAPE_LIMIT
+        for side in (-1, 1):
+            end = float(link.inverse(np.array(side * np.inf)))
+            where = f"{key} runs to {end:g}".replace("inf", "infinity")
+            meaning = (
+                f"has no optimum inside the family: {where}. Give {key} a value in fixed, or "
+                "choose a simpler family."
+            )
+            bounds.append(Bound(key, side, side * limit, meaning))
+            meaning = f"tends to a normal distribution as {where}. Fit the normal family instead."
+            normal.append(Bound(key, side, side * _AT_NORMAL, meaning))
+    return (*bounds, *normal)
+
+
+def run_out(family: "NumericFamily", theta: Array) -> Array:
+    """Return ``theta``, put on a bound where an extreme shape has made the family a normal."""
+    if family.placement.loc in family.known or not family.bounds:
+        return theta
+    names = list(family.parameters)
+    rows = np.unique([names.index(bound.parameter) for bound in family.bounds])
+    pure = np.array([names[row] not in family.placement.sizes for row in rows])[:, None]
+    sizes = np.abs(theta[rows]) * pure
+    suspects = np.flatnonzero(sizes.max(axis=0) > _EXTREME)
+    if suspects.size == 0:
+        return theta
+    points = family.ppf(scipy_special().ndtr(_SCORES)[:, None], theta[:, suspects])
+    scores = 2 * (points - points[2]) / (points[3] - points[1])
+    normal = suspects[np.abs(scores - _SCORES[:, None]).max(axis=0) < _NEARLY_NORMAL]
+    theta, row = theta.copy(), rows[sizes[:, normal].argmax(axis=0)]
+    theta[row, normal] = np.sign(theta[row, normal]) * _AT_NORMAL
+    return theta
+
+
+def remarks(
+    family: "NumericFamily", theta: Array, errors: Array, quantiles: Array, n: float
+) -> list[str]:
+    """Return the doubts about one fit; see ``Family.remarks``."""
+    found = []
+    vague = [
+        key
+        for row, (key, link) in enumerate(family.parameters.items())
+        if key in family.shape_names and link != UNBOUNDED and errors[row] > 2
+    ]
+    if vague:
+        found.append(
+            f"These data do not determine {', '.join(vague)}: very different values fit about as "
+            "well, and the optimum may lie at a limit of the family. Rely on the fitted "
+            "distribution and not on its parameters, or fix one, or choose a simpler family."
+        )
+    nodes, _ = family.nodes(theta, np.zeros(1))
+    if family.log_kernel(nodes, theta[:, :, None]).max() >= family.layout.ceiling:
+        place = family.placement.loc
+        found.append(
+            f"The likelihood is unbounded: the density has a spike that {place} can place on a "
+            f"single value. This fit caps the spike, so it is approximate. Give {place} in fixed."
+        )
+    if (gap := _distance(family, theta, quantiles)) > _FAR + 1.7 / np.sqrt(n):
+        found.append(
+            f"The fitted {family.name} distribution is far from the data: even without the "
+            f"outliers, their cumulative probabilities differ by {gap:.2f}. Try another family."
+        )
+    return found
+
+
+def _distance(family: "NumericFamily", theta: Array, quantiles: Array) -> float:
+    """Return Kolmogorov's distance of the fit from the quantiles that it does not rule out."""
+    lower, upper = family.tails(quantiles, theta)
+    kept = np.flatnonzero(np.minimum(lower, upper) > 1e-3)
+    if kept.size < len(PROBABILITIES) / 3:
+        return 1.0
+    # The bulk begins and ends somewhere between the last quantile out and the first one in.
+    shares, slack = (np.arange(kept.size) + 0.5) / kept.size, 0.5 / kept.size
+    values = quantiles[kept]
+    least, most = (shares[values.searchsorted(values, s) - (s == "right")] for s in _SIDES)
+    at_most = family.cdf(values, theta)
+    below = family.cdf(values - 1, theta) if family.law.discrete else at_most
+    return float(np.maximum(least - at_most, below - most).max() - slack)

@@ -1,0 +1,319 @@
+"""A family for which only the density is known: derivatives by differences, the rest by sums."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyfit.families.base import Family
+from steadyfit.families.density import DERIVATIVES
+from steadyfit.families.generic import guesses, limits
+from steadyfit.families.generic.comb import Comb
+from steadyfit.families.generic.grid import Grid
+from steadyfit.families.generic.law import Law
+from steadyfit.families.generic.placement import Placement
+from steadyfit.families.support import UNBOUNDED, Link
+from steadyfit.numerics import Array
+from steadyfit.numerics.power_sums import Terms
+
+# In units: long enough to outweigh rounding in a second difference.
+_DIFFERENCE = 5e-4
+# In spreads: the width over which the pull of a moving end is spread out.
+_END_WIDTH = 0.05
+_CACHED_ENTRIES = 600
+
+
+class Located(NamedTuple):
+    """Members of a family: the law's nodes, the row of each member, and where it is placed."""
+
+    table: Grid | Comb
+    rows: Array
+    loc: Array
+    scale: Array
+
+
+class NumericFamily(Family):
+    """A law, shifted by ``placement.loc`` and stretched by ``placement.scale``.
+
+    ``held`` has the values of parameters that are fitted only on request, or never.
+    """
+
+    compilable = False
+    numeric = True
+
+    def __init__(
+        self,
+        name: str,
+        law: Law,
+        parameters: Mapping[str, Link],
+        placement: Placement,
+        *,
+        held: Mapping[str, float],
+        start: Mapping[str, float],
+    ) -> None:
+        self.name, self.law, self.parameters, self.placement = name, law, parameters, placement
+        self.held, self.start = held, start
+        self.shape_names = [key for key in parameters if key not in placement.names]
+        self.smooth = not law.kinked
+        self._settle(dict(held))
+
+    def _settle(self, known: dict[str, float]) -> None:
+        self.known = known
+        self.free = [row for row, key in enumerate(self.parameters) if key not in known]
+        self.layout = self.placement.layout(self.law, self.shape_names, known)
+        self.support = self.layout.support
+
+    def given(self, fixed: Mapping[str, float]) -> Family:
+        return _given(self, tuple(sorted(fixed.items())))
+
+    def split(self, theta: Array) -> tuple[Array, Array, Array]:
+        """Return the shapes, the location and the scale, in natural units."""
+        values: dict[str, Any] = dict(zip(self.parameters, self.to_params(theta), strict=True))
+        values = {self.placement.loc: 0.0, self.placement.scale: 1.0, **values, **self.known}
+        table = np.empty((len(self.shape_names) + 2, *theta.shape[1:]))
+        for row, key in enumerate([*self.shape_names, *self.placement.names]):
+            table[row] = values[key]
+        return table[:-2], table[-2], table[-1]
+
+    @np.errstate(all="ignore")
+    def locate(self, theta: Array) -> Located:
+        shapes, loc, scale = self.split(theta)
+        # One spare row lets a law without shapes be treated like any other.
+        flat = np.vstack([shapes.reshape(len(shapes), loc.size), np.zeros(loc.size)])
+        build = _table if loc.size <= _CACHED_ENTRIES else _table.__wrapped__
+        table, rows = build(self.law, flat.tobytes(), len(flat))
+        return Located(table, rows.reshape(loc.shape), loc, scale)
+
+    def quartiles(self, theta: Array) -> Array:
+        table, rows, loc, scale = self.locate(theta)
+        return self.layout.working(table.quartiles[:, rows], loc, scale)
+
+    def _point(self, theta: Array) -> Array:
+        """Return all that the log density needs: the shapes, location, scale and log total."""
+        shapes, loc, scale = self.split(theta)
+        log_total = np.zeros_like(loc)
+        if not self.law.normalised:
+            located = self.locate(theta)
+            log_total = located.table.log_total[located.rows]
+        return np.array([*shapes, loc, scale, log_total])
+
+    def _log_at(self, y: Array, point: Array) -> Array:
+        z, log_slope = self.layout.standard(y, point[-3], point[-2])
+        return self.law.log_density(z, point[:-3]) + (log_slope - point[-1])
+
+    def log_norm(self, theta: Array) -> Array:
+        first, _, third = self.quartiles(theta)
+        return -np.log(2 * (third - first))
+
+    @np.errstate(all="ignore")
+    def log_kernel(self, y: Array, theta: Array) -> Array:
+        kernel = self._log_at(y, self._point(theta)) - self.log_norm(theta)
+        return np.fmax(np.minimum(kernel, self.layout.ceiling), -np.inf)
+
+    @np.errstate(all="ignore")
+    def units(self, theta: Array) -> Array:
+        measure = _units if theta[0].size <= _CACHED_ENTRIES else _units.__wrapped__
+        return measure(self, theta.tobytes()).reshape(theta.shape)
+
+    def jagged(self, theta: Array) -> Array:
+        return self.open_ends(theta).any(axis=0) | self.law.kinked
+
+    def open_ends(self, theta: Array) -> Array:
+        """Return whether the density is far from 0 at each end, if that end moves."""
+        if not self.layout.moving.any():
+            return np.zeros((2, *theta.shape[1:]), dtype=bool)
+        table, rows, _, _ = self.locate(theta)
+        inset = 0.02 * (table.quartiles[2] - table.quartiles[0])
+        near = np.array([table.low + inset, table.high - inset])
+        mass = np.exp(self.law.log_density(near, table.shapes) - table.log_total) * inset
+        return ((mass > 3e-4) & self.layout.moving[:, None])[:, rows]
+
+    def constants(self, theta: Array) -> Array:
+        head = [self.log_norm(theta)]
+        if not DERIVATIVES.get():
+            return np.array([*head, *self._point(theta)])
+        units = self.units(theta)
+        # Steps that theta can represent exactly keep the differences true at a large offset.
+        steps = (theta + np.maximum(_DIFFERENCE * units, np.abs(np.spacing(theta)))) - theta
+        stencil = _stencil(len(theta), tuple(self.free))
+        moves = stencil.reshape(*stencil.shape, *[1] * (theta.ndim - 1)) * steps[:, None]
+        points = self._point(theta[:, None] + moves)
+        head += [*self.open_ends(theta), *(steps / units)]
+        return np.concatenate([np.array(head), points.reshape(-1, *theta.shape[1:])])
+
+    @np.errstate(all="ignore")
+    def terms(self, y: Any, constants: Any) -> Terms:
+        size, width, free = len(self.parameters), len(self.shape_names) + 3, self.free
+        pairs = list(itertools.combinations_with_replacement(range(size), 2))
+        score: list[Any] = [0.0] * size
+        if len(constants) <= width + 2:
+            kernel = self._log_at(y, constants[1 : width + 1]) - constants[0]
+            return np.minimum(kernel, self.layout.ceiling), tuple(score), (0.0,) * len(pairs)
+        count, entries = _stencil(size, tuple(free)).shape[1], constants.shape[1:]
+        open_ends, steps = constants[1:3] > 0, constants[3 : 3 + size]
+        points = constants[3 + size :][: width * count]
+        points = points.reshape(width, count, *[1] * (np.ndim(y) - len(entries)), *entries)
+        logs = np.minimum(self._log_at(y, points) - constants[0], self.layout.ceiling)
+        rises = logs[1:] - logs[0]
+        up, down = rises[: len(free)], rises[len(free) : 2 * len(free)]
+        slopes, bends = 0.5 * (up - down), up + down
+        if not np.isfinite(bends).all():
+            # Beside an end of the support, only one side has a density.
+            one_sided = np.where(np.isfinite(up), up, -down)
+            slopes = _finite(np.where(np.isfinite(slopes), slopes, one_sided))
+        if open_ends.any():
+            slopes = slopes + self._pull_of_ends(y, points, open_ends, np.exp(-constants[0]))
+        second = {}
+        for place, row in enumerate(free):
+            score[row] = slopes[place] / steps[row]
+            second[row, row] = bends[place]
+        for place, (a, b) in enumerate(itertools.combinations(range(len(free)), 2), len(free)):
+            both = rises[2 * place] + rises[2 * place + 1]
+            second[free[a], free[b]] = 0.5 * (both - bends[a] - bends[b])
+        jagged, curvature = open_ends.any(axis=0) | self.law.kinked, []
+        for i, j in pairs:
+            bend = _finite(second[i, j] / -(steps[i] * steps[j])) if (i, j) in second else 0.0
+            # At a corner the second derivative is a spike; this has the same mean.
+            curvature.append(np.where(jagged, score[i] * score[j], bend) if jagged.any() else bend)
+        return logs[0], tuple(score), tuple(curvature)
+
+    def _pull_of_ends(self, y: Array, points: Array, open_ends: Array, spread: Array) -> Array:
+        """Return the part of the score that is a spike at a moving end, spread out a little."""
+        ends, count = self.law.ends(points[:-3]), len(self.free)
+        pull, width = np.zeros(()), _END_WIDTH * spread
+        for end, is_open, side in zip(ends, open_ends, (-1, 1), strict=True):
+            at = self.layout.working(end, points[-3], points[-2])
+            shift = 0.5 * (at[1 : count + 1] - at[count + 1 : 2 * count + 1])
+            spike = side * shift / width * np.exp(-np.abs(y - at[0]) / width)
+            pull = pull + np.where(is_open, _finite(spike), 0.0)
+        return pull
+
+    @np.errstate(all="ignore")
+    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+        table, rows, loc, scale = self.locate(theta)
+        present = table.weights > 1e-30
+        used = present.any(axis=0) if present.any() else slice(1)
+        z = np.where(present, table.z, table.quartiles[1, :, None])[:, used][rows]
+        weights = (table.weights * present)[:, used][rows]
+        return self.layout.working(z, loc[:, None], scale[:, None]), weights
+
+    @np.errstate(all="ignore")
+    def _both_tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        table, rows, loc, scale = self.locate(theta)
+        return table.tails(self.layout.standard(y, loc, scale)[0], rows)
+
+    def cdf(self, y: Array, theta: Array) -> Array:
+        return self._both_tails(y, theta)[0]
+
+    def sf(self, y: Array, theta: Array) -> Array:
+        return self._both_tails(y, theta)[1]
+
+    def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        if self.law.discrete:
+            return super().tails(y, theta)
+        tails, open_ends = self._both_tails(y, theta), self.open_ends(theta)
+        if not open_ends.any():
+            return tails
+        # An end is fitted onto the outermost value, which is therefore no surprise.
+        floor = 0.02 * np.isfinite(self.log_kernel(y, theta))
+        lower, upper = (np.maximum(tails[side], floor * open_ends[side]) for side in (0, 1))
+        return lower, upper
+
+    @np.errstate(all="ignore")
+    def _quantile(self, p: Array, theta: Array, upper: bool) -> Array:
+        table, rows, loc, scale = self.locate(theta)
+        return self.layout.working(table.quantile(np.asarray(p), rows, upper=upper), loc, scale)
+
+    def ppf(self, p: Array, theta: Array) -> Array:
+        return self._quantile(p, theta, False)
+
+    def isf(self, p: Array, theta: Array) -> Array:
+        return self._quantile(p, theta, True)
+
+    def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:
+        lower, upper = tail * ~self.open_ends(theta)
+        return self.ppf(lower, theta), self.isf(upper, theta)
+
+    @np.errstate(all="ignore")
+    def starts(self, quantiles: Array) -> list[Array]:
+        return list(np.stack([guesses.best(self, row) for row in quantiles], axis=-1))
+
+    def candidates(self, quantiles: Array) -> Array:
+        return guesses.candidates(self, quantiles)
+
+    def run_out(self, theta: Array) -> Array:
+        return limits.run_out(self, theta)
+
+    @np.errstate(all="ignore")
+    def remarks(self, theta: Array, errors: Array, quantiles: Array, n: float) -> list[str]:
+        return limits.remarks(self, theta, errors, quantiles, n)
+
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        values = {self.placement.loc: 0.0, self.placement.scale: 1.0, **self.known, **params}
+        shapes = np.array([values[key] for key in self.shape_names])
+        return self.law.frozen(stats, shapes, *(values[key] for key in self.placement.names))
+
+
+@functools.lru_cache(maxsize=64)
+def _given(family: NumericFamily, pairs: tuple[tuple[str, float], ...]) -> NumericFamily:
+    fixed, settled = dict(pairs), copy.copy(family)
+    settled.parameters = {
+        key: link
+        for key, link in family.parameters.items()
+        if key in fixed or key not in family.held
+    }
+    settled._settle({**family.known, **fixed})
+    limits.check_fittable(settled)
+    settled.bounds = limits.bounds_of(settled)
+    return settled
+
+
+@functools.lru_cache(maxsize=24)
+def _table(law: Law, data: bytes, height: int) -> tuple[Grid | Comb, Array]:
+    flat = np.frombuffer(data).reshape(height, -1)
+    keys = np.ascontiguousarray(flat.T).view(f"V{8 * height}")[:, 0]
+    _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+    return (Comb if law.discrete else Grid)(law, flat[:-1, first]), rows
+
+
+@functools.lru_cache(maxsize=24)
+def _units(family: NumericFamily, data: bytes) -> Array:
+    """Return the change in each row of theta that moves the log density by about 1."""
+    theta = np.frombuffer(data).reshape(len(family.parameters), -1)
+    first, middle, third = family.quartiles(theta)
+    probes = np.array([first, 0.7 * middle + 0.3 * third, third])[:, None]
+    probes = np.round(probes) if family.law.discrete else probes
+    # A parameter without a link is in the units of the data, whatever those are.
+    open_ended = np.array([link == UNBOUNDED for link in family.parameters.values()])[:, None]
+    units, own = np.where(open_ended, third - first, 1.0), np.eye(len(theta))[:, :, None]
+    most = np.where(open_ended, np.inf, 1.0)
+    if family.placement.loc in family.parameters:
+        most[list(family.parameters).index(family.placement.loc)] = 0.0
+        most = np.where(most > 0, most, units)
+    base = family._log_at(probes, family._point(theta[:, None]))
+    pending = np.zeros(theta.shape, dtype=bool)
+    pending[family.free] = True
+    for _ in range(60):
+        moved = family._log_at(probes, family._point(theta[:, None] + 1e-2 * own * units))
+        change = np.abs(moved - base).max(axis=0, where=np.isfinite(base), initial=0.0) / 1e-2
+        better = np.minimum(units / change.clip(1e-2, 1e2), most)
+        before, units = units, np.where(pending & np.isfinite(better + first), better, units)
+        pending &= np.abs(np.log(units / before)) > 3
+        if not pending.any():
+            break
+    return units
+
+
+@functools.cache
+def _stencil(size: int, free: tuple[int, ...]) -> Array:
+    """Return the centre, a step up and down each free axis, and both ways along each diagonal."""
+    axes = np.eye(size)[list(free)]
+    diagonals = [sign * (a + b) for a, b in itertools.combinations(axes, 2) for sign in (1, -1)]
+    return np.array([np.zeros(size), *axes, *-axes, *diagonals]).T
+
+
+def _finite(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
