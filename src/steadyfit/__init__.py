@@ -7,7 +7,9 @@ from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
     from steadyfit import datasets, theory
-    from steadyfit.fitting import fit, fit_many, reweight
+    from steadyfit.comparison import Ranking
+    from steadyfit.data.record import Intervals
+    from steadyfit.fitting import compare, fit, fit_many, reweight
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
@@ -25,8 +27,11 @@ __all__ = [
     "FitWarning",
     "Fits",
     "Hellinger",
+    "Intervals",
     "MLq",
+    "Ranking",
     "Trace",
+    "compare",
     "datasets",
     "fit",
     "fit_many",
@@ -42,8 +47,11 @@ _HOMES = {
     "Fit": "results.fit",
     "Fits": "results.fits",
     "Hellinger": "methods",
+    "Intervals": "data.record",
     "MLq": "methods",
+    "Ranking": "comparison",
     "Trace": "results.trace",
+    "compare": "fitting",
     "fit": "fitting",
     "fit_many": "fitting",
     "reweight": "fitting",

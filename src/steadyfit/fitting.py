@@ -2,22 +2,24 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_column
 from steadyfit.data.groups import as_groups
+from steadyfit.data.record import checked_window
 from steadyfit.data.recorded import as_sample
 from steadyfit.data.rows import ArrayRows
 from steadyfit.data.sample import prepare_table
-from steadyfit.engine.estimates import Estimates
+from steadyfit.engine.estimates import Estimates, Status
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.reweighting import iterate
 from steadyfit.engine.screening import estimate_all, screen
 from steadyfit.errors import FitWarning
-from steadyfit.families import find_family
+from steadyfit.families.resolve import resolve_family
 from steadyfit.methods import Hellinger, MLq, check_positive
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, thread_count
@@ -27,28 +29,46 @@ from steadyfit.results.problems import raise_if_failed
 from steadyfit.results.trace import Trace
 from steadyfit.single import estimator_for, fit_sample
 
+if TYPE_CHECKING:
+    from steadyfit.comparison import Ranking
+
 
 def fit(
     x: Any,
-    family: Any,
+    family: Any = None,
     *,
     method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
+    shift: bool = False,
+    counts: Any = None,
+    truncated: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
     n_jobs: int | None = None,
 ) -> Fit:
     """Fit a distribution to the bulk of a sample, and find the rows that do not belong.
 
     Parameters
     ----------
-    x : list, array, or pandas or Polars column
+    x : list, array, or pandas or Polars column; or Intervals or scipy.stats.CensoredData
         NaN and null are skipped and counted. Infinite values, and values that the family does
         not allow, are outliers.
-    family : str
-        Such as ``"normal"`` or ``"weibull"``.
+    family : str, scipy.stats distribution or custom family, optional
+        Such as ``"normal"``, ``"weibull"`` or ``scipy.stats.burr12``. By default, the best of
+        `compare`.
     method : MLq or Hellinger, optional
         By default ``MLq()``, which chooses q from the data.
     fixed : dict, optional
         Parameters to hold at known values.
+    shift : bool
+        Also fit the threshold of a family that otherwise begins at 0.
+    counts : array-like, optional
+        How often each row occurs. The result equals that for the repeated rows.
+    truncated : (low, high), optional
+        The range outside which values could not enter the sample; None is an open end. The fit
+        describes the whole distribution.
+    resolution : float, optional
+        The step to which values were rounded; each then stands for an interval that wide around
+        it. By default ``q="auto"`` notices rounding that would bias the fit. 0 turns that off.
     n_jobs : int, optional
         Threads for large inputs; by default one a core. It never changes the result.
 
@@ -65,10 +85,54 @@ def fit(
     >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
     (10.0, array([8]))
     """
-    chosen = find_family(family)
-    result = fit_sample(as_sample(x, thread_count(n_jobs)), chosen, method, fixed)
+    if family is None and (fixed or shift):
+        raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
+    chosen = None if family is None else resolve_family(family, shift=shift)
+    threads = thread_count(n_jobs)
+    sample = as_sample(x, threads, counts, resolution, truncated)
+    if chosen is None:
+        from steadyfit.comparison import rank
+
+        result = rank(sample, None, method, threads).best
+    else:
+        result = fit_sample(sample, chosen, method, fixed)
+        if result.status == Status.TAIL_SET_ASIDE.label:
+            from steadyfit.comparison import advice
+
+            result = replace(result, notes=(advice(sample, result),))
     _warn(result.notes)
     return result
+
+
+def compare(
+    x: Any,
+    families: Any = None,
+    *,
+    method: MLq | Hellinger | None = None,
+    counts: Any = None,
+    truncated: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    n_jobs: int | None = None,
+) -> "Ranking":
+    """Rank families by how well each describes a sample, unmoved by junk.
+
+    Parameters
+    ----------
+    families : list, optional
+        Anything that `fit` takes as a family; by default every built-in one.
+    x, method, counts, truncated, resolution, n_jobs
+        As in `fit`.
+
+    Examples
+    --------
+    >>> from steadyfit.datasets import newcomb
+    >>> compare(newcomb(), ["normal", "gumbel"]).best.family
+    'normal'
+    """
+    from steadyfit.comparison import rank
+
+    threads = thread_count(n_jobs)
+    return rank(as_sample(x, threads, counts, resolution, truncated), families, method, threads)
 
 
 def fit_many(
@@ -78,6 +142,10 @@ def fit_many(
     by: Any = None,
     method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
+    shift: bool = False,
+    counts: Any = None,
+    truncated: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
     n_jobs: int | None = None,
 ) -> Fits:
     """Fit one family to each of many samples, far faster than a loop over `fit`.
@@ -91,7 +159,7 @@ def fit_many(
         of samples of any lengths, or a dict or data frame with one sample under each name.
     by : array-like, optional
         A label for each value, or a data frame of several. Missing labels form one group.
-    family, method, fixed, n_jobs
+    family, method, fixed, shift, counts, truncated, resolution, n_jobs
         As in `fit`.
 
     Examples
@@ -100,15 +168,16 @@ def fit_many(
     >>> fits.keys, fits.params["mean"].round(2)
     (array(['a', 'b'], dtype=object), array([1., 5.]))
     """
-    estimator, threads = estimator_for(find_family(family), method, fixed), thread_count(n_jobs)
-    groups, support = as_groups(x, by), estimator.model.family.support
+    chosen, threads = resolve_family(family, shift=shift), thread_count(n_jobs)
+    estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
+    groups, support = as_groups(x, by, counts, resolution), estimator.model.family.support
     estimates = Estimates.blank(estimator, np.zeros(len(groups), dtype=np.int8))
-    census = np.empty((2, len(groups)), dtype=int)
+    census = np.empty((3, len(groups)), dtype=int)
 
     def fit_chunk(chunk: Array) -> None:
-        data = groups.prepare(groups.table(chunk), support)
+        data = groups.prepare(groups.table(chunk), support, estimator.notices)
         estimates.put(chunk, estimate_all(estimator, data))
-        census[:, chunk] = data.batch.n.round(), data.n_outside
+        census[:, chunk] = data.batch.n.round(), data.n_outside, data.n_missing
 
     ordered_map(fit_chunk, groups.chunks(), threads)
     result = Fits.of(estimator, groups, estimates, census, threads)
@@ -143,12 +212,12 @@ def reweight(
     check_positive("tolerance", tolerance)
     check_positive("max_steps", max_steps)
     method = MLq(q, corrected=False, start=start)
-    estimator = LqEstimator.of(Model.checked(find_family(family), fixed), method)
+    estimator = LqEstimator.of(Model.checked(resolve_family(family), fixed), method)
     model, values = estimator.model, as_column(x).astype(float)
     with np.errstate(all="ignore"):
         data = prepare_table(values[None], model.family.support, compiled=False)
         raise_if_failed(estimator, ArrayRows(values), data, int(screen(estimator, data)[0]))
-        steps = iterate(model, data.batch, q, estimator.start(data.batch), tolerance, max_steps)
+        steps = iterate(model, data.batch, q, estimator.start(data), tolerance, max_steps)
         iterates = dict(zip(model.family.parameters, model.params(steps.theta), strict=True))
     if not steps.converged:
         _warn((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))

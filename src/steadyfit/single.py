@@ -19,8 +19,13 @@ from steadyfit.results.problems import doubt, raise_if_failed
 _DEFAULT = MLq()
 
 
-def estimator_for(family: Family, method: Any, fixed: Mapping[str, float] | None) -> Estimator:
-    model = Model.checked(family, fixed)
+def estimator_for(
+    family: Family,
+    method: Any,
+    fixed: Mapping[str, float] | None,
+    window: tuple[float, float] | None = None,
+) -> Estimator:
+    model = Model.checked(family, fixed, window)
     if method is None or isinstance(method, MLq):
         return LqEstimator.of(model, method or _DEFAULT)
     if isinstance(method, Hellinger):
@@ -35,8 +40,8 @@ def fit_sample(
     sample: Sample, family: Family, method: Any = None, fixed: Mapping[str, float] | None = None
 ) -> Fit:
     """Return the fit, with its doubts in ``notes``, or raise the error that explains its lack."""
-    estimator = estimator_for(family, method, fixed)
-    data = sample.prepare(estimator.model.family.support)
+    estimator = estimator_for(family, method, fixed, sample.truncated)
+    data = sample.prepare(estimator.model.family.support, estimator.notices)
     estimates = estimate_all(estimator, data)
     raise_if_failed(estimator, sample.rows, data, int(estimates.status[0]))
     notes = list(filter(None, [doubt(estimator, data, estimates)]))

@@ -23,6 +23,7 @@ class Batch:
     counts: Array | None
     n: Array
     compiled: bool = False
+    has_value = True
 
     @classmethod
     def of(cls, values: Array, counts: Array | None = None, *, compiled: bool = False) -> "Batch":
@@ -101,9 +102,17 @@ class Batch:
         running[present] = np.cumsum(self.weights, axis=1)[last]
         return Batch(values, np.diff(running, axis=1, prepend=0.0), self.n, self.compiled)
 
+    @functools.cached_property
+    def has_ties(self) -> bool:
+        """False if no sample holds any value twice."""
+        if self.counts is None:
+            return bool(np.count_nonzero(self.values[:, 1:] == self.values[:, :-1]))
+        same = (self.values[:, 1:] == self.values[:, :-1]) & (self.counts[:, 1:] > 0)
+        return bool(same.any() or self.counts.max() > 1)
+
     def largest_tie(self) -> tuple[Array, Array]:
         """Return each sample's most frequent value and its count."""
-        if self.counts is None and (self.values[:, 1:] != self.values[:, :-1]).all():
+        if not self.has_ties:
             return self.values[:, 0], np.ones(len(self))
         merged = self.merged()
         rows, largest = np.arange(len(self)), merged.weights.argmax(axis=1)

@@ -2,19 +2,20 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
-from steadyfit.data.rows import ArrayRows, Guarded
+from steadyfit.data.record import Record, as_record, checked_resolution
+from steadyfit.data.recorded import Sample, prepare_record
+from steadyfit.data.rounding import Notice
+from steadyfit.data.rows import Guarded
 from steadyfit.data.sample import (
     COMPILE_BATCH_FROM,
     SUMMARISE_ABOVE,
     Prepared,
-    prepare_rows,
-    prepare_table,
 )
 from steadyfit.errors import DataError
 from steadyfit.families.support import Support
@@ -31,12 +32,14 @@ class Groups:
     """Values with a group for each. ``order`` lists the rows group by group; None if they are."""
 
     values: Guarded
+    record: Record
     keys: Array
     sizes: Array
     starts: Array
     order: Array | None
     # The shape of per-row results; None gives a list with one array a group.
     shape: tuple[int, ...] | None
+    resolution: float | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -60,19 +63,32 @@ class Groups:
         positions = (self.starts[chunk, None] + columns)[present]
         return (positions if self.order is None else self.order[positions]), present
 
-    def table(self, chunk: Array) -> Array:
-        """Return these groups' values, one group a row, padded with NaN."""
+    def table(self, chunk: Array) -> Record:
+        """Return these groups' rows, one group a row, padded with missing values."""
         rows, present = self.locate(chunk)
-        table = np.full(present.shape, np.nan)
-        table[present] = self.values.array[rows]
-        return table
 
-    def prepare(self, table: Array, support: Support) -> Prepared:
+        def spread(column: Array) -> Array:
+            table = np.full(present.shape, np.nan)
+            table[present] = column[rows]
+            return table
+
+        table = self.record.map(spread)
+        return table if table.counts is None else table._replace(counts=np.nan_to_num(table.counts))
+
+    def sample(self, table: Record) -> Sample:
+        """Return the one group of a table."""
+        sample = Sample.of(table.map(np.ravel), self.resolution, None)
+        return replace(sample, compiled=self._compiled and len(sample.rows) > SUMMARISE_ABOVE)
+
+    def prepare(self, table: Record, support: Support, notice: Notice) -> Prepared:
         """Prepare one chunk's table."""
-        compiled = self.values.array.size >= COMPILE_BATCH_FROM
-        if table.shape[1] > SUMMARISE_ABOVE:
-            return prepare_rows(ArrayRows(table[0]), support, compiled=compiled)
-        return prepare_table(table, support, compiled=compiled)
+        if table.values.shape[1] > SUMMARISE_ABOVE:
+            return self.sample(table).prepare(support, notice)
+        return prepare_record(table, support, self.resolution, notice, self._compiled)
+
+    @property
+    def _compiled(self) -> bool:
+        return self.values.array.size >= COMPILE_BATCH_FROM
 
     def like_input(self, per_row: Array) -> Any:
         """Give one result per row the arrangement that the input had."""
@@ -81,27 +97,37 @@ class Groups:
         return per_row.reshape(self.shape)
 
 
-def as_groups(data: Any, by: Any) -> Groups:
+def as_groups(data: Any, by: Any, counts: Any = None, resolution: Any = None) -> Groups:
     """Read a column with labels, a 2-D array, a list of samples, or named samples."""
+    groups = _read_groups(data, by, counts)
+    return replace(groups, resolution=checked_resolution(resolution, groups.record))
+
+
+def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
     if by is not None:
-        values = as_column(data)
-        keys, codes = _factorise(_labels(by, len(values)))
+        if type(data).__name__ == "CensoredData":
+            raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
+        record = as_record(data, counts)
+        keys, codes = _factorise(_labels(by, len(record.values)))
         in_order = bool((codes[1:] >= codes[:-1]).all())
         order = None if in_order else np.argsort(codes, kind="stable")
-        return _groups(values, keys, np.bincount(codes), order, values.shape)
+        return _groups(record, keys, np.bincount(codes), order, record.values.shape)
     named = data if isinstance(data, Mapping) else frame_columns(data)
-    if named is not None:
+    if named is not None or (isinstance(data, Sequence) and _is_ragged(data)):
+        if counts is not None:
+            raise DataError("With counts, pass one column of values and by=, or a 2-D array.")
+        if named is None:
+            return _from_samples(data, np.arange(len(data)))
         return _from_samples(list(named.values()), _object_array(list(named)))
-    if isinstance(data, Sequence) and _is_ragged(data):
-        return _from_samples(data, np.arange(len(data)))
-    table = as_numbers(data)
-    if table.ndim != 2 and table.size:
+    record = as_record(data, counts, as_numbers)
+    shape = record.values.shape
+    if len(shape) != 2 and record.values.size:
         raise DataError(
-            f"fit_many needs several samples, but got an array of shape {table.shape}. Pass "
+            f"fit_many needs several samples, but got an array of shape {shape}. Pass "
             "by= with a label for each value, or a 2-D array with one sample a row."
         )
-    sizes = np.full(len(table), table.shape[-1])
-    return _groups(table.ravel(), np.arange(len(table)), sizes, None, table.shape)
+    sizes = np.full(shape[0], shape[-1])
+    return _groups(record.map(np.ravel), np.arange(shape[0]), sizes, None, shape)
 
 
 def _is_ragged(samples: Sequence[Any]) -> bool:
@@ -117,15 +143,24 @@ def _from_samples(samples: Sequence[Any], keys: Array) -> Groups:
         except DataError as error:
             raise DataError(f"Sample {key!r}: {error}") from None
     sizes = np.array([len(column) for column in columns], dtype=int)
-    return _groups(np.concatenate(columns or [np.empty(0)]), keys, sizes, None, None)
+    return _groups(Record(np.concatenate(columns or [np.empty(0)])), keys, sizes, None, None)
 
 
 def _groups(
-    values: Array, keys: Array, sizes: Array, order: Array | None, shape: tuple[int, ...] | None
+    record: Record, keys: Array, sizes: Array, order: Array | None, shape: tuple[int, ...] | None
 ) -> Groups:
-    if values.size == 0:
+    if record.values.size == 0:
         raise DataError("The input is empty, so there is nothing to fit.")
-    return Groups(Guarded(values), keys, sizes, np.cumsum(sizes) - sizes, order, shape)
+    values = Guarded(record.values)
+    return Groups(
+        values,
+        record._replace(values=values.array),
+        keys,
+        sizes,
+        np.cumsum(sizes) - sizes,
+        order,
+        shape,
+    )
 
 
 def _labels(by: Any, length: int) -> Array:

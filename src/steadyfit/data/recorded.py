@@ -1,25 +1,137 @@
-"""One sample, with what is known of how it was recorded."""
+"""One sample, or a table of them, with what is known of how it was recorded."""
 
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from steadyfit.data.columns import as_column
-from steadyfit.data.rows import ArrayRows, Rows
-from steadyfit.data.sample import Prepared, prepare_rows
+import numpy as np
+
+from steadyfit.data import rounding
+from steadyfit.data.batch import Batch
+from steadyfit.data.record import Record, as_record, checked_resolution, checked_window
+from steadyfit.data.rounding import Notice, Rounding
+from steadyfit.data.rows import ArrayRows, RecordedRows, Rows
+from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared, prepare_rows, prepare_table
+from steadyfit.data.spans import Spans, middle
+from steadyfit.families.segments import working_span
 from steadyfit.families.support import Support
+from steadyfit.numerics import Array
+
+
+def prepare_record(
+    record: Record, support: Support, resolution: float | None, notice: Notice, compiled: bool
+) -> Prepared:
+    """Prepare a table with one sample a row."""
+    if record.low is not None and record.high is not None:
+        return _prepare_intervals(record, support, *working_span(support, record.low, record.high))
+
+    def prepare(support: Support) -> Prepared:
+        return prepare_table(record.values, support, compiled=compiled, counts=record.counts)
+
+    def on_an_end() -> Array:
+        return np.logical_or.reduce(rounding.has_ends(record.values, support), axis=1)
+
+    return _with_rounding(prepare, lambda: record, on_an_end, support, resolution, notice)
+
+
+def _prepare_intervals(record: Record, support: Support, low: Array, high: Array) -> Prepared:
+    counts = np.ones(low.shape) if record.counts is None else np.nan_to_num(record.counts)
+    # An interval that holds the whole support says no more than a missing value.
+    missing = np.isnan(record.values) | ((low == -np.inf) & (high == np.inf))
+    points = middle(low, high)
+    if support.discrete:
+        points = support.to_working(np.round(middle(low + 0.5, high - 0.5)))
+    usable = (
+        ~missing
+        & np.isfinite(points)
+        & ((low < high) | ((record.low == record.high) & (not support.discrete)))
+    )
+    n_missing, n_outside = (
+        np.vecdot(counts, rows).astype(int) for rows in (missing, ~missing & ~usable)
+    )
+    spans = Spans.of(low, high, counts * usable)
+    return Prepared(Batch.of(points, counts * usable), n_missing, n_outside, spans=spans)
+
+
+def _with_rounding(
+    prepare: Callable[[Support], Prepared],
+    probe: Callable[[], Record],
+    on_an_end: Callable[[], Array],
+    support: Support,
+    resolution: float | None,
+    notice: Notice,
+) -> Prepared:
+    if resolution and support.discrete:
+        raise ValueError("resolution does not apply to counts. Pass grouped counts as Intervals.")
+    if resolution:
+        data = prepare(rounding.with_ends_inside(support, np.array(resolution)))
+        every = np.ones(len(data.batch), dtype=bool)
+        return replace(data, rounding=Rounding(resolution * every, every, True))
+    data = prepare(support)
+    if resolution == 0 or not notice or support.discrete or not data.batch.has_ties:
+        return data
+    step = rounding.find_step(*probe()[:2], support)
+    if not step.any():
+        return data
+    moved = on_an_end() & (step > 0)
+    if moved.any():
+        data = prepare(rounding.with_ends_inside(support, step[:, None] if len(step) > 1 else step))
+    coarse = rounding.is_coarse(data.batch, step, support) & (notice == Notice.CELLS)
+    if not (moved | coarse).any():
+        return data
+    return replace(data, rounding=Rounding(step * (moved | coarse), coarse, False))
 
 
 @dataclass(frozen=True)
 class Sample:
+    """Rows, the step to which they were rounded, and the range outside which none were kept."""
+
     rows: Rows
-    _prepared: dict[Support, Prepared] = field(default_factory=dict)
+    resolution: float | None = None
+    truncated: tuple[float, float] | None = None
+    compiled: bool = False
+    _prepared: dict[tuple[Support, Notice], Prepared] = field(default_factory=dict)
 
-    def prepare(self, support: Support) -> Prepared:
+    @classmethod
+    def of(cls, record: Record, resolution: Any, truncated: Any, threads: int = 1) -> "Sample":
+        plain = record.counts is None and record.low is None
+        rows = ArrayRows(record.values, threads) if plain else RecordedRows(record.map(_as_floats))
+        return cls(rows, checked_resolution(resolution, record), checked_window(truncated))
+
+    def prepare(self, support: Support, notice: Notice = Notice.NOTHING) -> Prepared:
         """Return the sample on a working scale; families with one support share the work."""
-        if support not in self._prepared:
-            self._prepared[support] = prepare_rows(self.rows, support)
-        return self._prepared[support]
+        if (support, notice) not in self._prepared:
+            self._prepared[support, notice] = self._prepare(support, notice)
+        return self._prepared[support, notice]
+
+    def _prepare(self, support: Support, notice: Notice) -> Prepared:
+        rows = self.rows
+        if isinstance(rows, RecordedRows) or len(rows) <= SUMMARISE_ABOVE:
+            record = (
+                rows.record if isinstance(rows, RecordedRows) else Record(rows.each(np.asarray))
+            )
+            table = record.map(np.atleast_2d)
+            return prepare_record(table, support, self.resolution, notice, self.compiled)
+        return _with_rounding(
+            lambda support: prepare_rows(rows, support, compiled=self.compiled),
+            lambda: Record(rows.probe()[None]),
+            lambda: rows.total(functools.partial(_any_on_an_end, support), np.logical_or),
+            support,
+            self.resolution,
+            notice,
+        )
 
 
-def as_sample(x: Any, threads: int) -> Sample:
-    return Sample(ArrayRows(as_column(x), threads))
+def _any_on_an_end(support: Support, values: Array) -> Array:
+    return np.logical_or.reduce(rounding.has_ends(values, support), keepdims=True)
+
+
+def _as_floats(values: Array) -> Array:
+    return values.astype(float)
+
+
+def as_sample(
+    x: Any, threads: int, counts: Any = None, resolution: Any = None, truncated: Any = None
+) -> Sample:
+    return Sample.of(as_record(x, counts), resolution, truncated, threads)

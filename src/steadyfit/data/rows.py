@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.data.batch import Batch
+from steadyfit.data.record import Record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, slices
@@ -48,6 +50,14 @@ class Rows(ABC):
     @abstractmethod
     def check_unchanged(self) -> None:
         """Raise a ``DataError`` if the values are no longer those that were fitted."""
+
+    def count_above(self, thresholds: Array) -> Array:
+        """Return how many values exceed each threshold."""
+        return self.total(functools.partial(_count_above, thresholds))
+
+    def nearest(self, centre: float) -> "Rows":
+        """Return the rows with each interval replaced by its point nearest to ``centre``."""
+        return self
 
 
 class Guarded:
@@ -124,3 +134,34 @@ class ArrayRows(Rows):
         return ordered_map(
             lambda piece: function(values[piece].astype(float, copy=False)), pieces, self._threads
         )
+
+
+class RecordedRows(ArrayRows):
+    """Rows that have counts, or are intervals."""
+
+    def __init__(self, record: Record, threads: int = 1) -> None:
+        super().__init__(record.values, threads)
+        self.record = record
+
+    def nearest(self, centre: float) -> Rows:
+        return RecordedRows(Record(self.record.nearest(centre), self.record.counts), self._threads)
+
+    def where(self, test: Callable[[Array], Array], limit: int) -> tuple[int, Array]:
+        counts = self.each(test) * (1 if self.record.counts is None else self.record.counts)
+        return int(counts.sum()), self.record.values[counts > 0][:limit]
+
+    def quantiles(self, probabilities: Array) -> Array:
+        values, counts, low, _ = self.record
+        if low is not None or counts is None:
+            return np.full(len(probabilities), np.nan)
+        table = Batch.of(values.clip(-1e300, 1e300)[None], np.atleast_2d(counts))
+        return table.quantiles_at(probabilities)[0]
+
+    def count_above(self, thresholds: Array) -> Array:
+        if self.record.low is not None:
+            return np.full(len(thresholds), np.nan)
+        return np.array([self.where(functools.partial(np.less, x), 0)[0] for x in thresholds])
+
+
+def _count_above(thresholds: Array, values: Array) -> Array:
+    return np.array([np.count_nonzero(values > threshold) for threshold in thresholds])

@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadyfit.data.batch import Batch
+from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
+from steadyfit.data.spans import Spans
 from steadyfit.data.summary import summarise
+from steadyfit.families.base import Family
 from steadyfit.families.density import Density
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
@@ -29,6 +32,7 @@ class AllRows:
     support: Support
     n: Array
     compiled: bool
+    has_value = True
 
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
@@ -36,7 +40,9 @@ class AllRows:
 
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum of ``function`` over pieces of working values."""
-        return self.rows.total(functools.partial(_on_working_scale, function, self.support), combine)
+        return self.rows.total(
+            functools.partial(_on_working_scale, function, self.support), combine
+        )
 
 
 def _on_working_scale(function: Callable[[Array], Array], support: Support, values: Array) -> Array:
@@ -55,6 +61,9 @@ class Prepared:
     n_missing: Array
     n_outside: Array  # infinite, or impossible for the family
     exact: AllRows | None = None
+    # If the rows are intervals, the batch has only a point to stand for each.
+    spans: Spans | None = None
+    rounding: Rounding | None = None
 
     @property
     def n(self) -> Array:
@@ -63,15 +72,47 @@ class Prepared:
 
     def take(self, samples: Array) -> "Prepared":
         missing, outside = self.n_missing[samples], self.n_outside[samples]
-        return Prepared(self.batch.take(samples), missing, outside, self.exact)
+        spans = self.spans and self.spans.take(samples)
+        rounding = self.rounding and self.rounding.take(samples)
+        return Prepared(self.batch.take(samples), missing, outside, self.exact, spans, rounding)
+
+    def as_cells(self, support: Support) -> "Prepared":
+        """Return the samples as intervals if they are all coarsely rounded."""
+        if self.rounding is None or not self.rounding.coarse.all():
+            return self
+        # Each value of a summary stands for rounded rows, so its cell stands for theirs.
+        return replace(self, exact=None, spans=cells(self.batch, self.rounding.step, support))
+
+    def points(self, family: Family, theta: Array) -> tuple[Array, Array | None]:
+        """Return the values and counts by which rows are judged: an interval by its best point."""
+        spans = self.spans
+        if spans is None and self.rounding is not None:
+            spans = cells(self.batch, self.rounding.step, family.support)
+        if spans is None:
+            return self.batch.values, self.batch.counts
+        return spans.nearest(family, theta), spans.counts
+
+    def working(self, family: Family, theta: Array, values: Array) -> Array:
+        """Return a table of raw values on the working scale, judged as in ``points``."""
+        if self.rounding is None:
+            return family.support.to_working(values)
+        low, high = cell_of(values, self.rounding.step, family.support)
+        return Spans(low, high, low).nearest(family, theta)
 
 
-def prepare_table(values: Array, support: Support, *, compiled: bool) -> Prepared:
+def prepare_table(
+    values: Array, support: Support, *, compiled: bool, counts: Array | None = None
+) -> Prepared:
     """Prepare the rows of a 2-D float array."""
-    working = support.to_working(values) if values.size else np.full((len(values), 1), np.nan)
-    batch = Batch.of(working, compiled=compiled)
-    n_outside = np.isinf(working).sum(axis=1)
-    n_missing = values.shape[1] - n_outside - batch.n.astype(int)
+    if values.size == 0:
+        values, counts = np.full((len(values), 1), np.nan), np.zeros((len(values), 1))
+    working = support.to_working(values)
+    batch = Batch.of(working, counts, compiled=compiled)
+    if counts is None:
+        n_outside, n_rows = np.add.reduce(np.isinf(working), axis=1), values.shape[1]
+    else:
+        n_outside, n_rows = np.vecdot(counts, np.isinf(working)).astype(int), counts.sum(axis=1)
+    n_missing = (n_rows - n_outside - batch.n).astype(int)
     return Prepared(batch.merged() if support.discrete else batch, n_missing, n_outside)
 
 

@@ -1,5 +1,7 @@
 """Fits to resamples of one sample, and intervals from them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadyfit.data.batch import Batch
@@ -32,15 +34,21 @@ def resample_fits(
     def fit_part(task: tuple[slice, np.random.Generator]) -> Array:
         part, generator = task
         count = part.stop - part.start
-        if batch.counts is None:
+        one, spans = np.zeros(count, dtype=np.intp), None
+        if data.spans is not None:
+            shares = data.spans.counts[0] / batch.n[0]
+            counts = generator.multinomial(n, shares, count).astype(float)
+            resamples, spans = batch.take(one), replace(data.spans.take(one), counts=counts)
+        elif batch.counts is None:
             # Sorted positions give sorted values, and small integers sort fastest.
             drawn = np.sort(generator.integers(n, size=(count, n), dtype=np.int32), axis=1)
             resamples = Batch(values[drawn], None, np.full(count, float(n)), compiled)
         else:
             counts = generator.multinomial(n, batch.counts[0] / batch.n[0], count).astype(float)
             resamples = Batch.of(np.tile(values, (count, 1)), counts, compiled=compiled)
-        none = np.zeros(count, dtype=int)
-        return estimate_all(estimator, Prepared(resamples, none, none), original).theta
+        rounding = data.rounding and data.rounding.take(one)
+        drawn_data = Prepared(resamples, one, one, None, spans, rounding)
+        return estimate_all(estimator, drawn_data, original).theta
 
     return np.hstack(
         ordered_map(fit_part, list(zip(parts, rng.spawn(len(parts)), strict=True)), threads)

@@ -31,6 +31,12 @@ def place_edge(model: Model, theta: Array, data: Prepared, *, robust: bool) -> A
         place = (totals >= totals.max(axis=1, keepdims=True) - _LEAST_GAIN).argmax(axis=1)
     placed = theta.copy()
     placed[row] = values[samples, place]
+    if data.spans is not None:
+        # The lowest interval of the bulk lies wholly above the edge.
+        ends = np.where(data.spans.high >= placed[row, :, None], data.spans.low, np.inf)
+        placed[row] = np.minimum(
+            placed[row], ends.min(axis=1, where=ends > -np.inf, initial=np.inf)
+        )
     if data.exact is not None:
         # A summary's values lie inside their bins, so the rows have the last word.
         chosen, after = values[0, place[0]], values[0, min(place[0] + 1, values.shape[1] - 1)]

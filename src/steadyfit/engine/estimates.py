@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from steadyfit.data.rounding import Notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.model import Model
 from steadyfit.numerics import Array
@@ -77,6 +78,9 @@ class Estimator(Protocol):
     @property
     def tolerates_outside(self) -> bool:
         """Whether impossible values can be given weight 0."""
+
+    @property
+    def notices(self) -> Notice: ...
 
     def estimate(self, data: Prepared) -> Estimates:
         """Fit samples that have enough distinct values."""

@@ -41,9 +41,10 @@ def _shrinkage(df: Array) -> Array:
 def cutoffs(model: Model, data: Prepared, fits: Estimates) -> tuple[Array, Array]:
     """Return the working values below and above which each sample's rows are outliers."""
     family, batch = model.family, data.batch
-    tails = np.minimum(*family.tails(batch.values, fits.theta[:, :, None]))
+    values, counts = data.points(family, fits.theta)
+    tails = np.minimum(*family.tails(values, fits.theta[:, :, None]))
     df = degrees_of_freedom(batch.n, fits.share, model.size)
-    tail = np.maximum(scipy_special().ndtr(-cut_score(tails, batch.counts, batch.n, df)), 1e-300)
+    tail = np.maximum(scipy_special().ndtr(-cut_score(tails, counts, batch.n, df)), 1e-300)
     return family.ppf(tail * (family.edge is None), fits.theta), family.isf(tail, fits.theta)
 
 
@@ -52,8 +53,11 @@ def beyond(y: Array, low: Array, high: Array) -> Array:
     return (y < low) | (y > high) | np.isinf(y)
 
 
-def contamination(data: Prepared, fits: Estimates, low: Array, high: Array) -> Array:
+def contamination(model: Model, data: Prepared, fits: Estimates, low: Array, high: Array) -> Array:
     """Return the share of junk: the rows that the fit leaves unexplained, or flags if more."""
     batch = data.batch
-    flagged = (batch.weights * beyond(batch.values, low[:, None], high[:, None])).sum(axis=1)
+    values, counts = data.points(model.family, fits.theta)
+    flagged = (beyond(values, low[:, None], high[:, None]) * (1 if counts is None else counts)).sum(
+        1
+    )
     return (np.maximum(batch.n * (1 - fits.share), flagged) + data.n_outside) / data.n

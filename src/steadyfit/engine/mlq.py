@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadyfit.data.batch import Batch
+from steadyfit.data.rounding import Notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import strategies
 from steadyfit.engine.edges import place_edge
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import at_least, sandwich_cov
+from steadyfit.engine.interval_start import plain_interval_fit, robust_interval_start
+from steadyfit.engine.intervals import summable
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective, power_of
 from steadyfit.engine.screening import LEAST_SHARE, outcome
@@ -38,39 +40,56 @@ class LqEstimator:
     def tolerates_outside(self) -> bool:
         return isinstance(self.method.q, str) or self.method.q < 1
 
+    @property
+    def notices(self) -> Notice:
+        if self.method.q == "auto":
+            return Notice.CELLS
+        return Notice(self.tolerates_outside and not self.model.own_scale)
+
     def estimate(self, data: Prepared) -> Estimates:
-        batch, q = data.batch, self.method.q
-        start = self._with_edge(self.start(batch), data)
+        q, start = self.method.q, self.start(data)
         if q == "auto":
-            return self._finish(data, *choose_q(self.model, batch, start), start)
-        levels = self._by_strategy(batch, start) if isinstance(q, str) else np.full(len(batch), q)
-        if isinstance(q, str) and (levels >= 1).any():
-            plain = place_edge(self.model, self._plain(batch), data, robust=False)
-            start = np.where(levels >= 1, plain, start)
-        return self._finish(data, levels.astype(float), start, start)
+            return self._finish(data, *choose_q(self.model, data, start), start)
+        if not isinstance(q, str):
+            return self._finish(data, np.full(len(data.batch), float(q)), start, start)
+        levels = self._by_strategy(data, start)
+        if (levels >= 1).any():
+            start = np.where(levels >= 1, self._plain(data, robust_edge=False), start)
+        return self._finish(data, levels, start, start)
 
     def refit(self, data: Prepared, original: Estimates) -> Estimates:
-        start = self._with_edge(np.repeat(original.theta, len(data.batch), axis=1), data)
+        start = np.repeat(original.theta, len(data.batch), axis=1)
+        start = place_edge(self.model, start, data, robust=self.tolerates_outside)
         return self._finish(data, np.repeat(original.tuning[0], len(data.batch)), start, start)
 
-    def _with_edge(self, theta: Array, data: Prepared) -> Array:
-        return place_edge(self.model, theta, data, robust=self.tolerates_outside)
-
-    def start(self, batch: Batch) -> Array:
+    def start(self, data: Prepared) -> Array:
         if self.method.start == "mle" or not self.tolerates_outside:
-            return self._plain(batch)
-        return robust_start(self.model, batch)
+            return self._plain(data, robust_edge=self.tolerates_outside)
+        if data.spans is None:
+            return place_edge(self.model, robust_start(self.model, data.batch), data, robust=True)
+        start = robust_interval_start(self.model, data.batch, data.spans)
+        return place_edge(self.model, start, data, robust=True)
 
-    def _plain(self, batch: Batch) -> Array:
-        return plain_fit(replace(self.model, own_scale=False), batch, TOLERANCE).theta
+    def _plain(self, data: Prepared, *, robust_edge: bool) -> Array:
+        model = replace(self.model, own_scale=False)
+        if data.spans is None:
+            theta = plain_fit(model, data.batch, TOLERANCE).theta
+        else:
+            theta = plain_interval_fit(model, data.batch, data.spans)
+        return place_edge(model, theta, data, robust=robust_edge)
 
-    def _by_strategy(self, batch: Batch, start: Array) -> Array:
-        raw = replace(self.model, own_scale=True)
+    def _by_strategy(self, data: Prepared, start: Array) -> Array:
+        if data.spans is not None:
+            raise ValueError(
+                f"q={self.method.q!r} is for exact values. For intervals or a resolution, use "
+                "q='auto' or a number."
+            )
+        raw, batch = replace(self.model, own_scale=True), data.batch
         if self.method.q == "windham":
             return strategies.by_windham(raw, batch, start, self.method.grid)
         # The other two need the true parameters, and the default fit is the best guess at them.
-        default = replace(self.model, own_scale=False)
-        guess = choose_q(default, batch, robust_start(default, batch))[1]
+        default = LqEstimator.of(self.model, MLq())
+        guess = choose_q(default.model, data, default.start(data))[1]
         if self.method.q == "efficiency":
             return strategies.by_efficiency(raw, guess, batch.n)
         return strategies.by_bootstrap(raw, guess, batch.n, self.method.rng)
@@ -78,7 +97,8 @@ class LqEstimator:
     def _finish(self, data: Prepared, q: Array, theta: Array, start: Array) -> Estimates:
         model, corrected = self.model, self.method.corrected
         power, samples = power_of(q, corrected=corrected), np.arange(len(q))
-        fits = maximise(LqObjective(model, data.batch, power, samples, corrected=corrected), theta)
+        rows = summable(model.family, data)
+        fits = maximise(LqObjective(model, rows, power, samples, corrected=corrected), theta)
         if data.exact is not None and fits.converged.all():
             objective = LqObjective(model, data.exact, power, samples, corrected=corrected)
             fits = maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
@@ -99,7 +119,8 @@ class LqEstimator:
         return np.where(power == 0, 0.0, power * log_kernel)
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
-        model, batch, only = self.model, data.batch, np.zeros(1, dtype=np.intp)
+        model, only = self.model, np.zeros(1, dtype=np.intp)
+        batch = summable(model.family, data.as_cells(model.family.support))
         power = power_of(fit.tuning[0], corrected=self.method.corrected)
         objective = LqObjective(model, batch, power, only, corrected=self.method.corrected)
         inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]

@@ -12,7 +12,8 @@ from steadyfit.families.base import Family
 from steadyfit.families.density import Density, Tilt
 from steadyfit.families.own_scale import on_own_scale
 from steadyfit.families.support import Bound
-from steadyfit.numerics import Array, linalg
+from steadyfit.families.truncated import Truncated
+from steadyfit.numerics import Array, Real, linalg
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,16 @@ class Model:
     fixed: Mapping[str, float]
     # Whether rows are weighted by the density of x itself, not that of its working value.
     own_scale: bool = False
+    truncated: Truncated | None = None  # ``family`` again, if it is one
 
     @classmethod
-    def checked(cls, family: Family, fixed: Mapping[str, float] | None) -> "Model":
-        """Build a model from a user's ``fixed=``."""
+    def checked(
+        cls,
+        family: Family,
+        fixed: Mapping[str, float] | None,
+        window: tuple[float, float] | None = None,
+    ) -> "Model":
+        """Build a model from a user's ``fixed=`` and ``truncated=``."""
         if fixed is not None and not isinstance(fixed, Mapping):
             example = {next(iter(family.parameters)): 1.0}
             raise TypeError(f"fixed must map parameter names to values, such as {example}.")
@@ -44,7 +51,22 @@ class Model:
                 "fit. Leave at least one out of fixed."
             )
         known = {name: float(value) for name, value in (fixed or {}).items()}
-        return cls(family.given(known), known)
+        family = family.given(known)
+        truncated = window and Truncated(family, *window)
+        return cls(truncated or family, known, truncated=truncated)
+
+    @property
+    def population(self) -> "Model":
+        """The model of all values, also those that truncation kept out of the sample."""
+        return self if self.truncated is None else Model(self.truncated.inner, self.fixed)
+
+    def limits(self, theta: Array) -> tuple[Real, Real] | None:
+        """Return the working values at which the density jumps from and to 0, if it does."""
+        low, high = (-np.inf, np.inf) if self.truncated is None else self.truncated.window
+        if self.family.edge is not None:
+            row = list(self.family.parameters).index(self.family.edge)
+            return np.maximum(theta[row, :, None], low), high
+        return None if self.truncated is None else (low, high)
 
     @functools.cached_property
     def free(self) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from steadyfit.engine.model import Model
 from steadyfit.engine.solver import Local
 from steadyfit.families.density import Density
-from steadyfit.numerics import Array
+from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import Moments
 
 
@@ -24,6 +24,10 @@ class Samples(Protocol):
 
     @property
     def compiled(self) -> bool: ...
+
+    @property
+    def has_value(self) -> bool:
+        """False if the sums are only estimating equations, with an unsymmetric derivative."""
 
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments: ...
 
@@ -41,9 +45,13 @@ class LqObjective:
     ) -> None:
         self.model, self.data, self.power, self.samples = model, data, power, samples
         self.corrected = corrected
-        self.space, self.has_value = model, True
+        self.space, self.has_value = model, data.has_value
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
+        local = self._local(theta, entries)
+        return local if self.has_value else _symmetrised(local)
+
+    def _local(self, theta: Array, entries: Array) -> Local:
         model, power, samples = self.model, self.power[entries], self.samples[entries]
         moments = self.data.moments(model.density, theta, power, samples)
         log_share = np.log(moments.mass / self.data.n[samples])
@@ -71,3 +79,14 @@ class LqObjective:
             scatter,
             np.exp(log_share - tilt.log_mass),
         )
+
+
+def _symmetrised(local: Local) -> Local:
+    """Mix the equations so that their derivative is symmetric; steps and errors stay the same."""
+    derivative = local.curvature
+    curvature = (derivative + derivative.swapaxes(0, 1)) / 2
+    concave, identity = linalg.invert(curvature)[1], np.eye(len(curvature))[:, :, None]
+    left, right = (np.where(concave, matrix, identity).T for matrix in (derivative, curvature))
+    mixing = np.linalg.solve(left, right).T
+    gradient, scatter = linalg.apply(mixing, local.gradient), linalg.sandwich(mixing, local.scatter)
+    return local._replace(gradient=gradient, curvature=curvature, scatter=scatter)

@@ -6,6 +6,7 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.edges import set_edge_variance
 from steadyfit.engine.estimates import Estimates, Estimator, Status
+from steadyfit.engine.misfit import sets_tail_aside
 from steadyfit.engine.model import Model
 from steadyfit.engine.solver import Solution
 from steadyfit.families.base import Family
@@ -25,18 +26,26 @@ def estimate_all(
     With ``original``, the samples are resamples of the one that gave that fit.
     """
     status = screen(estimator, data)
-    usable = np.flatnonzero(status == int(Status.OK))
-    if usable.size == 0:
-        return Estimates.blank(estimator, status)
-    part = data if usable.size == len(status) else data.take(usable)
-    fits = estimator.estimate(part) if original is None else estimator.refit(part, original)
-    set_edge_variance(estimator.model, fits.cov, part.batch.n * fits.share)
-    _judge(estimator, part, fits)
-    if part is data:
-        return fits
+    usable = status == int(Status.OK)
+    if data.rounding is None and np.count_nonzero(usable) == len(usable):
+        return _estimate(estimator, data, original)
     everything = Estimates.blank(estimator, status)
-    everything.put(usable, fits)
+    coarse = np.zeros_like(usable) if data.rounding is None else data.rounding.coarse
+    for kind in (usable & coarse, usable & ~coarse):
+        if kind.any():
+            part = data.take(np.flatnonzero(kind)).as_cells(estimator.model.family.support)
+            everything.put(kind, _estimate(estimator, part, original))
     return everything
+
+
+def _estimate(estimator: Estimator, data: Prepared, original: Estimates | None) -> Estimates:
+    fits = estimator.estimate(data) if original is None else estimator.refit(data, original)
+    set_edge_variance(estimator.model, fits.cov, data.batch.n * fits.share)
+    _judge(estimator, data, fits)
+    if original is None and data.spans is None and estimator.tolerates_outside:
+        sound = fits.status == int(Status.OK)
+        fits.status[sound & sets_tail_aside(estimator.model, data, fits)] = Status.TAIL_SET_ASIDE
+    return fits
 
 
 def screen(estimator: Estimator, data: Prepared) -> Array:
@@ -67,9 +76,9 @@ def outcome(model: Model, fits: Solution, start: Array) -> Array:
 def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
     status, found = fits.status, fits.found
     status[found & (fits.share < LEAST_SHARE)] = Status.FITS_A_MINORITY
-    if not estimator.model.family.support.discrete:
+    if not estimator.model.family.support.discrete and data.spans is None and data.batch.has_ties:
         _judge_ties(estimator.model.family, data.batch, fits)
-    finite = np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
+    found, finite = fits.found, np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
     if not (found & finite).all():
         status[found & ~finite] = Status.NOT_CONVERGED
         for field in (fits.theta, fits.cov, fits.tuning, fits.share):
@@ -79,6 +88,13 @@ def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
 def _judge_ties(family: Family, batch: Batch, fits: Estimates) -> None:
     """Mark the samples that are mostly one value, unless rounding explains that."""
     value, ties = batch.largest_tie()
+    heavy = np.flatnonzero(ties > 0.1 * batch.n)
+    if heavy.size:
+        # Rounding error can stop a collapse and make it look like a maximum.
+        values = batch.values[heavy]
+        near = np.minimum(*family.tails(values, fits.theta[:, heavy, None])) > 1e-12
+        ends = values.min(1, where=near, initial=np.inf), values.max(1, where=near, initial=-np.inf)
+        fits.status[heavy[(ends[0] >= ends[1]) & fits.found[heavy]]] = Status.COLLAPSED
     # Among a handful of values, a tie is no news.
     tied = np.flatnonzero(ties > np.maximum(batch.n / 2, 4))
     if tied.size == 0:

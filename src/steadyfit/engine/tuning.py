@@ -5,14 +5,16 @@ metric. The first pilot is the most robust fit; each winner then becomes the pil
 Jones 2005; Basak, Basu and Jones 2021). A last round uses the likelihood fit to the bulk alone.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.data.batch import Batch
+from steadyfit.data.sample import Prepared
+from steadyfit.engine.intervals import IntervalSamples, summable
 from steadyfit.engine.junk import bulk_weights
 from steadyfit.engine.model import Model
-from steadyfit.engine.objective import LqObjective, power_of
+from steadyfit.engine.objective import LqObjective, Samples, power_of
 from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.numerics import Array, linalg
@@ -27,6 +29,9 @@ _PATH_STEPS = 3
 _PATIENT_STEPS = 40
 # The bulk's fit may overrule the path by this many squared standard errors, and no more.
 _MOST_OVERRULED = 30.0
+_ALL_EXPLAINED = 0.995
+# An interval is junk if the fit expects fewer rows than this so far out.
+_LEAST_EXPECTED = 0.02
 
 
 class Path(NamedTuple):
@@ -54,10 +59,12 @@ class Path(NamedTuple):
                 break
         return level
 
-    def overrule(self, level: Array, target: Array, n: Array) -> Array:
+    def overrule(self, level: Array, target: Array, n: Array, share: Array) -> Array:
         """Return the level nearest ``target``, unless that is implausibly far from ``level``."""
         plausible = n * linalg.quadratic(self.metric, target - self.at(level)) < _MOST_OVERRULED
-        return np.where(plausible, self.nearest(target), level)
+        # Where the robust fit leaves no rows unexplained, the path follows a flaw in the family's
+        # shape and not junk, however far it runs.
+        return np.where(plausible | (share > _ALL_EXPLAINED), self.nearest(target), level)
 
 
 def first_level(n: Array) -> Array:
@@ -65,12 +72,13 @@ def first_level(n: Array) -> Array:
     return np.searchsorted(-_POWERS, -0.5 * np.cbrt(n / 20))
 
 
-def choose_q(model: Model, batch: Batch, start: Array) -> tuple[Array, Array]:
+def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array]:
     """Return each sample's q, and a rough fit there."""
+    batch, rows = data.batch, summable(model.family, data)
     first = first_level(batch.n)
     top, samples = first.min(), np.arange(len(batch))
     shape = (len(Q_LEVELS) - top, len(batch))
-    fits = _fit_levels(model, batch, start, first, top)
+    fits = _fit_levels(model, rows, start, first, top)
     sound = _is_sound(fits).reshape(shape)
     theta = fits.theta.reshape(-1, *shape)
     # With no sound fit at all, the most robust is left to fail in the open.
@@ -85,13 +93,16 @@ def choose_q(model: Model, batch: Batch, start: Array) -> tuple[Array, Array]:
     path = Path(position, np.where(sound, variance, np.inf), metric)
 
     settled = path.settle(level)
-    target = model.steps_between(origin, _bulk_fit(model, batch, theta[:, settled, samples]))
-    level = np.where(found, path.overrule(settled, target, batch.n), level)
+    bulk_fit = _bulk_fit if data.spans is None else _bulk_fit_of_intervals
+    target = model.steps_between(origin, bulk_fit(model, data, theta[:, settled, samples]))
+    share = fits.local.share.reshape(shape)[settled, samples]
+    level = np.where(found, path.overrule(settled, target, batch.n, share), level)
     return Q_LEVELS[top + level], np.where(found, theta[:, level, samples], start)
 
 
-def _fit_levels(model: Model, batch: Batch, start: Array, first: Array, top: int) -> Solution:
-    levels, samples = np.divmod(np.arange(top * len(batch), len(Q_LEVELS) * len(batch)), len(batch))
+def _fit_levels(model: Model, batch: Samples, start: Array, first: Array, top: int) -> Solution:
+    count = len(first)
+    levels, samples = np.divmod(np.arange(top * count, len(Q_LEVELS) * count), count)
     allowed = levels >= first[samples]
     power, tolerance = _POWERS[levels], np.minimum(0.02, 0.1 * batch.n**-0.25)[samples]
     starts = start[:, samples] if allowed.all() else np.where(allowed, start[:, samples], np.nan)
@@ -99,7 +110,7 @@ def _fit_levels(model: Model, batch: Batch, start: Array, first: Array, top: int
     fits = maximise(objective, starts, tolerance=tolerance, max_steps=_PATH_STEPS)
     # Where even the pilot is slow, the start was poor and every level needs more time.
     fits.converged[:] = fits.last_step < 5 * tolerance
-    slow = ~fits.converged[(first - top) * len(batch) + np.arange(len(batch))]
+    slow = ~fits.converged[(first - top) * count + np.arange(count)]
     if slow.any():
         again = np.flatnonzero(slow[samples] & allowed & ~fits.converged)
         objective = LqObjective(model, batch, power[again], samples[again])
@@ -114,11 +125,22 @@ def _is_sound(fits: Solution) -> Array:
     return fits.converged & (fits.local.share > LEAST_SHARE)
 
 
-def _bulk_fit(model: Model, batch: Batch, theta: Array) -> Array:
+def _bulk_fit(model: Model, data: Prepared, theta: Array) -> Array:
     """Return one scoring step from ``theta`` toward the likelihood fit without the junk."""
+    batch = data.batch
     counts = bulk_weights(model.family.normal_scores(batch.values, theta[:, :, None]), batch.counts)
     values = np.where(counts > 0, batch.values, np.nan)
     samples, plain = np.arange(len(batch)), np.zeros(len(batch))
     score = model.family.moments(theta, plain, values, counts, samples, batch.compiled).score
     inverse = linalg.invert(model.information(theta, compiled=batch.compiled))[0]
     return model.move(theta, linalg.apply(inverse, model.vector(score)))
+
+
+def _bulk_fit_of_intervals(model: Model, data: Prepared, theta: Array) -> Array:
+    """Intervals have no normal scores to mix, so the bulk is the rows that are no surprise."""
+    assert data.spans is not None
+    tails = np.minimum(*model.family.tails(data.points(model.family, theta)[0], theta[:, :, None]))
+    counts = data.spans.counts * (tails * data.batch.n[:, None] > _LEAST_EXPECTED)
+    bulk, count = IntervalSamples(model.family, replace(data.spans, counts=counts)), len(counts)
+    objective = LqObjective(model, bulk, np.zeros(count), np.arange(count))
+    return maximise(objective, theta, tolerance=0.02, max_steps=_PATIENT_STEPS).theta

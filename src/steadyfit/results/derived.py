@@ -1,13 +1,11 @@
 """Quantiles and tail probabilities of a fit, with their uncertainty."""
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
 from steadyfit.data.rows import Rows
-from steadyfit.data.sample import Prepared
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import spread_of
 from steadyfit.engine.model import Model
@@ -28,7 +26,7 @@ class Estimate(NamedTuple):
     observed: Any
 
 
-def quantile(model: Model, fit: Estimates, rows: Rows, p: Any, critical: float) -> Estimate:
+def quantile(model: Model, fit: Estimates, rows: Rows, n: int, p: Any, critical: float) -> Estimate:
     probabilities = as_points(p)
     if not ((probabilities > 0) & (probabilities < 1)).all():
         raise ValueError(f"A quantile's probability must lie between 0 and 1, not {p!r}.")
@@ -51,9 +49,7 @@ def quantile(model: Model, fit: Estimates, rows: Rows, p: Any, critical: float) 
     return _shaped_like(p, value, se, low, high, rows.quantiles(probabilities))
 
 
-def tail(
-    model: Model, fit: Estimates, rows: Rows, data: Prepared, x: Any, critical: float
-) -> Estimate:
+def tail(model: Model, fit: Estimates, rows: Rows, n: int, x: Any, critical: float) -> Estimate:
     thresholds = as_points(x)
     if np.isnan(thresholds).any():
         raise ValueError("The threshold of a tail probability must be a number, not NaN.")
@@ -69,12 +65,8 @@ def tail(
     spread = np.nan_to_num(spread_of(score, model, fit.theta, fit.cov, _TANGENT), posinf=0.0)
     se = spread * np.exp(-0.5 * centre**2) / np.sqrt(2 * np.pi)
     low, high = (special.ndtr(centre + sign * critical * spread) for sign in (-1, 1))
-    observed = rows.total(functools.partial(_count_above, thresholds)) / data.n[0]
+    observed = rows.count_above(thresholds) / n
     return _shaped_like(x, family.sf(y, fit.theta)[:, 0], se, low, high, observed)
-
-
-def _count_above(thresholds: Array, values: Array) -> Array:
-    return np.array([np.count_nonzero(values > threshold) for threshold in thresholds])
 
 
 def _shaped_like(argument: Any, *fields: Array) -> Estimate:

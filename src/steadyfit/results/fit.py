@@ -4,7 +4,8 @@ import functools
 import math
 import numbers
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
 from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
-from steadyfit.results.weights import row_weights
+from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
+from steadyfit.results.weights import fitted_median, row_flags, row_weights
 
 _OUTLIERS_SHOWN = 6
 quietly = np.errstate(all="ignore")
@@ -47,7 +49,7 @@ class Fit(Printable):
         The q at which the estimate was made; NaN for a Hellinger fit.
     tuning : dict
         What the method chose or was given: ``q``, or ``bandwidth``, ``bin_width`` and ``alpha``
-        with the ``affinity`` that they led to.
+        with the ``affinity`` that they led to; and the ``resolution`` if rounding was allowed for.
     n, n_missing : int
         How many rows had a value, outliers included, and how many had none.
     notes : tuple of str
@@ -77,6 +79,8 @@ class Fit(Printable):
         counts = round(data.n[0]), int(data.n_missing[0])
         chosen = zip(estimator.tuning_names, fit.tuning[:, 0].tolist(), strict=True)
         tuning = {name: value for name, value in chosen if not math.isnan(value)}
+        if data.rounding is not None and data.rounding.step[0]:
+            tuning["resolution"] = float(data.rounding.step[0])
         q = tuning.get("q", math.nan)
         public = model.family.name, params, se, q, tuning, *counts, tuple(notes)
         return cls(*public, estimator, rows, data, fit)
@@ -118,9 +122,10 @@ class Fit(Printable):
     def mle(self) -> dict[str, float]:
         """The plain maximum-likelihood estimates from all possible values; NaN if none exist."""
         plain = LqEstimator.of(self._model, MLq(1))
-        none = np.zeros(1, dtype=int)
         self._rows.check_unchanged()
-        fit = estimate_all(plain, Prepared(self._data.batch, none, none, self._data.exact))
+        rounding = self._data.rounding
+        declared = rounding if rounding and rounding.declared else None
+        fit = estimate_all(plain, replace(self._data, n_outside=np.zeros(1), rounding=declared))
         return _named(plain.model, plain.model.params(fit.theta))
 
     @functools.cached_property
@@ -148,12 +153,23 @@ class Fit(Printable):
     @functools.cached_property
     def weights(self) -> Array:
         """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
-        return self._rows.each(functools.partial(_weigh, self._estimator, self._data, self._fit))
+        return self._points.each(functools.partial(_weigh, self._estimator, self._data, self._fit))
+
+    @functools.cached_property
+    @quietly
+    def _points(self) -> Rows:
+        if self._data.spans is None:
+            return self._rows
+        return self._rows.nearest(float(fitted_median(self._model, self._fit)[0]))
 
     @functools.cached_property
     @quietly
     def _cutoffs(self) -> tuple[Array, Array]:
         return flags.cutoffs(self._model, self._data, self._fit)
+
+    @property
+    def _is_outlier(self) -> Callable[[Array], Array]:
+        return functools.partial(_flag, self._model, self._data, self._fit, self._cutoffs)
 
     @functools.cached_property
     def outliers(self) -> Array:
@@ -161,25 +177,30 @@ class Fit(Printable):
 
         The rule controls false discoveries, so a clean sample of any size usually has none.
         """
-        return self._rows.each(functools.partial(_flag, self._model, *self._cutoffs))
+        return self._points.each(self._is_outlier)
 
     @property
     @quietly
     def contamination(self) -> float:
         """The estimated share of junk, including junk too near the bulk to be flagged."""
-        return float(flags.contamination(self._data, self._fit, *self._cutoffs)[0])
+        return float(flags.contamination(self._model, self._data, self._fit, *self._cutoffs)[0])
 
     @quietly
     def quantile(self, p: Any, level: float = 0.95) -> Estimate:
         """Return the value below which a share ``p`` of the bulk lies."""
-        return derived.quantile(self._model, self._fit, self._rows, p, self._critical(level))
+        return self._of_population(derived.quantile, p, level)
 
     @quietly
     def tail(self, x: Any, level: float = 0.95) -> Estimate:
         """Return the probability that a value from the bulk exceeds ``x``."""
+        return self._of_population(derived.tail, x, level)
+
+    def _of_population(self, derive: Callable[..., Estimate], at: Any, level: float) -> Estimate:
         self._rows.check_unchanged()
-        critical = self._critical(level)
-        return derived.tail(self._model, self._fit, self._rows, self._data, x, critical)
+        model = self._model.population
+        found = derive(model, self._fit, self._rows, self.n, at, self._critical(level))
+        # A truncated sample is no witness to the whole distribution.
+        return found if model is self._model else found._replace(observed=found.value * math.nan)
 
     @quietly
     def influence(self, x: Any) -> dict[str, Any]:
@@ -219,18 +240,20 @@ class Fit(Printable):
         draws = dict(zip(self.params, model.params(theta[:, fitted]), strict=True))
         return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)))
 
+    def goodness_of_fit(self) -> GoodnessOfFit:
+        """Test whether the bulk of the sample comes from this family; junk does not count."""
+        return goodness_of_fit(self._estimator, self._data, self._fit)
+
     @functools.cached_property
     def _set_aside(self) -> tuple[int, Array]:
-        return self._rows.where(
-            functools.partial(_flag, self._model, *self._cutoffs), _OUTLIERS_SHOWN
-        )
+        return self._points.where(self._is_outlier, _OUTLIERS_SHOWN)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold."""
         limits = self.conf_int()
         return {
             "family": self.family,
-            "method": self._estimator.describe(self._fit),
+            "method": self._describe_method(),
             "status": self.status,
             "params": {name: finite_or_none(value) for name, value in self.params.items()},
             "se": {name: finite_or_none(value) for name, value in self.se.items()},
@@ -259,10 +282,18 @@ class Fit(Printable):
         title = f"{doubtful}{self.family} fit to {plural(self.n, 'value')}{missing}"
         remarks = [
             self._describe_outliers(),
-            f"Method: {self._estimator.describe(self._fit)}.",
+            f"Method: {self._describe_method()}.",
             *(f"Note: {note}" for note in self.notes),
         ]
         return Summary(title, ["", "estimate", "95% interval", "plain MLE"], rows, remarks)
+
+    def _describe_method(self) -> str:
+        parts = [self._estimator.describe(self._fit)]
+        if "resolution" in self.tuning:
+            parts.append(f"values taken as rounded to {self.tuning['resolution']:g}")
+        if (truncated := self._model.truncated) is not None:
+            parts.append("sample truncated to the range {:g} to {:g}".format(*truncated.limits))
+        return "; ".join(parts)
 
     def _describe_outliers(self) -> str:
         count, values = self._set_aside
@@ -286,5 +317,7 @@ def _weigh(estimator: Estimator, data: Prepared, fit: Estimates, values: Array) 
     return row_weights(estimator, data, fit, values[None])[0]
 
 
-def _flag(model: Model, low: Array, high: Array, values: Array) -> Array:
-    return flags.beyond(model.family.support.to_working(values), low, high)
+def _flag(
+    model: Model, data: Prepared, fit: Estimates, cutoffs: tuple[Array, Array], values: Array
+) -> Array:
+    return row_flags(model, data, fit, cutoffs, values[None])[0]

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.data.rows import ArrayRows
-from steadyfit.data.sample import Prepared, prepare_rows
+from steadyfit.data.sample import Prepared
 from steadyfit.engine import flags, inference
 from steadyfit.engine.estimates import Estimates, Estimator, Status
 from steadyfit.engine.hellinger.estimator import distance_of
@@ -19,7 +18,7 @@ from steadyfit.results.display import Printable, Summary, finite_or_none, number
 from steadyfit.results.fit import Fit, quietly
 from steadyfit.results.frames import to_frame
 from steadyfit.results.problems import doubt, raise_if_failed
-from steadyfit.results.weights import row_weights
+from steadyfit.results.weights import fitted_median, row_flags, row_weights
 
 Result = TypeVar("Result")
 _LABELS = np.array([status.label for status in Status], dtype=object)
@@ -69,15 +68,15 @@ class Fits(Printable):
     def of(
         cls, estimator: Estimator, groups: Groups, fits: Estimates, census: Array, threads: int
     ) -> "Fits":
-        """Build the result; ``census`` counts each group's used and impossible values."""
+        """Build the result; ``census`` counts each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
         se = dict(zip(names, inference.standard_errors(model, fits.theta, fits.cov), strict=True))
-        n = census.sum(axis=0)
+        n = census[0] + census[1]
         tuning = dict(zip(estimator.tuning_names, fits.tuning, strict=True))
         q = tuning.get("q", np.full(len(n), np.nan))
         status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
-        public = groups.keys, params, se, q, tuning, n, groups.sizes - n, _LABELS[status]
+        public = groups.keys, params, se, q, tuning, n, census[2], _LABELS[status]
         private = estimator, groups, fits, census[0], threads
         return cls(model.family.name, *public, _notes(status), *private)
 
@@ -103,8 +102,8 @@ class Fits(Printable):
         place = np.array([self._places[key]])
         estimator, fit = self._estimator, self._fits.take(place)
         self._groups.values.check(self._groups.locate(place)[0])
-        rows = ArrayRows(self._groups.table(place)[0])
-        data = prepare_rows(rows, estimator.model.family.support)
+        sample = self._groups.sample(self._groups.table(place))
+        rows, data = sample.rows, sample.prepare(estimator.model.family.support, estimator.notices)
         raise_if_failed(estimator, rows, data, int(fit.status[0]))
         return Fit.of(estimator, rows, data, fit, list(filter(None, [doubt(estimator, data, fit)])))
 
@@ -122,12 +121,14 @@ class Fits(Printable):
         self, function: Callable[[Prepared, Estimates, Array], Result]
     ) -> list[tuple[Array, Result]]:
         """Apply ``function`` to each chunk's prepared samples, fits and table of values."""
-        groups, support = self._groups, self._estimator.model.family.support
+        groups, model = self._groups, self._estimator.model
         groups.values.check()
 
         def visit(chunk: Array) -> tuple[Array, Result]:
-            table = groups.table(chunk)
-            return chunk, function(groups.prepare(table, support), self._fits.take(chunk), table)
+            table, fits = groups.table(chunk), self._fits.take(chunk)
+            data = groups.prepare(table, model.family.support, self._estimator.notices)
+            centre = 0.0 if table.low is None else fitted_median(model, fits)[:, None]
+            return chunk, function(data, fits, table.nearest(centre))
 
         return ordered_map(visit, groups.chunks(), self._threads)
 
@@ -158,15 +159,15 @@ class Fits(Printable):
         model = self._estimator.model
 
         def flag(data: Prepared, fits: Estimates, table: Array) -> tuple[Array, Array]:
-            low, high = flags.cutoffs(model, data, fits)
-            flagged = flags.beyond(
-                model.family.support.to_working(table), low[:, None], high[:, None]
-            )
-            return flagged & fits.found[:, None], flags.contamination(data, fits, low, high)
+            cutoffs = flags.cutoffs(model, data, fits)
+            share = flags.contamination(model, data, fits, *cutoffs)
+            return row_flags(model, data, fits, cutoffs, table), share
 
         visited = self._revisit(flag)
         counts, shares = np.zeros(len(self), dtype=int), np.empty(len(self))
         for chunk, (flagged, share) in visited:
+            if self._groups.record.counts is not None:
+                flagged = flagged * self._groups.table(chunk).counts
             counts[chunk], shares[chunk] = flagged.sum(axis=1), share
         return self._per_row([(chunk, result[0]) for chunk, result in visited]), counts, shares
 

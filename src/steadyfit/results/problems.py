@@ -44,6 +44,15 @@ def raise_if_failed(estimator: Estimator, rows: Rows, data: Prepared, status: in
     if status >= Status.AT_A_BOUNDARY:
         bound = family.bounds[status - Status.AT_A_BOUNDARY]
         raise FitError(f"The {family.name} fit {bound.meaning}")
+    if (
+        status == Status.NOT_CONVERGED
+        and data.spans is not None
+        and data.spans.is_open.mean() > 0.5
+    ):
+        raise FitError(
+            f"The {family.name} fit did not converge: with so many rows censored, the rest do "
+            "not determine its parameters. Fix one of them, or collect more uncensored rows."
+        )
     if status == Status.NOT_CONVERGED:
         raise FitError(
             f"The {family.name} fit did not converge: it has no optimum near the bulk of these "
@@ -63,6 +72,11 @@ def doubt(estimator: Estimator, data: Prepared, fit: Estimates) -> str | None:
         return (
             f"The fit accounts for only about {fit.share[0]:.0%} of the rows, so it describes a "
             "cluster and not the bulk. Use a q nearer 1, or another family."
+        )
+    if fit.status[0] == Status.TAIL_SET_ASIDE:
+        return (
+            "The rows set aside look like a real tail that the family lacks, and not like junk. "
+            "See compare() for a family that keeps them."
         )
     return None
 

@@ -42,7 +42,7 @@ class Affinity:
         discrete, lattice = model.family.support.discrete, densities.lattice
         centres = lattice.centres()[samples]
         self._y = model.family.support.to_working(centres) if discrete else centres
-        self._log_step = np.log(lattice.step[samples])
+        self._step = lattice.step[samples]
         roots = np.sqrt(densities.parts(alpha, samples))
         self._root, moment = np.moveaxis(roots @ _averages(roots.shape[2]), -1, 0)
         self._rebate = _EMPTY_CELL_REBATE * (discrete and smooth)
@@ -58,8 +58,13 @@ class Affinity:
         """Return each cell's probability, then its derivatives up to this order."""
         family, free = self.model.family, self.model.free.tolist()
         y, shared = self._y[entries], family.constants(theta)[:, :, None]
+        width = self._step[entries, None]
+        if not family.support.discrete and (limits := self.model.limits(theta)):
+            # Only a part of a cell may lie where the density does.
+            left, right = np.maximum(y - width / 2, limits[0]), np.minimum(y + width / 2, limits[1])
+            y, width = (left + right) / 2, np.maximum(right - left, 0.0)
         log_kernel, score, curvature = family.terms(y, shared)
-        log_p = log_kernel + (family.log_norm(theta) + self._log_step[entries])[:, None]
+        log_p = log_kernel + (family.log_norm(theta)[:, None] + np.log(width))
         pairs = [(a, b) for a in range(len(free)) for b in range(a, len(free)) if order == 2]
         table = np.empty((1 + len(free) + len(pairs), *y.shape))
         p = np.exp(log_p, out=table[0])

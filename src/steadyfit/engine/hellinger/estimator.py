@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from steadyfit.data.rounding import Notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.edges import place_edge
 from steadyfit.engine.estimates import Estimates
@@ -28,6 +29,7 @@ from steadyfit.numerics.search import minimise
 
 # Newton's error after so short a step is far below that of the lattice.
 _TOLERANCE = 3e-4
+_SPREADING_ROUNDS = 6
 _ALPHA_GRID = np.linspace(0.0, 1.0, 9)
 
 
@@ -37,6 +39,7 @@ class HellingerEstimator:
     method: Hellinger
     tuning_names = (*Widths._fields, "affinity")
     tolerates_outside = True
+    notices = Notice.ENDS
 
     def __post_init__(self) -> None:
         if self._discrete:
@@ -60,6 +63,25 @@ class HellingerEstimator:
         return self._climb(data, np.repeat(original.theta, len(data.batch), axis=1))
 
     def _climb(self, data: Prepared, start: Array) -> Estimates:
+        if data.spans is None:
+            return self._climb_on_points(data, start)
+        if data.rounding is None:
+            raise ValueError(
+                "The Hellinger method needs a density estimate, which censored rows or intervals "
+                "do not give. Use the default method."
+            )
+        for _ in range(_SPREADING_ROUNDS):
+            fits = self._climb_on_points(self._spread(data, start), start)
+            start = np.where(fits.found, fits.theta, start)
+        return fits
+
+    def _spread(self, data: Prepared, theta: Array) -> Prepared:
+        """Return rounded rows spread over their cells as the fit would have them."""
+        if data.spans is None:
+            return data
+        return replace(data, batch=data.spans.spread(self.model.family, theta), spans=None)
+
+    def _climb_on_points(self, data: Prepared, start: Array) -> Estimates:
         method, family, bulk = self.method, self.model.family, Bulk.of(data.batch)
         start = place_edge(self.model, start, data, robust=True)
         if self._discrete:
@@ -117,6 +139,7 @@ class HellingerEstimator:
         found = np.flatnonzero(fits.found)
         if found.size:
             data, widths = data.take(found), Widths(*fits.tuning[:-1, found])
+            data = self._spread(data.as_cells(self.model.family.support), fits.theta[:, found])
             bulk, discrete = Bulk.of(data.batch), self._discrete
             for members, part in estimate_densities(
                 self.method, data, bulk, widths, discrete=discrete

@@ -1,0 +1,142 @@
+"""What a user can say of the rows beyond their values: counts, intervals, rounding, a window."""
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from steadyfit.data.columns import as_column, as_numbers
+from steadyfit.data.spans import middle
+from steadyfit.errors import DataError
+from steadyfit.numerics import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Rows known only to lie from ``low`` to ``high``; pass it to a fit in place of values.
+
+    Equal ends are an exact value. An infinite or missing end is open, so a lifetime that had not
+    ended has no ``high``. Unlike ``scipy.stats.CensoredData``, this keeps the rows' order.
+
+    Examples
+    --------
+    >>> Intervals.right_censored([5, 8, 12], censored=[False, False, True]).high
+    array([ 5.,  8., inf])
+    """
+
+    low: Any
+    high: Any
+
+    @classmethod
+    def right_censored(cls, x: Any, censored: Any) -> "Intervals":
+        """Where ``censored`` is true, the value is only known to be at least ``x``."""
+        values, marks = _marked(x, censored)
+        return cls(values, np.where(marks, np.inf, values))
+
+    @classmethod
+    def left_censored(cls, x: Any, censored: Any) -> "Intervals":
+        """Where ``censored`` is true, the value is only known to be at most ``x``."""
+        values, marks = _marked(x, censored)
+        return cls(np.where(marks, -np.inf, values), values)
+
+
+def _marked(x: Any, censored: Any) -> tuple[Array, Array]:
+    values, marks = as_numbers(x).astype(float), as_numbers(censored)
+    if marks.shape != values.shape or not np.isin(marks[~np.isnan(values)], (0, 1)).all():
+        raise DataError("censored must hold True or False, or 1 or 0, for each value.")
+    return values, marks == 1
+
+
+class Record(NamedTuple):
+    """Arrays of one shape, with an entry for each row. ``values`` has a point for an interval."""
+
+    values: Array
+    counts: Array | None = None
+    low: Array | None = None
+    high: Array | None = None
+
+    def map(self, function: Callable[[Array], Array]) -> "Record":
+        return Record(function(self.values), *(a if a is None else function(a) for a in self[1:]))
+
+    def nearest(self, centre: Array | float) -> Array:
+        """Return the values, with each interval's point as near to ``centre`` as it can be."""
+        if self.low is None or self.high is None:
+            return self.values
+        nearest = np.minimum(np.maximum(centre, self.low), self.high)
+        return np.where(np.isfinite(self.values), nearest, self.values)
+
+
+def as_record(x: Any, counts: Any, read: Callable[[Any], Array] = as_column) -> Record:
+    """Check a user's values, intervals and counts."""
+    if type(x).__name__ == "CensoredData":
+        x = _from_scipy(x)
+    record = _from_intervals(x, read) if isinstance(x, Intervals) else Record(read(x))
+    if counts is None:
+        return record
+    counts = read(counts).astype(float)
+    if counts.shape != record.values.shape:
+        raise DataError(
+            f"counts has {counts.size:,} entries for {record.values.size:,} values. Give one "
+            "count for each value."
+        )
+    wrong = np.flatnonzero(~((counts >= 0) & (counts <= 2**53) & (counts == np.floor(counts))))
+    if wrong.size:
+        raise DataError(
+            f"counts says how often each value occurs, but index {wrong[0]} holds "
+            f"{counts.flat[wrong[0]]:g}. Give whole numbers of 0 or more."
+        )
+    return record._replace(counts=counts)
+
+
+def _from_scipy(data: Any) -> Intervals:
+    # SciPy offers no public way to read these.
+    exact, left, right, between = data._uncensored, data._left, data._right, data._interval
+    low = np.r_[exact, np.full(len(left), -np.inf), right, between[:, 0]]
+    return Intervals(low, np.r_[exact, left, np.full(len(right), np.inf), between[:, 1]])
+
+
+def _from_intervals(intervals: Intervals, read: Callable[[Any], Array]) -> Record:
+    low, high = read(intervals.low).astype(float), read(intervals.high).astype(float)
+    if low.shape != high.shape:
+        raise DataError(f"There are {low.size:,} low ends and {high.size:,} high ends.")
+    low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
+    if (wrong := np.flatnonzero(low > high)).size:
+        raise DataError(
+            f"The interval at index {wrong[0]} runs backwards, from {low.flat[wrong[0]]:g} to "
+            f"{high.flat[wrong[0]]:g}. Put the low end first."
+        )
+    values = np.where((low == -np.inf) & (high == np.inf), np.nan, middle(low, high))
+    return Record(values, None, low, high)
+
+
+def checked_resolution(resolution: Any, record: Record) -> float | None:
+    if resolution is None:
+        return None
+    if not (isinstance(resolution, numbers.Real) and 0 <= float(resolution) < math.inf):
+        raise ValueError(
+            f"resolution is the step to which values were rounded, such as 0.1, not {resolution!r}."
+        )
+    if record.low is not None:
+        raise ValueError("resolution does not apply to intervals. Widen them, or leave it out.")
+    return float(resolution)
+
+
+def checked_window(truncated: Any) -> tuple[float, float] | None:
+    if truncated is None:
+        return None
+    try:
+        low, high = (
+            float(default if end is None else end)
+            for end, default in zip(truncated, (-np.inf, np.inf), strict=True)
+        )
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise ValueError(
+            f"truncated must be (low, high) with low < high, and None for an open end, not "
+            f"{truncated!r}."
+        )
+    return low, high
