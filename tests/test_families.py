@@ -172,7 +172,7 @@ def test_a_fixed_shape_still_holds_every_value(name, shape):
 
 
 def test_an_interval_for_df_may_reach_infinity():
-    result = sf.fit(G(1).standard_t(12, 150), "student_t", method=PLAIN)
+    result = sf.fit(stats.t.ppf((np.arange(150) + 0.5) / 150, 10), "student_t", method=PLAIN)
     low, high = result.conf_int()["df"]
     assert 0 < low < result.params["df"] < high == np.inf
 

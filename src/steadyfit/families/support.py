@@ -32,7 +32,9 @@ ABOVE_ZERO = Link("a positive number", np.log, np.exp, np.exp)
 
 
 def _logit(x: Array) -> Array:
-    return _log(x) - _log(1 - x)
+    inside = np.clip(x, 0.0, 1.0)
+    with np.errstate(divide="ignore"):
+        return np.log(inside / (1 - inside))
 
 
 def _expit(y: Array) -> Array:
