@@ -5,21 +5,14 @@ Run ``python benchmarks/compare.py [choice|goodness|tails|speed] [replicates]``.
 
 import functools
 import sys
+import warnings
 
 import numpy as np
 import scenarios
 import timing
 from scipy import stats
 
-from steadyfit.comparison import rank
-from steadyfit.data.recorded import as_sample
-from steadyfit.data.sample import prepare_table
-from steadyfit.engine.misfit import sets_tail_aside
-from steadyfit.engine.screening import estimate_all
-from steadyfit.errors import DataError
-from steadyfit.families import find_family
-from steadyfit.results.goodness import goodness_of_fit
-from steadyfit.single import estimator_for
+import steadyfit as sf
 
 RIVALS = {
     "lognormal": (stats.lognorm, (0.3, 1.2)),
@@ -73,7 +66,7 @@ def choice(replicates=60):
             for x in true.rvs((replicates, 500), random_state=rng):
                 good = x[25:]
                 dirty = [np.r_[good, junk(true, good, 25, rng)] for junk in FAR_JUNK.values()]
-                ours = [rank(as_sample(y, 1), list(RIVALS)).best.family for y in (x, *dirty)]
+                ours = [sf.compare(y, list(RIVALS)).best.family for y in (x, *dirty)]
                 wins.append(
                     [pick == name for pick in (by_aic(x), ours[0], by_aic(good), *ours[1:])]
                 )
@@ -84,25 +77,17 @@ def choice(replicates=60):
     row("over AIC", np.r_[mean[:2] / mean[0], mean[2:] / mean[2]])
 
 
-@np.errstate(all="ignore")
-def fit_rows(samples, family):
-    estimator = estimator_for(find_family(family), None, None)
-    data = prepare_table(samples, estimator.model.family.support, compiled=False)
-    return estimator, data, estimate_all(estimator, data)
-
-
 def rejected(samples, family):
-    estimator, data, fits = fit_rows(samples, family)
     pvalues = []
-    for sample in np.flatnonzero(fits.found)[:, None]:
+    for x in samples:
         try:
-            pvalues.append(goodness_of_fit(estimator, data.take(sample), fits.take(sample)).pvalue)
-        except DataError:
+            pvalues.append(sf.fit(x, family).goodness_of_fit().pvalue)
+        except (sf.DataError, sf.FitError):
             continue
     return np.mean(np.array(pvalues) < 0.05)
 
 
-def goodness(replicates=500):
+def goodness(replicates=300):
     """Print how often the test rejects at the 5% level."""
     rng, sizes = np.random.default_rng(2), (20, 100, 1000)
     header("Data", *(f"n = {n}" for n in sizes))
@@ -127,10 +112,8 @@ def goodness(replicates=500):
         row(label, [rejected(step * np.round(x / step) if step else x, family) for x in drawn])
 
 
-@np.errstate(all="ignore")
 def warned(samples, family):
-    estimator, data, fits = fit_rows(samples, family)
-    return sets_tail_aside(estimator.model, data, fits).mean()
+    return np.mean(sf.fit_many(samples, family).status == "tail set aside")
 
 
 def tails(replicates=100):
@@ -163,13 +146,13 @@ def tails(replicates=100):
         row("{:.0%} junk at score {:g} ± {:g}".format(*scenario), np.mean(rates, axis=1))
 
 
-def speed(rounds=2):
+def speed(rounds=5):
     from fitter import Fitter
 
     x = np.random.default_rng(4).gamma(2.0, 3.0, 10_000)
 
     def ours():
-        return repr(rank(as_sample(x, 1), list(SCIPY_NAMES)))
+        return repr(sf.compare(x, list(SCIPY_NAMES)))
 
     peer = functools.partial(Fitter, x, distributions=list(SCIPY_NAMES.values()))
     work = "Rank and test ten families, n = 1e4"
@@ -177,6 +160,7 @@ def speed(rounds=2):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     parts = {part.__name__: part for part in (choice, goodness, tails, speed)}
     for name in sys.argv[1:2] or parts:
         parts[name](*map(int, sys.argv[2:]))

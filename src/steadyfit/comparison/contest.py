@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.comparison.criterion import junk_log_density, score
+from steadyfit.comparison.criterion import junk_log_likelihoods, score
 from steadyfit.comparison.detached import find_bulk
-from steadyfit.comparison.evidence import Evidence, gather
+from steadyfit.comparison.evidence import Evidence, gather, whole_share
 from steadyfit.comparison.ranking import Ranking
 from steadyfit.data.recorded import Sample
 from steadyfit.engine.estimates import Status
@@ -57,8 +57,8 @@ def rank(sample: Sample, families: Any = None, method: Any = None, threads: int 
     errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
     if not fits:
         raise _no_fit(errors)
-    evidence = gather(sample, [fit._model.family.support for fit in fits])
-    junk = junk_log_density(evidence)
+    evidence = gather(sample, fits)
+    junk = junk_log_likelihoods(evidence)
     scores = _scores(fits, evidence, junk, errors)
     # A robust fit shows where junk begins; a polished one, whether a tail can hold it instead.
     offers = [(fit._model, theta) for fit in scores for theta in (fit._fit.theta, scores[fit][1])]
@@ -102,18 +102,16 @@ def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
     except _NUMERICAL_FAILURES as error:
         return error
     if family.support.discrete:
-        probe = sample.rows.probe()
-        probe = probe[np.isfinite(probe)]
-        whole = np.mean(probe == probe.round())
+        whole = whole_share(sample)
         if whole < _LEAST_WHOLE:
             return DataError(
                 f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
                 "are not whole numbers."
             )
-    return _without_needless_caution(sample, fit) if method in (None, MLq()) else fit
+    return _without_needless_caution(sample, family, fit) if method in (None, MLq()) else fit
 
 
-def _without_needless_caution(sample: Sample, fit: Fit) -> Fit:
+def _without_needless_caution(sample: Sample, family: Family, fit: Fit) -> Fit:
     """Return the likelihood fit if a low q only follows a flaw in the family's shape.
 
     Junk makes a fit account for fewer rows than there are. A fit that accounts for clearly more,
@@ -122,7 +120,7 @@ def _without_needless_caution(sample: Sample, fit: Fit) -> Fit:
     if (fit._fit.share[0] - 1) * np.sqrt(fit.n) < 1 or fit._set_aside[0]:
         return fit
     try:
-        plain = fit_sample(sample, fit._model.family, MLq(1))
+        plain = fit_sample(sample, family, MLq(1))
     except _NUMERICAL_FAILURES:
         return fit
     return fit if plain._set_aside[0] else plain

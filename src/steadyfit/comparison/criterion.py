@@ -12,11 +12,14 @@ import numpy as np
 from steadyfit.comparison.evidence import Evidence
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
+from steadyfit.data.spans import Spans, middle
 from steadyfit.engine.edges import place_edge
+from steadyfit.engine.intervals import IntervalSamples
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
 from steadyfit.engine.solver import maximise
 from steadyfit.families.base import Family
+from steadyfit.families.segments import working_span
 from steadyfit.numerics import Array
 
 # The scale of the junk's Cauchy density, in e-folds of distance from the bulk.
@@ -30,7 +33,10 @@ _NARROW_CELL = 1e-7
 
 
 def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
-    """Return each row's log density on the data's own scale; if rounded, its cell's mean."""
+    """Return each row's log density on the data's own scale; if rounded, its cell's mean.
+
+    A row that is an interval has its log probability instead.
+    """
     support, x, step = family.support, evidence.x, evidence.step
     y = evidence.working(support)
     possible = np.isfinite(y)
@@ -41,10 +47,30 @@ def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
     if step and not support.discrete:
         low, high = (family.cdf(support.threshold(x + s * step), theta) for s in (-0.5, 0.5))
         logs = np.where(high - low > _NARROW_CELL, np.log((high - low) / step), logs)
-    return np.where(possible & (logs < np.inf), logs, -np.inf)
+    logs = np.where(possible & (logs < np.inf), logs, -np.inf)
+    if evidence.ends is None:
+        return logs
+    low, high = working_span(support, *evidence.ends)
+    mass = _below(family, theta, high) - _below(family, theta, low)
+    return np.where(evidence.ends[0] < evidence.ends[1], np.log(np.fmax(mass, 0.0)), logs)
 
 
-def junk_log_density(evidence: Evidence) -> Array:
+def _below(family: Family, theta: Array, y: Array) -> Array:
+    finite = np.where(np.isinf(y), 0.0, np.floor(y) if family.support.discrete else y)
+    return np.where(np.isinf(y), y > 0, family.cdf(finite, theta))
+
+
+def junk_log_likelihoods(evidence: Evidence) -> Array:
+    """Return what ``log_likelihoods`` would for junk."""
+    logs = _junk_log_density(evidence)
+    if evidence.ends is None:
+        return logs
+    # The density is too flat for its place in an interval to matter; half its mass is each side.
+    widths = evidence.ends[1] - evidence.ends[0]
+    return np.where(widths > 0, np.fmin(logs + np.log(widths), np.log(0.5)), logs)
+
+
+def _junk_log_density(evidence: Evidence) -> Array:
     """Return a log density that spreads over all orders of magnitude, large and small."""
     x, step = evidence.x, evidence.step
     low, centre, high = evidence.quantiles(0.25, 0.5, 0.75)
@@ -73,11 +99,10 @@ def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> tuple[
     Robust fits differ in efficiency, so each is first polished by EM.
     """
     model, counts, n = replace(model, own_scale=False), evidence.counts, evidence.counts.sum()
-    support, only = model.family.support, np.zeros(1, dtype=np.intp)
-    y = evidence.working(support)
-    theta = place_edge(
-        model, theta, Prepared(Batch.of(y[None], counts[None]), only, only), robust=True
-    )
+    only = np.zeros(1, dtype=np.intp)
+    rows = _weighted(model.family, evidence, counts)
+    if isinstance(rows, Batch):
+        theta = place_edge(model, theta, Prepared(rows, only, only), robust=True)
     best, likeliest, peak = -np.inf, theta, model.family.log_norm(theta)[0]
     for _ in range(_ROUNDS):
         value, bulk = _mix(log_likelihoods(model.family, theta, evidence), junk, counts)
@@ -86,13 +111,20 @@ def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> tuple[
             best, likeliest = value, theta
         if not gain > _SETTLED:
             break
-        batch = Batch.of(y[None], np.where(bulk > 1e-6, bulk * counts, 0.0)[None])
-        objective = LqObjective(model, batch, np.zeros(1), only)
+        rows = _weighted(model.family, evidence, np.where(bulk > 1e-6, bulk * counts, 0.0))
+        objective = LqObjective(model, rows, np.zeros(1), only)
         fit = maximise(objective, theta, tolerance=0.3 / np.sqrt(n), max_steps=8)
         theta = fit.theta
         if not fit.converged[0] and model.family.log_norm(theta)[0] > peak + _COLLAPSE_RISE:
             break
     return penalty(model, n) - 2 * best, likeliest
+
+
+def _weighted(family: Family, evidence: Evidence, weights: Array) -> Batch | IntervalSamples:
+    if evidence.ends is None:
+        return Batch.of(evidence.working(family.support)[None], weights[None])
+    low, high = working_span(family.support, *evidence.ends[:, None])
+    return IntervalSamples(family, Spans.of(low, high, weights * np.isfinite(middle(low, high))))
 
 
 def _mix(logs: Array, junk: Array, counts: Array) -> tuple[float, Array]:

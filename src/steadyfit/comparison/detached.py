@@ -20,12 +20,12 @@ from steadyfit.numerics.special import HALF_LOG_2PI
 
 _LEAST_ROWS = 2
 _MOST_SHARE = 0.45
-_MOST_CLUSTERS = 4
+_MOST_CLUSTERS = 6
 _CLUSTER_PARAMETERS = 3
 # A fit may account for this share of a cluster's rows, and no more.
 _MOST_EXPECTED = 0.2
 # The least spread of a cluster's log distance, which keeps a sentinel's density finite.
-_LEAST_SPREAD = 1e-3
+_LEAST_SPREAD = 1e-6
 
 
 def find_bulk(evidence: Evidence, fits: Sequence[tuple[Model, Array]], junk: Array) -> slice:
@@ -85,9 +85,18 @@ def _cluster(evidence: Evidence, places: Array, n: float) -> Array:
         variance = np.maximum(np.cumsum(counts * distance**2) / rows - mean**2, _LEAST_SPREAD**2)
         density = np.fmax(density, -0.5 * np.log(variance) - 0.5 - HALF_LOG_2PI - mean)
     if evidence.step:
-        density = np.minimum(density, -np.log(evidence.step))
+        # No distribution over cells does better than their own frequencies.
+        frequencies = np.cumsum(counts * np.log(counts)) / rows - np.log(rows)
+        density = np.minimum(density, frequencies - np.log(evidence.step))
+    if evidence.ends is not None:
+        # A density says nothing of an interval, so a cluster stops short of the first one.
+        exact = np.logical_and.accumulate(np.equal(*evidence.ends[:, places]))
+        density = np.where(exact, density, -np.inf)
     shares = rows * np.log(rows / n) + (n - rows) * np.log1p(-rows / n)
-    return rows * density + shares - _CLUSTER_PARAMETERS * np.log(n) / 2
+    # One negative value, repeated, below data that have no other is a code such as −1 for "none",
+    # and only its share is unknown.
+    code = (x < 0) & (places == (evidence.x >= 0).argmax() - 1) & (rows == counts)
+    return rows * density + shares - np.where(code, 1, _CLUSTER_PARAMETERS) * np.log(n) / 2
 
 
 def _is_tail(model: Model, evidence: Evidence, kept: Array, side: int, size: int) -> bool:

@@ -7,9 +7,12 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.recorded import Sample
+from steadyfit.data.rounding import with_ends_inside
+from steadyfit.data.spans import middle
 from steadyfit.engine.goodness import find_grid
 from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
+from steadyfit.results.fit import Fit
 
 
 @dataclass(frozen=True)
@@ -20,29 +23,66 @@ class Evidence:
     counts: Array
     step: float  # to which the values are rounded, or 0
     summarised: bool
+    # Whether a value on an end of a support, such as 0, was rounded onto it.
+    rounded_to_ends: bool = False
+    # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
+    ends: Array | None = None
 
     def working(self, support: Support) -> Array:
-        """Return the working values. A summary's nodes may lie between the counts they replace."""
-        if not (self.summarised and support.discrete):
+        """Return the working values. Among counts, a stray fraction stands for its unit cell."""
+        if not support.discrete:
+            if self.rounded_to_ends:
+                support = with_ends_inside(support, np.array(self.step))
             return support.to_working(self.x)
         whole = support.to_working(self.x.round())
-        return np.where(np.isfinite(whole) & (np.abs(self.x - whole) > 1e-6), self.x, whole)
+        # A summary's nodes lie between the counts that they replace, and must stay there.
+        between = self.summarised & np.isfinite(whole) & (np.abs(self.x - whole) > 1e-6)
+        return np.where(between, self.x, whole)
 
     def quantiles(self, *probabilities: float) -> Array:
         batch = Batch(self.x[None], self.counts[None], self.counts.sum(keepdims=True))
         return batch.quantiles_at(np.array(probabilities))[0]
 
     def take(self, part: slice) -> "Evidence":
-        return replace(self, x=self.x[part], counts=self.counts[part])
+        ends = None if self.ends is None else self.ends[:, part]
+        return replace(self, x=self.x[part], counts=self.counts[part], ends=ends)
 
 
-def gather(sample: Sample, supports: Sequence[Support]) -> Evidence:
-    """Return the sample's finite values, in enough detail for families with these supports."""
+def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
+    """Return the sample's finite values, in enough detail for each of these fits."""
+    real, supports = sample.prepare(REAL), [fit._model.family.support for fit in fits]
+    # A count's probability is that of a unit cell, so its rivals get no narrower ones.
+    step = float(any(support.discrete for support in supports))
+    if real.spans is not None:
+        ends, counts = np.vstack([real.spans.low, real.spans.high]), real.spans.counts[0]
+        x = middle(*ends)
+        order = np.argsort(x)
+        return Evidence(x[order], counts[order], step, False, ends=ends[:, order])
     x, counts = _all_rows(sample, supports)
-    if sample.prepare(REAL).exact is None:
-        return Evidence(x, counts, find_grid(x, counts).step, summarised=False)
+    noticed = [fit._data.rounding.step[0] for fit in fits if fit._data.rounding is not None]
+    step = max(step, *noticed or [find_grid(*_recorded_values(sample)).step])
+    # A summary places a zero only to within rounding error.
+    x = np.where(np.abs(x) < 1e-9 * step, 0.0, x)
+    return Evidence(x, counts, step, real.exact is not None, any(noticed))
+
+
+def whole_share(sample: Sample) -> float:
+    """Return the share of rows that are whole numbers, or intervals that end on them."""
+    spans = sample.prepare(REAL).spans
+    x, counts = _recorded_values(sample)
+    if spans is not None:
+        x, counts = np.r_[spans.low[0], spans.high[0]], np.tile(spans.counts[0], 2)
+    return float(np.average(x == x.round(), weights=counts * np.isfinite(x)))
+
+
+def _recorded_values(sample: Sample) -> tuple[Array, Array]:
+    """Return finite values just as they were recorded, with counts; of a large sample, some."""
+    real = sample.prepare(REAL)
+    if real.exact is None:
+        return real.batch.values[0], real.batch.weights[0]
     probe = sample.rows.probe()
-    return Evidence(x, counts, find_grid(probe[np.isfinite(probe)]).step, summarised=True)
+    probe = probe[np.isfinite(probe)]
+    return probe, np.ones(len(probe))
 
 
 def _all_rows(sample: Sample, supports: Sequence[Support]) -> tuple[Array, Array]:

@@ -24,7 +24,9 @@ _LEAST_EXPECTED = 1.5
 _DIRECTIONS = 3
 _STEPS = 12
 _NUDGE = 1e-5
-_LEAST_ON_GRID = 0.8
+# Which quantile of the gaps to try as the step, and the share of rows that must then agree. A few
+# stray values between whole numbers must not make the grid finer.
+_GRID_TRIALS = ((0.75, 0.97), (0.5, 0.97), (0.0, 0.8), (0.25, 0.8), (0.5, 0.8))
 
 
 class Grid(NamedTuple):
@@ -52,12 +54,14 @@ def find_grid(x: Array, counts: Array | None = None) -> Grid:
     if gaps.size:
         # The median row is no sentinel, as the commonest value may be.
         origin = values[np.searchsorted(np.cumsum(totals), totals.sum() / 2)]
-        for step in np.quantile(gaps, [0.0, 0.25, 0.5], method="lower"):
+        gaps.sort()
+        for quantile, least in _GRID_TRIALS:
+            step = gaps[int(quantile * (len(gaps) - 1))]
             steps = (values - origin) / step
             on_grid = (np.abs(steps - steps.round()) < 0.01) & (np.abs(steps) < 1e12)
             # Beside a far sentinel, a whole continuous bulk is near one point of the grid.
             apart = 2 * len(np.unique(steps[on_grid].round())) > on_grid.sum()
-            if apart and totals[on_grid].sum() >= _LEAST_ON_GRID * totals.sum():
+            if apart and totals[on_grid].sum() >= least * totals.sum():
                 return Grid(float(origin), float(step))
     return Grid(0.0, 0.0)
 
@@ -86,6 +90,11 @@ def _grid(model: Model, data: Prepared) -> Grid:
     support, batch = model.family.support, data.batch
     if support.discrete:
         return Grid(0.0, 1.0)
+    if data.rounding is not None and data.rounding.step[0]:
+        # The values that are not on an end of the support lie on the grid.
+        x = support.from_working(batch.values[0]) if data.exact is None else data.exact.rows.probe()
+        origin = np.quantile(x[np.isfinite(x)], 0.6, method="higher")
+        return Grid(float(origin), float(data.rounding.step[0]))
     if data.exact is None:
         return find_grid(support.from_working(batch.values[0]), batch.weights[0])
     probe = data.exact.rows.probe()
