@@ -32,7 +32,7 @@ def outcome(x, clean, truth, method):
     shapes = zip(truth.dist._shape_info(), truth.args, strict=True)
     fixed = {shape.name: value for shape, value in shapes if shape.integrality}
     try:
-        fit = sf.fit(x, resolve_family(truth.dist), method=method, fixed=fixed)
+        fit = sf.fit(x, truth.dist, method=method, fixed=fixed)
     except (sf.FitError, sf.DataError) as error:
         return np.inf, str(error)
     points = np.quantile(clean, PROBABILITIES)
@@ -69,7 +69,7 @@ def races():
         yield Race(
             f"{dist.name}, n = 100,000",
             "its own fit",
-            lambda x=x, dist=dist: sf.fit(x, resolve_family(dist)),
+            lambda x=x, dist=dist: sf.fit(x, dist),
             lambda x=x, dist=dist: dist.fit(x),
             target=1 / 3,
             rounds=2,

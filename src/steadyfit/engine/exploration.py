@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.engine.simplex import simplex_search
 from steadyfit.engine.solver import Local, Objective, Solution
+from steadyfit.families.density import LEAST_INFORMATION
 from steadyfit.numerics import Array, linalg
 
 # Derivatives by differences do not resolve a shorter step.
@@ -73,9 +74,12 @@ def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int
         theta[:, rough] = space.family.run_out(found)
     converged &= (space.bound_reached(theta) < 0) & _usable(local)
     # On level ground or a corner, the model's own curvature is the better guide to precision.
-    floor = 1e-9 * np.eye(len(local.gradient))[:, :, None]
+    floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
     concave = linalg.invert(local.curvature - floor)[1]
-    local = local._replace(curvature=np.where(concave, local.curvature, local.metric + floor))
+    local = local._replace(
+        curvature=np.where(concave, local.curvature, local.metric + floor),
+        scatter=local.scatter + floor * (local.scatter.trace() / local.metric.trace()),
+    )
     return Solution(theta, local, converged, np.where(converged, 0.0, np.inf))
 
 

@@ -12,6 +12,9 @@ from steadyfit.numerics import Array
 # Rival starts are compared under these weights: robust, yet safe from collapse.
 _CONTEST_POWER = 0.5
 _ROUGH = 1e-2
+_LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
+# In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
+_MARGIN = 0.4
 
 
 def robust_start(model: Model, batch: Batch) -> Array:
@@ -29,7 +32,25 @@ def robust_start(model: Model, batch: Batch) -> Array:
     rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
     sound = rivals.converged & (rivals.local.share > LEAST_SHARE)
     best = _best(np.where(sound, rivals.local.value, -np.inf), len(batch))
-    return np.where(sound[best], rivals.theta[:, best], starts[0])
+    start = np.where(sound[best], rivals.theta[:, best], starts[0])
+    return _covering(model, batch, start) if model.family.numeric else start
+
+
+def _covering(model: Model, batch: Batch, start: Array) -> Array:
+    """Return a start whose support takes in the rows just beyond that of ``start``.
+
+    A row outside the support has no pull, so no search would ever bring it back.
+    """
+    low, first, third, high = model.family.ppf(_LANDMARKS[:, None], start)[:, :, None]
+    margin = _MARGIN * (third - first)
+    near = (batch.values > low - margin) & (batch.values < high + margin)
+    missed = near & np.isinf(model.family.log_kernel(batch.values, start[:, :, None]))
+    samples = np.flatnonzero(missed.any(axis=1))
+    if samples.size:
+        bulk = Batch.of(batch.values[samples], (batch.weights * near)[samples])
+        fits = plain_fit(model, bulk, _ROUGH)
+        start[:, samples] = np.where(fits.converged, fits.theta, start[:, samples])
+    return start
 
 
 def plain_fit(model: Model, batch: Batch, tolerance: float) -> Solution:

@@ -32,6 +32,8 @@ class Family(Density):
     edge: str | None = None
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
+    # The highest power of the density that the default choice of q may weight rows by.
+    most_power = np.inf
     # Parameters that keep these values unless ``fixed`` gives others.
     held: Mapping[str, float] = MappingProxyType({})
 
@@ -70,8 +72,11 @@ class Family(Density):
         """Return ``theta``, put on a bound wherever a numeric family is as good as there."""
         return theta
 
-    def remarks(self, theta: Array, errors: Array, quantiles: Array, n: float) -> list[str]:
-        """Return doubts about one fit, given theta's standard errors and the sample's quantiles."""
+    def remarks(self, theta: Array, errors: Array, quantiles: Array | None, n: float) -> list[str]:
+        """Return doubts about one fit, given theta's standard errors and the sample's quantiles.
+
+        Censored or truncated rows have no quantiles to set beside the family's.
+        """
         return []
 
     def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:

@@ -11,6 +11,8 @@ from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_
 
 # False during a search that reads only values; a density may then return 0 for its derivatives.
 DERIVATIVES = ContextVar("derivatives", default=True)
+# Keeps the information invertible where a parameter has no effect; its error is then huge.
+LEAST_INFORMATION = 1e-9
 
 
 class Tilt(NamedTuple):

@@ -191,7 +191,10 @@ def _placement(law: SciPyLaw, links: dict[str, Link]) -> Placement:
         kind = "interval" if links else "line"
     elif np.isfinite(high).all() and np.ptp(high) == 0:
         kind = "line"
-    moving = bool((low != 0).any()), bool(np.isfinite(high).any()) and kind != "interval"
+    moving = (
+        bool((np.isfinite(low) & (low != 0)).any()),
+        bool(np.isfinite(high).any()) and kind != "interval",
+    )
     closed = bool(np.isfinite(law.log_density(np.zeros(len(low)), tries)).all())
     hint = " (shift=True fits the ends too)" if kind == "interval" else _HALF_LINE_HINT
     return Placement(kind, "loc", "scale", moving, closed, hint)

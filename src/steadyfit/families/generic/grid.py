@@ -17,7 +17,7 @@ _REACH = 8.6
 _MOST_ZOOMS = 60
 # Beyond this share on the outermost nodes, the integral is taken to diverge.
 _MOST_AT_RIM = 1e-3
-_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(4)
+_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(6)
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
@@ -36,11 +36,20 @@ class Grid:
         for _ in range(_MOST_ZOOMS):
             if rows.size:
                 rows = self._zoom(rows)
-        lost = ~(self.weights[:, [0, -1]].sum(axis=1) < _MOST_AT_RIM)
+        lost = ~(self._at_rim() < _MOST_AT_RIM)
         lost[rows] = True
+        lost |= (self.weights.max(axis=1) > 0.5) | (np.abs(self.log_total) > 1e100)
         if law.normalised:
             lost |= ~(np.abs(self.log_total) < 0.05)
         self.log_total[lost] = self.weights[lost] = np.nan
+
+    def _at_rim(self) -> Array:
+        """Return the weight of the last nodes before the numbers overflow, underflow or end."""
+        live, rows = np.isfinite(self.z) & (self.z != self.low[:, None]), np.arange(len(self.z))
+        first, last = live.argmax(axis=1), -1 - live[:, ::-1].argmax(axis=1)
+        # At an end other than 0, rounding stops the nodes long before the integral has settled.
+        bottom = np.isinf(self.low) | (self.low == 0)
+        return self.weights[rows, first] * bottom + self.weights[rows, last] * np.isinf(self.high)
 
     def _zoom(self, rows: Array) -> Array:
         """Place the nodes, then aim them at the bulk; return the rows that were far off."""

@@ -69,6 +69,10 @@ def best(family: "NumericFamily", quantiles: Array) -> Array:
     by_shape = robust.reshape(-1, forms)
     order = np.resize(np.argsort(-by_shape.max(axis=0), kind="stable"), _RIVALS)
     chosen = [*(by_shape.argmax(axis=0)[order] * forms + order), plain.argmax()]
+    if family.layout.moving.any():
+        # No search finds its way from a far end to one that cuts the bulk, so both kinds start.
+        cuts = family.open_ends(tried).sum(axis=0)
+        chosen.insert(_RIVALS, np.where(cuts != cuts[chosen[0]], robust, -np.inf).argmax())
     starts = tried[:, chosen].T
     if family.start:
         given = starts[0].copy()

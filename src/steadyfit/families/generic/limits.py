@@ -20,10 +20,10 @@ _SHAPE_LIMIT, _SIZE_LIMIT, _FRACTION_LIMIT = 14.0, 600.0, 30.0
 _AT_NORMAL = 700.0
 _EXTREME = 3.0
 _SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
-# In standard deviations, at those scores: a skewness of about 0.03.
-_NEARLY_NORMAL = 0.015
+# In standard deviations, at those scores: a skewness of about 0.04.
+_NEARLY_NORMAL = 0.02
 # Kolmogorov's distance that sampling and the neglect of junk do not explain.
-_FAR = 0.05
+_FAR = 0.015
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
@@ -82,16 +82,20 @@ def run_out(family: "NumericFamily", theta: Array) -> Array:
     suspects = np.flatnonzero(sizes.max(axis=0) > _EXTREME)
     if suspects.size == 0:
         return theta
-    points = family.ppf(scipy_special().ndtr(_SCORES)[:, None], theta[:, suspects])
-    scores = 2 * (points - points[2]) / (points[3] - points[1])
-    normal = suspects[np.abs(scores - _SCORES[:, None]).max(axis=0) < _NEARLY_NORMAL]
+    normal = suspects[_from_normal(family, theta[:, suspects]) < _NEARLY_NORMAL]
     theta, row = theta.copy(), rows[sizes[:, normal].argmax(axis=0)]
     theta[row, normal] = np.sign(theta[row, normal]) * _AT_NORMAL
     return theta
 
 
+def _from_normal(family: "NumericFamily", theta: Array) -> Array:
+    points = family.ppf(scipy_special().ndtr(_SCORES)[:, None], theta)
+    scores = 2 * (points - points[2]) / (points[3] - points[1])
+    return np.abs(scores - _SCORES[:, None]).max(axis=0)
+
+
 def remarks(
-    family: "NumericFamily", theta: Array, errors: Array, quantiles: Array, n: float
+    family: "NumericFamily", theta: Array, errors: Array, quantiles: Array | None, n: float
 ) -> list[str]:
     """Return the doubts about one fit; see ``Family.remarks``."""
     found = []
@@ -100,7 +104,13 @@ def remarks(
         for row, (key, link) in enumerate(family.parameters.items())
         if key in family.shape_names and link != UNBOUNDED and errors[row] > 2
     ]
-    if vague:
+    shifts = family.placement.loc not in family.known
+    if vague and shifts and _from_normal(family, theta)[0] < 5 * _NEARLY_NORMAL:
+        found.append(
+            f"The {family.name} fit tends to a normal distribution, so these data do not "
+            f"determine {', '.join(vague)}. Fit the normal family instead."
+        )
+    elif vague:
         found.append(
             f"These data do not determine {', '.join(vague)}: very different values fit about as "
             "well, and the optimum may lie at a limit of the family. Rely on the fitted "
@@ -113,7 +123,8 @@ def remarks(
             f"The likelihood is unbounded: the density has a spike that {place} can place on a "
             f"single value. This fit caps the spike, so it is approximate. Give {place} in fixed."
         )
-    if (gap := _distance(family, theta, quantiles)) > _FAR + 1.7 / np.sqrt(n):
+    gap = 0.0 if quantiles is None else _distance(family, theta, quantiles)
+    if gap > _FAR + 1.3 / np.sqrt(n):
         found.append(
             f"The fitted {family.name} distribution is far from the data: even without the "
             f"outliers, their cumulative probabilities differ by {gap:.2f}. Try another family."

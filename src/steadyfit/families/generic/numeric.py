@@ -3,13 +3,14 @@
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import DERIVATIVES
+from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Tilt
 from steadyfit.families.generic import guesses, limits
 from steadyfit.families.generic.comb import Comb
 from steadyfit.families.generic.grid import Grid
@@ -65,6 +66,9 @@ class NumericFamily(Family):
         self.free = [row for row, key in enumerate(self.parameters) if key not in known]
         self.layout = self.placement.layout(self.law, self.shape_names, known)
         self.support = self.layout.support
+        # Sharper weights pull a moving end, or a spike, into the bulk.
+        delicate = self.law.kinked or self.layout.moving.any() and self.placement.has_ends
+        self.most_power = 0.55 if delicate else math.inf
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         return _given(self, tuple(sorted(fixed.items())))
@@ -119,7 +123,7 @@ class NumericFamily(Family):
         return measure(self, theta.tobytes()).reshape(theta.shape)
 
     def jagged(self, theta: Array) -> Array:
-        return self.open_ends(theta).any(axis=0) | self.law.kinked
+        return np.asarray(self.open_ends(theta).any(axis=0) | self.law.kinked)
 
     def open_ends(self, theta: Array) -> Array:
         """Return whether the density is far from 0 at each end, if that end moves."""
@@ -127,9 +131,13 @@ class NumericFamily(Family):
             return np.zeros((2, *theta.shape[1:]), dtype=bool)
         table, rows, _, _ = self.locate(theta)
         inset = 0.02 * (table.quartiles[2] - table.quartiles[0])
-        near = np.array([table.low + inset, table.high - inset])
-        mass = np.exp(self.law.log_density(near, table.shapes) - table.log_total) * inset
-        return ((mass > 3e-4) & self.layout.moving[:, None])[:, rows]
+        gaps = np.array([[1.0], [0.1]]) * inset
+        points = np.array([table.low + gaps, table.high - gaps])
+        logs = self.law.log_density(points, table.shapes) - table.log_total
+        mass = np.exp(logs[:, 0]) * inset
+        # A cut through a thin tail holds little mass, but the density does not fade toward it.
+        cut = (mass > 2e-6) & (logs[:, 1] > logs[:, 0] - 0.5)
+        return (((mass > 3e-4) | cut) & self.layout.moving[:, None])[:, rows]
 
     def constants(self, theta: Array) -> Array:
         head = [self.log_norm(theta)]
@@ -200,6 +208,10 @@ class NumericFamily(Family):
         weights = (table.weights * present)[:, used][rows]
         return self.layout.working(z, loc[:, None], scale[:, None]), weights
 
+    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+        tilt, floor = super().tilt(theta, power), LEAST_INFORMATION * np.eye(len(theta))[..., None]
+        return tilt._replace(score_cov=tilt.score_cov + floor, curvature=tilt.curvature + floor)
+
     @np.errstate(all="ignore")
     def _both_tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
         table, rows, loc, scale = self.locate(theta)
@@ -234,8 +246,11 @@ class NumericFamily(Family):
         return self._quantile(p, theta, True)
 
     def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:
-        lower, upper = tail * ~self.open_ends(theta)
-        return self.ppf(lower, theta), self.isf(upper, theta)
+        open_ends, (first, _, third) = self.open_ends(theta), self.quartiles(theta)
+        # A fitted end falls a little short of the true one, so a row just past it is no outlier.
+        below, above = open_ends * _END_WIDTH * (third - first)
+        lower, upper = tail * ~open_ends
+        return self.ppf(lower, theta) - below, self.isf(upper, theta) + above
 
     @np.errstate(all="ignore")
     def starts(self, quantiles: Array) -> list[Array]:
@@ -248,7 +263,7 @@ class NumericFamily(Family):
         return limits.run_out(self, theta)
 
     @np.errstate(all="ignore")
-    def remarks(self, theta: Array, errors: Array, quantiles: Array, n: float) -> list[str]:
+    def remarks(self, theta: Array, errors: Array, quantiles: Array | None, n: float) -> list[str]:
         return limits.remarks(self, theta, errors, quantiles, n)
 
     def frozen(self, stats: Any, /, **params: float) -> Any:

@@ -58,6 +58,10 @@ class Placement:
     sizes: tuple[str, ...] = ()
 
     @property
+    def has_ends(self) -> bool:
+        return self.kind != "line" or any(self.shaped_ends)
+
+    @property
     def names(self) -> tuple[str, str]:
         return self.loc, self.scale
 
