@@ -2,8 +2,12 @@
 
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Race(NamedTuple):
@@ -36,6 +40,20 @@ def in_new_process(code, environment=None):
     return lambda: subprocess.run(
         [sys.executable, "-c", code], check=True, env=environment() if environment else None
     )
+
+
+def seconds_in_r(library, call, columns, rounds=3):
+    """Return the best time of an R expression that reads the data frame ``data``."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data.csv")
+        table = np.column_stack(list(columns.values()))
+        np.savetxt(path, table, delimiter=",", header=",".join(columns), comments="")
+        script = (
+            f'suppressMessages(library({library})); data <- read.csv("{path}");'
+            f"cat(min(replicate({rounds}, system.time(suppressWarnings({call}))[[3]])))"
+        )
+        done = subprocess.run(["Rscript", "-e", script], check=True, capture_output=True, text=True)
+    return float(done.stdout.split()[-1])
 
 
 def duration(value):

@@ -34,8 +34,17 @@ By = Annotated[
     _option("--by", "NAME", "Fit each group of this column by itself. May be repeated."),
 ]
 Family = Annotated[
-    str,
-    _option("--family", "NAME", "Such as normal, lognormal, gamma, weibull or poisson.", "-f"),
+    str | None,
+    _option(
+        "--family",
+        "NAME",
+        "Such as normal, gamma, poisson, or any name in scipy.stats. By default, the best of "
+        "steadyfit compare.",
+        "-f",
+    ),
+]
+Shift = Annotated[
+    bool, typer.Option("--shift", help="Also fit the threshold of a family that begins at 0.")
 ]
 Method = Annotated[
     str,

@@ -9,9 +9,10 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
-from steadyfit.data.spans import Spans
+from steadyfit.data.spans import Spans, middle
 from steadyfit.data.summary import summarise
 from steadyfit.families.base import Family
+from steadyfit.families.bulk import shortest_half
 from steadyfit.families.density import Density
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
@@ -75,6 +76,15 @@ class Prepared:
         spans = self.spans and self.spans.take(samples)
         rounding = self.rounding and self.rounding.take(samples)
         return Prepared(self.batch.take(samples), missing, outside, self.exact, spans, rounding)
+
+    def rough(self, support: Support) -> "Prepared":
+        """Return the samples in enough detail to find the start and q."""
+        if self.spans is None or self.spans.low.shape[1] <= SUMMARISE_ABOVE or support.discrete:
+            return self
+        spans = self.spans.snapped(*shortest_half(self.batch.quantiles))
+        return replace(
+            self, batch=Batch.of(middle(spans.low, spans.high), spans.counts), spans=spans
+        )
 
     def as_cells(self, support: Support) -> "Prepared":
         """Return the samples as intervals if they are all coarsely rounded."""

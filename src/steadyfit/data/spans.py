@@ -7,8 +7,12 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.families.base import Family
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
 
-_SPREAD_OVER = 32
+# Normal scores at which an interval is spread out, with their shares of its rows.
+_SCORES = np.linspace(-4.6, 4.6, 93)
+_SHARES = np.exp(-0.5 * _SCORES**2) / np.exp(-0.5 * _SCORES**2).sum()
+_SNAPS_TO_A_SCALE = 24
 
 
 @dataclass(frozen=True)
@@ -39,20 +43,30 @@ class Spans:
     def take(self, samples: Array) -> "Spans":
         return Spans(self.low[samples], self.high[samples], self.counts[samples])
 
+    def snapped(self, centre: Array, scale: Array) -> "Spans":
+        """Return fewer intervals, with their ends moved to a grid that is fine near ``centre``."""
+        centre, scale = centre[:, None], scale[:, None]
+
+        def snap(y: Array) -> Array:
+            place = np.rint(np.arcsinh((y - centre) / scale) * _SNAPS_TO_A_SCALE)
+            return centre + scale * np.sinh(place / _SNAPS_TO_A_SCALE)
+
+        return Spans.of(snap(self.low), snap(self.high), self.counts)
+
     def nearest(self, family: Family, theta: Array) -> Array:
         """Return the point of each interval that is nearest to its sample's fitted median."""
         median, inset = family.ppf(np.full(theta.shape[1], 0.5), theta), family.support.discrete / 2
         return np.minimum(np.maximum(median[:, None], self.low + inset), self.high - inset)
 
     def spread(self, family: Family, theta: Array) -> Batch:
-        """Return each interval as evenly spaced quantiles of the fit within it."""
-        shares, theta = np.arange(0.5, _SPREAD_OVER) / _SPREAD_OVER, theta[:, :, None, None]
+        """Return each interval as weighted quantiles of the fit within it."""
+        shares, theta = scipy_special().ndtr(_SCORES), theta[:, :, None, None]
         low, high = self.low[:, :, None], self.high[:, :, None]
         below, above = np.nan_to_num(family.cdf(low, theta)), np.nan_to_num(family.sf(high, theta))
         mass = 1 - below - above
         points = family.ppf(below + shares * mass, theta)
         points = np.where(mass > 1e-10, points, self.nearest(family, theta[:, :, 0, 0])[:, :, None])
-        counts = np.repeat(self.counts / _SPREAD_OVER, _SPREAD_OVER, axis=1)
+        counts = (self.counts[:, :, None] * _SHARES).reshape(len(self.counts), -1)
         return Batch.of(points.reshape(counts.shape), counts)
 
     @property

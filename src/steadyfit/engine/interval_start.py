@@ -17,8 +17,8 @@ from steadyfit.numerics import Array
 
 # With fewer open intervals than this, their finite ends can pass for values.
 _FEW_OPEN = 0.2
-# In halves of the shortest half: six standard deviations of a normal.
-_FENCE = 9.0
+# In halves of the shortest half: three standard deviations of a normal.
+_FENCE = 4.5
 _ROUGH = 1e-2
 
 

@@ -47,9 +47,10 @@ class LqEstimator:
         return Notice(self.tolerates_outside and not self.model.own_scale)
 
     def estimate(self, data: Prepared) -> Estimates:
-        q, start = self.method.q, self.start(data)
+        rough = data if self.model.family.edge else data.rough(self.model.family.support)
+        q, start = self.method.q, self.start(rough)
         if q == "auto":
-            return self._finish(data, *choose_q(self.model, data, start), start)
+            return self._finish(data, *choose_q(self.model, rough, start), start)
         if not isinstance(q, str):
             return self._finish(data, np.full(len(data.batch), float(q)), start, start)
         levels = self._by_strategy(data, start)

@@ -30,6 +30,8 @@ _PATIENT_STEPS = 40
 # The bulk's fit may overrule the path by this many squared standard errors, and no more.
 _MOST_OVERRULED = 30.0
 _ALL_EXPLAINED = 0.995
+# A censored row does little to keep a fit from collapsing.
+_CENSORED_DISCOUNT = 0.8
 # An interval is junk if the fit expects fewer rows than this so far out.
 _LEAST_EXPECTED = 0.02
 
@@ -75,7 +77,8 @@ def first_level(n: Array) -> Array:
 def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array]:
     """Return each sample's q, and a rough fit there."""
     batch, rows = data.batch, summable(model.family, data)
-    first = first_level(batch.n)
+    censored = 0 if data.spans is None else np.vecdot(data.spans.counts, data.spans.is_open)
+    first = first_level(batch.n - _CENSORED_DISCOUNT * censored)
     top, samples = first.min(), np.arange(len(batch))
     shape = (len(Q_LEVELS) - top, len(batch))
     fits = _fit_levels(model, rows, start, first, top)

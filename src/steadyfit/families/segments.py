@@ -29,8 +29,8 @@ def integer_grid(
     """Return evenly spaced integers that cover each distribution, and their spacing."""
     values, weights = family.nodes(theta, np.zeros(theta.shape[1]))
     first, last = values.min(axis=1), values.max(axis=1, where=weights > 0, initial=-np.inf)
-    span = last - first
-    first = np.minimum(np.maximum(first, np.ceil(low)), np.maximum(high - span, np.ceil(low)) // 1)
+    span, low, high = last - first, np.ceil(low), np.floor(high)
+    first = np.maximum(np.minimum(first, high - span), low)
     span = np.nan_to_num(np.minimum(span, high - first), posinf=0.0, neginf=0.0)
     stride = np.ceil((span + 1) / _MOST_INTEGERS)
     return first[:, None] + stride[:, None] * np.arange((span / stride).max() + 1), stride

@@ -18,8 +18,10 @@ from steadyfit.engine.hellinger.widths import (
     narrowing_for,
     widths_for_counts,
 )
-from steadyfit.engine.inference import at_least
+from steadyfit.engine.inference import at_least, sandwich_cov
+from steadyfit.engine.intervals import IntervalSamples
 from steadyfit.engine.model import Model
+from steadyfit.engine.objective import LqObjective
 from steadyfit.engine.screening import outcome
 from steadyfit.engine.solver import maximise
 from steadyfit.engine.starts import robust_start
@@ -29,7 +31,9 @@ from steadyfit.numerics.search import minimise
 
 # Newton's error after so short a step is far below that of the lattice.
 _TOLERANCE = 3e-4
-_SPREADING_ROUNDS = 6
+_SPREADING_ROUNDS = 8
+# MLq at this power is nearly efficient, yet blind to far junk.
+_MILD_POWER = 0.1
 _ALPHA_GRID = np.linspace(0.0, 1.0, 9)
 
 
@@ -64,15 +68,20 @@ class HellingerEstimator:
 
     def _climb(self, data: Prepared, start: Array) -> Estimates:
         if data.spans is None:
-            return self._climb_on_points(data, start)
+            return self._climb_on_points(data, Bulk.of(data.batch), start)
         if data.rounding is None:
             raise ValueError(
                 "The Hellinger method needs a density estimate, which censored rows or intervals "
                 "do not give. Use the default method."
             )
+        bulk, samples = Bulk.of(data.batch), np.arange(len(data.batch))
         for _ in range(_SPREADING_ROUNDS):
-            fits = self._climb_on_points(self._spread(data, start), start)
+            fits = self._climb_on_points(self._spread(data, start), bulk, start)
             start = np.where(fits.found, fits.theta, start)
+        # The spread rows seem to tell more than their cells do.
+        cells = IntervalSamples(self.model.family, data.spans)
+        local = LqObjective(self.model, cells, np.full(len(samples), _MILD_POWER), samples)
+        fits.cov[:] = at_least(fits.cov, sandwich_cov(local.evaluate(start, samples)))
         return fits
 
     def _spread(self, data: Prepared, theta: Array) -> Prepared:
@@ -81,8 +90,8 @@ class HellingerEstimator:
             return data
         return replace(data, batch=data.spans.spread(self.model.family, theta), spans=None)
 
-    def _climb_on_points(self, data: Prepared, start: Array) -> Estimates:
-        method, family, bulk = self.method, self.model.family, Bulk.of(data.batch)
+    def _climb_on_points(self, data: Prepared, bulk: Bulk, start: Array) -> Estimates:
+        method, family = self.method, self.model.family
         start = place_edge(self.model, start, data, robust=True)
         if self._discrete:
             widths = widths_for_counts(data.batch.n, bulk)
@@ -139,8 +148,8 @@ class HellingerEstimator:
         found = np.flatnonzero(fits.found)
         if found.size:
             data, widths = data.take(found), Widths(*fits.tuning[:-1, found])
-            data = self._spread(data.as_cells(self.model.family.support), fits.theta[:, found])
             bulk, discrete = Bulk.of(data.batch), self._discrete
+            data = self._spread(data.as_cells(self.model.family.support), fits.theta[:, found])
             for members, part in estimate_densities(
                 self.method, data, bulk, widths, discrete=discrete
             ):

@@ -1,0 +1,273 @@
+"""Frequency tables, censoring, truncation and rounding."""
+
+import pickle
+
+import numpy as np
+import oracles
+import pytest
+from numpy.random import default_rng as G
+from pytest import approx
+from scipy import stats
+
+import steadyfit as sf
+
+PLAIN = sf.MLq(1)
+SOME = ["normal", "lognormal", "exponential", "gamma", "weibull", "gev", "beta"]
+
+
+def values(result):
+    return tuple(result.params.values())
+
+
+def assert_near_truth(result, name):
+    for parameter, value in oracles.truth(name).items():
+        assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])
+
+
+def censored_sample(name, n, seed, junk=0.0):
+    """Return (low, high): a third of the rows right-censored at random, some left, some binned."""
+    rng, dist = G(seed), oracles.frozen(name)
+    x = oracles.sample(name, n, seed + 1, junk)
+    cut, kind = dist.ppf(rng.uniform(0.05, 0.95, n)), rng.integers(4, size=n)
+    kind[: round(junk * n)] = 3
+    low, high, (a, b) = x.copy(), x.copy(), dist.ppf([0.3, 0.6])
+    right, left, between = (kind < 2) & (x > cut), (kind == 2) & (x < cut), (a < x) & (x < b)
+    low[right], high[right] = cut[right], np.inf
+    low[left], high[left] = -np.inf, cut[left]
+    low[between & (kind == 3)], high[between & (kind == 3)] = a, b
+    return low, high
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(0.8), sf.Hellinger()])
+@pytest.mark.parametrize(("name", "digits"), [("gamma", 1), ("poisson", 0), ("normal", 0)])
+def test_counts_equal_the_repeated_rows(name, digits, method):
+    x = np.r_[oracles.sample(name, 900, 0, junk=0.04).round(digits), np.nan, np.nan]
+    distinct, counts = np.unique(x, return_counts=True)
+    table = sf.fit(np.r_[distinct, 1e9], name, counts=np.r_[counts, 0], method=method)
+    rows = sf.fit(x, name, method=method)
+    assert values(table) == approx(values(rows), rel=1e-7)
+    assert table.se == approx(rows.se, rel=1e-5)
+    assert table.quantile(0.9) == approx(rows.quantile(0.9), rel=1e-5)
+    assert table.tail(6) == approx(rows.tail(6), rel=1e-5)
+    for key in ("n", "n_missing", "n_outliers", "contamination"):
+        assert table.to_dict()[key] == approx(rows.to_dict()[key], rel=1e-5)
+    assert (np.repeat(table.outliers[:-1], counts) == rows.outliers[np.argsort(x)]).all()
+
+
+def test_counts_can_be_huge():
+    k = np.arange(40)
+    counts = np.round(1e12 * stats.poisson.pmf(k, 5))
+    assert sf.fit(k, "poisson", counts=counts).params["mean"] == approx(5, rel=1e-7)
+
+
+@pytest.mark.parametrize("name", SOME)
+def test_censored_likelihood_matches_brute_force(name):
+    low, high = censored_sample(name, 150, 0)
+    exact = low == high
+
+    def likelihood(params):
+        dist = oracles.frozen(name, params)
+        spans = dist.cdf(high[~exact]) - dist.cdf(low[~exact])
+        return dist.logpdf(low[exact]).sum() + np.log(spans).sum()
+
+    result = sf.fit(sf.Intervals(low, high), name, method=PLAIN)
+    assert result.params == approx(oracles.maximise(likelihood, oracles.truth(name)), rel=2e-5)
+
+
+def test_scipys_censored_data():
+    low, high = censored_sample("weibull", 200, 1)
+    data = stats.CensoredData.interval_censored(low, high)
+    shape, _, scale = stats.weibull_min.fit(data, floc=0)
+    assert values(sf.fit(data, "weibull", method=PLAIN)) == approx((shape, scale), rel=1e-3)
+    assert values(sf.fit(data, "weibull")) == approx(
+        values(sf.fit(sf.Intervals(low, high), "weibull"))
+    )
+
+
+def test_fitdistrplus_values(shared_data):
+    salinity, beef = shared_data("salinity"), shared_data("groundbeef").iloc[:, 0]
+    result = sf.fit(sf.Intervals(salinity.left, salinity.right), "lognormal", method=PLAIN)
+    assert values(result) == approx((3.3854, 0.4961), abs=1e-4)
+    assert values(sf.fit(beef, "weibull", method=PLAIN)) == approx((2.1859, 83.348), rel=2e-4)
+    assert sf.fit(beef, "gamma", method=PLAIN).params["shape"] == approx(4.008, abs=1e-3)
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(0.7), sf.MLq(0.7, transform=None)])
+@pytest.mark.parametrize("name", ["normal", "gamma", "weibull"])
+def test_censored_fits_are_consistent_and_robust(name, method):
+    result = sf.fit(sf.Intervals(*censored_sample(name, 4000, 2, junk=0.05)), name, method=method)
+    assert_near_truth(result, name)
+    assert result.outliers[:200].all() and result.outliers[200:].sum() < 10
+    assert result.weights[:200].max() < 0.01
+
+
+@pytest.mark.parametrize("observed", [0.15, 0.6])
+def test_a_life_test_with_junk_has_honest_intervals(observed):
+    dist = oracles.frozen("weibull")
+    x, end = dist.rvs((200, 200), random_state=G(3)), dist.ppf(observed)
+    censored, x = x > end, np.minimum(x, end)
+    x[:, :4], censored[:, :4] = [9999, 9999, 1e-9, 1e-9], [False, True, False, False]
+    fits = sf.fit_many(sf.Intervals.right_censored(x, censored), "weibull")
+    for true, (low, high) in zip((1.5, 3.0), fits.conf_int().values(), strict=True):
+        assert 0.9 <= np.mean((low < true) & (true < high)) < 0.995
+    assert fits.outliers[:, :2].all()
+    single = sf.fit(sf.Intervals.right_censored(x[7], censored[7]), "weibull")
+    assert fits[7].params == approx(single.params, rel=1e-6)
+    assert (fits.outliers[7] == single.outliers).all()
+
+
+def test_the_censored_sandwich_agrees_with_the_bootstrap():
+    x = oracles.sample("lognormal", 1500, 4)
+    data = sf.Intervals.left_censored(np.maximum(x, 3.0), x < 3.0)
+    result = sf.fit(data, "lognormal", method=sf.MLq(0.6))
+    assert result.bootstrap(600).se == approx(result.se, rel=0.1)
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+def test_censored_counts():
+    x = G(5).poisson(3, 500).astype(float)
+    high = np.where(x >= 5, np.inf, x)
+
+    def likelihood(params):
+        dist = stats.poisson(params["mean"])
+        return np.where(x >= 5, dist.logsf(4), dist.logpmf(x)).sum()
+
+    result = sf.fit(sf.Intervals(np.minimum(x, 5), high), "poisson", method=PLAIN)
+    assert result.params == approx(oracles.maximise(likelihood, {"mean": 3.0}), rel=1e-6)
+
+
+def truncated_sample(name, n, window=(0.25, 0.999)):
+    dist, x = oracles.frozen(name), oracles.sample(name, n, 6)
+    low, high = dist.ppf(window)
+    return x[(x >= low) & (x <= high)], low, high
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+@pytest.mark.parametrize("name", [*SOME, "poisson", "negative_binomial"])
+def test_truncated_likelihood_matches_brute_force(name, corrected):
+    x, low, high = truncated_sample(name, 600)
+
+    def likelihood(params):
+        dist = oracles.frozen(name, params)
+        mass = dist.cdf(high) - dist.cdf(low - oracles.is_discrete(dist))
+        return oracles.log_density(dist, x).sum() - len(x) * np.log(mass)
+
+    result = sf.fit(x, name, method=sf.MLq(1, corrected=corrected), truncated=(low, high))
+    assert result.params == approx(oracles.maximise(likelihood, oracles.truth(name)), rel=1e-4)
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(0.7), sf.Hellinger()])
+@pytest.mark.parametrize("name", ["normal", "weibull", "gamma", "poisson"])
+def test_truncated_fits_are_consistent_and_robust(name, method):
+    x, low, _ = truncated_sample(name, 30_000, (0.3, 1))
+    x[:1000], x[1000] = 400, low - 1
+    result = sf.fit(x, name, method=method, truncated=(low, None))
+    assert_near_truth(result, name)
+    assert result.outliers[:1001].all() and result.outliers[1001:].mean() < 0.003
+    whole = oracles.frozen(name, result.params)
+    assert result.quantile(0.1).value == approx(whole.ppf(0.1))
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+def test_truncation_with_censoring():
+    x, low, _ = truncated_sample("weibull", 4000, (0.2, 1))
+    data = sf.Intervals.right_censored(np.minimum(x, 5), x > 5)
+    assert_near_truth(sf.fit(data, "weibull", truncated=(low, None)), "weibull")
+
+
+def test_binned_data_as_intervals():
+    x = 0.25 + 0.5 * np.floor(1.8 * G(3).weibull(1.3, 5000) / 0.5)
+    for data, resolution in ((x, 0.5), (sf.Intervals(x - 0.25, x + 0.25), None)):
+        result = sf.fit(data, "weibull", method=PLAIN, resolution=resolution)
+        assert values(result) == approx((1.301, 1.788), abs=1e-3)
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(0.7), sf.Hellinger()])
+@pytest.mark.parametrize(("name", "step"), [("normal", 3), ("weibull", 1.5), ("exponential", 1)])
+def test_a_declared_resolution_is_consistent_and_robust(name, step, method):
+    x = step * np.round(oracles.sample(name, 20_000, 7) / step)
+    x[:600] = 300
+    result = sf.fit(x, name, method=method, resolution=step)
+    assert_near_truth(result, name)
+    assert result.outliers[:600].all() and result.outliers[600:].mean() < 0.002
+
+
+@pytest.mark.parametrize("n", [200, 4000, 100_000])
+@pytest.mark.parametrize(
+    ("name", "step"), [("normal", 3), ("gamma", 2), ("weibull", 1), ("exponential", 0.2)]
+)
+def test_ordinary_rounding_does_not_pass_for_junk(name, step, n):
+    result = sf.fit(step * np.round(oracles.sample(name, n, 8) / step), name)
+    assert_near_truth(result, name)
+    assert not result.outliers.any() and result.contamination < 0.015
+
+
+def test_noticed_rounding_is_reported_and_can_be_declined():
+    x = np.round(G(9).normal(10, 1, 3000))
+    result = sf.fit(x, "normal")
+    assert "rounded to 1" in result.to_dict()["method"]
+    again = sf.fit(x, "normal", method=sf.MLq(result.q), resolution=result.tuning["resolution"])
+    assert again.params == approx(result.params, rel=1e-6)
+    assert result.mle == approx({"mean": x.mean(), "sd": x.std()})
+    assert "resolution" not in sf.fit(x, "normal", resolution=0).tuning
+
+
+def test_too_many_zeros_are_not_rounding():
+    rain = np.r_[np.zeros(300), G(10).gamma(2, 3, 700).round(1) + 0.1]
+    assert sf.fit(rain, "gamma").outliers[:300].all()
+
+
+def test_real_rounded_data_are_clean(shared_data):
+    for name in ("nerve", "groundbeef"):
+        result = sf.fit(shared_data(name).iloc[:, 0], "gamma")
+        assert not result.outliers.any() and result.params == approx(result.mle, rel=0.03)
+
+
+def test_a_batch_mixes_rounded_and_exact_groups():
+    x = oracles.sample("weibull", 1200, 11).reshape(4, 300)
+    x[1], x[2] = x[1].round(), (3 * x[2]).round() / 3
+    fits = sf.fit_many(x, "weibull")
+    for place, sample in enumerate(x):
+        single = sf.fit(sample, "weibull")
+        assert fits.params["shape"][place] == approx(single.params["shape"], rel=1e-6)
+        assert fits.weights[place] == approx(single.weights, abs=1e-5)
+
+
+def test_groups_with_counts_and_truncation():
+    k, counts = np.r_[1:9, 70, 3:7], np.r_[30, 40, 30, 20, 8, 3, 1, 1, 4, 2, 3, 3, 1]
+    by = np.repeat(["a", "b"], [9, 4])
+    fits = sf.fit_many(k, "poisson", by=by, counts=counts, truncated=(1, None))
+    single = sf.fit(np.repeat(k[:9], counts[:9]), "poisson", truncated=(1, None))
+    assert fits["a"].params == approx(single.params)
+    assert (fits.n[0], fits.n_outliers[0]) == (137, 4)
+
+
+X = [1.0, 2.0, 4.0, 5.0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: sf.fit(X, "normal", counts=[1, 2]), "2 entries for 4 values"),
+        (lambda: sf.fit(X, "normal", counts=[1, 2, 0.5, 1]), "index 2 holds 0.5"),
+        (lambda: sf.fit(X, "normal", counts=[1, -2, 5, 1]), "index 1 holds -2"),
+        (lambda: sf.fit(X, "normal", counts=[0, 0, 0, 0]), "Too few"),
+        (lambda: sf.fit(X, "normal", truncated=(3, 1)), "low < high"),
+        (lambda: sf.fit(X, "normal", truncated=3), "low < high"),
+        (lambda: sf.fit(X, "normal", truncated=(4.5, 9)), "3 of 4 are not"),
+        (lambda: sf.fit(X, "gamma", truncated=(-3, -1)), "allows none"),
+        (lambda: sf.fit(X, "normal", resolution=-1), "such as 0.1"),
+        (lambda: sf.fit(X, "poisson", resolution=2), "does not apply to counts"),
+        (lambda: sf.fit(sf.Intervals(X, [2, 1, 5, 6]), "normal"), "index 1 runs backwards"),
+        (lambda: sf.fit(sf.Intervals(X, X), "normal", resolution=1), "does not apply"),
+        (
+            lambda: sf.fit(sf.Intervals(X, [2, 3, 5, 6]), "normal", method=sf.Hellinger()),
+            "censored",
+        ),
+        (lambda: sf.fit(sf.Intervals.right_censored(X, [1] * 4), "weibull"), "censored"),
+        (lambda: sf.Intervals.right_censored(X, [1, 2, 0, 0]), "True or False"),
+    ],
+)
+def test_bad_recordings(call, message):
+    with pytest.raises((ValueError, sf.FitError), match=message):
+        call()
