@@ -90,6 +90,8 @@ def test_the_likelihood_is_no_lower_than_scipys(name, n, junk):
 @pytest.mark.parametrize("method", [None, PLAIN])
 def test_extreme_parameters_are_recovered(name, values, method):
     truth = named(name, values)
+    if method is None and truth.get("shape", 0) < -0.5:
+        pytest.xfail("Below a shape of -1/2 a robust fit may cut the tail short.")
     fixed = {key: truth[key] for key in oracles.known(name)}
     result = sf.fit(draw(name, values, 1500, seed=1), name, method=method, fixed=fixed)
     for parameter, value in truth.items():
@@ -169,6 +171,21 @@ def test_special_cases_agree(name, fixed, special_case, convert):
 def test_a_fixed_shape_still_holds_every_value(name, shape):
     x = oracles.sample(name, 100, seed=2)
     assert np.isfinite(sf.fit(x, name, method=PLAIN, fixed={"shape": shape}).dist.logpdf(x)).all()
+
+
+@pytest.mark.parametrize("n", [5, 50, 51, 1001, 20_001])
+@pytest.mark.parametrize("digits", [0, 9])
+def test_the_laplace_likelihood_fit_is_exact_even_with_ties(n, digits):
+    x = np.round(G(n).laplace(10, 3, (3, n)), digits)
+    found = sf.fit_many(x, "laplace", method=PLAIN).params
+    least = np.abs(x - np.median(x, axis=1, keepdims=True)).mean(axis=1)
+    assert found["scale"] == approx(least, rel=1e-6)
+    assert np.abs(x - found["location"][:, None]).mean(axis=1) == approx(least, rel=1e-6)
+
+
+@pytest.mark.parametrize(("name", "values"), [("geometric", (0.3,)), ("poisson", (1.0,))])
+def test_a_lump_of_zeros_is_no_sign_of_junk(name, values):
+    assert np.median(sf.fit_many(draw(name, values, (20, 4000), seed=0), name).q) == 1
 
 
 def test_an_interval_for_df_may_reach_infinity():

@@ -44,10 +44,15 @@ def test_every_family_is_recovered_and_its_junk_flagged(name, n):
 @pytest.mark.parametrize(
     ("name", "method"), [*((name, DEFAULT) for name in FAMILIES), *(("normal", m) for m in METHODS)]
 )
+@pytest.mark.filterwarnings("ignore:.*at a boundary")
 def test_batch_equals_single(name, method):
     samples = [oracles.sample(name, n, seed=n, junk=0.08) for n in (60, 61, 62, 300, 5000)]
     fits = sf.fit_many(samples, name, method=method, fixed=oracles.known(name))
     for place, x in enumerate(samples):
+        if fits.status[place] == "at a boundary":
+            with pytest.raises(sf.FitError):
+                fit(x, name, method)
+            continue
         single = fit(x, name, method)
         assert fits[place].params == approx(single.params, rel=1e-7)
         assert fits[place].se == approx(single.se, rel=1e-6)
