@@ -9,6 +9,7 @@ from scipy import optimize, stats
 import steadyfit as sf
 from steadyfit.families import FAMILIES
 from steadyfit.families.bulk import PROBABILITIES
+from steadyfit.families.generic.formulas import FORMULAS
 from steadyfit.families.resolve import resolve_family
 
 G = np.random.default_rng
@@ -219,3 +220,26 @@ def test_fits_are_deterministic_picklable_and_the_same_in_a_batch():
     assert restored.quantile(0.9) == singles[0].quantile(0.9)
     many = sf.fit_many(samples, "nakagami")
     assert many.params["nu"] == pytest.approx([one.params["nu"] for one in singles], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("nct", (14, 0.24)),
+        ("nct", (0.7, -3)),
+        ("nct", (300, 20)),
+        ("ncf", (27, 27, 0.4)),
+        ("ncf", (1, 3, 12)),
+        ("ncf", (4, 50, 3000)),
+    ],
+)
+def test_our_own_formulas_match_scipys(name, shapes):
+    truth = getattr(stats, name)(*shapes)
+    z = truth.ppf([1e-4, 0.1, 0.5, 0.9, 0.9999])
+    ours = FORMULAS[name](z, *np.array(shapes, dtype=float))
+    assert ours == pytest.approx(truth.logpdf(z), abs=1e-6)
+
+
+def test_a_shape_that_runs_away_is_named():
+    with pytest.raises(sf.FitError, match="n runs to infinity"):
+        sf.fit(G(1).binomial(10, 0.5, 500), stats.nbinom)

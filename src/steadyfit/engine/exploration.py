@@ -13,7 +13,7 @@ from steadyfit.numerics import Array, linalg
 
 # Derivatives by differences do not resolve a shorter step.
 _FINEST = 2e-5
-_FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 2.0, 1e-4
+_FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 1.0, 1e-4
 _LEAST_STEPS, _MOST_STEPS = 12, 200
 # A step of one unit is at least this long, even where the data say nothing of its direction.
 _LEAST_METRIC = 0.05

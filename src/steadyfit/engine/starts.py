@@ -11,6 +11,7 @@ from steadyfit.numerics import Array
 
 # Rival starts are compared under these weights: robust, yet safe from collapse.
 _CONTEST_POWER = 0.5
+_MILD_POWER = 0.1
 _ROUGH = 1e-2
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 # In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
@@ -33,7 +34,16 @@ def robust_start(model: Model, batch: Batch) -> Array:
     sound = rivals.converged & (rivals.local.share > LEAST_SHARE)
     best = _best(np.where(sound, rivals.local.value, -np.inf), len(batch))
     start = np.where(sound[best], rivals.theta[:, best], starts[0])
-    return _covering(model, batch, start) if model.family.numeric else start
+    if not model.family.numeric:
+        return start
+    bounded = (model.bound_reached(rivals.theta) >= 0).reshape(-1, len(batch)).any(axis=0)
+    samples = np.flatnonzero(bounded & ~sound[best])
+    if samples.size:
+        # If mild weights lead to a bound too, an inner optimum at some other q is only noise.
+        objective = LqObjective(model, batch, np.full(samples.size, _MILD_POWER), samples)
+        mild = maximise(objective, start[:, samples], tolerance=_ROUGH / 10).theta
+        start[:, samples] = np.where(model.bound_reached(mild) >= 0, mild, start[:, samples])
+    return _covering(model, batch, start)
 
 
 def _covering(model: Model, batch: Batch, start: Array) -> Array:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from steadyfit.families.base import Family
+from steadyfit.families.generic.formulas import FORMULAS
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.numeric import NumericFamily
 from steadyfit.families.generic.placement import Kind, Placement
@@ -54,10 +55,10 @@ class SciPyLaw(Law):
         self.kinked = self.name in _KINKED
 
     def formula(self, z: Array, shapes: Array) -> Array:
+        if self.name in FORMULAS:
+            return FORMULAS[self.name](z, *shapes)
         with _FILTERS, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            if self.name == "genhyperbolic":
-                return _log_genhyperbolic(z, *shapes)
             method = self._dist._logpmf if self.discrete else self._dist._logpdf
             if self.name and self.name not in _NEED_FLAT_ARGUMENTS:
                 return _guarded(method, z, *shapes)
@@ -95,14 +96,6 @@ def _guarded(method: Callable[..., Any], *arguments: Array) -> Array:
         with contextlib.suppress(OverflowError):
             logs[tame] = method(z[tame], *(shape[tame] for shape in shapes))
         return logs
-
-
-def _log_genhyperbolic(z: Array, p: Array, a: Array, b: Array) -> Array:
-    # SciPy's own loops over the values in Python.
-    gamma, radius = np.sqrt((a - b) * (a + b)), np.hypot(1, z)
-    norm = p * np.log(gamma) - np.log(special.kve(p, gamma)) + gamma - 0.5 * math.log(2 * math.pi)
-    bessel = np.log(special.kve(p - 0.5, a * radius)) - a * radius
-    return np.asarray(norm + b * z + bessel + (p - 0.5) * np.log(radius / a))
 
 
 def _is_scipys_own(dist: Any) -> bool:

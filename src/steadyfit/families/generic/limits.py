@@ -8,7 +8,7 @@ from steadyfit.families.bulk import PROBABILITIES
 from steadyfit.families.generic import guesses
 from steadyfit.families.generic.ranges import SIGNED, WHOLE
 from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Bound
-from steadyfit.numerics import Array
+from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.special import scipy_special
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ _SHAPE_LIMIT, _SIZE_LIMIT, _FRACTION_LIMIT = 14.0, 600.0, 30.0
 # A shape is set to this, past its limit, when the family has become a normal.
 _AT_NORMAL = 700.0
 _EXTREME = 3.0
+# A parameter above this size, with this variance from one row, is on its way to infinity.
+_HUGE, _NO_EFFECT = 1e4, 1e6
 _SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 # In standard deviations, at those scores: a skewness of about 0.04.
 _NEARLY_NORMAL = 0.02
@@ -72,9 +74,25 @@ def bounds_of(family: "NumericFamily") -> tuple[Bound, ...]:
 
 
 def run_out(family: "NumericFamily", theta: Array) -> Array:
-    """Return ``theta``, put on a bound where an extreme shape has made the family a normal."""
-    if family.placement.loc in family.known or not family.bounds:
+    """Return ``theta``, put on a bound where an extreme shape has stopped mattering."""
+    if not family.bounds:
         return theta
+    if family.placement.loc not in family.known:
+        theta = _to_normal(family, theta)
+    names = list(family.parameters)
+    for bound in family.bounds[: len(family.bounds) // 2]:
+        row = names.index(bound.parameter)
+        size = np.abs(family.parameters[bound.parameter].inverse(theta[row]))
+        far = (size > _HUGE) & (bound.side * theta[row] > 0) & ~bound.reached(theta[row])
+        if (suspects := np.flatnonzero(far)).size:
+            information = family.tilt(theta[:, suspects], np.zeros(suspects.size)).score_cov
+            variance = linalg.invert(information[np.ix_(family.free, family.free)])[0]
+            place, theta = family.free.index(row), theta.copy()
+            theta[row, suspects[np.abs(variance[place, place]) > _NO_EFFECT]] = bound.theta
+    return theta
+
+
+def _to_normal(family: "NumericFamily", theta: Array) -> Array:
     names = list(family.parameters)
     rows = np.unique([names.index(bound.parameter) for bound in family.bounds])
     pure = np.array([names[row] not in family.placement.sizes for row in rows])[:, None]

@@ -67,7 +67,7 @@ class NumericFamily(Family):
         self.layout = self.placement.layout(self.law, self.shape_names, known)
         self.support = self.layout.support
         # Sharper weights pull a moving end, or a spike, into the bulk.
-        delicate = self.law.kinked or self.layout.moving.any() and self.placement.has_ends
+        delicate = self.law.kinked or (self.layout.moving.any() and self.placement.has_ends)
         self.most_power = 0.55 if delicate else math.inf
 
     def given(self, fixed: Mapping[str, float]) -> Family:
@@ -174,7 +174,7 @@ class NumericFamily(Family):
             slopes = _finite(np.where(np.isfinite(slopes), slopes, one_sided))
         if open_ends.any():
             slopes = slopes + self._pull_of_ends(y, points, open_ends, np.exp(-constants[0]))
-        second = {}
+        second, score = {}, [np.zeros(logs.shape[1:])] * size
         for place, row in enumerate(free):
             score[row] = slopes[place] / steps[row]
             second[row, row] = bends[place]

@@ -1,0 +1,63 @@
+"""Log densities at a fixed cost a value, where SciPy's cost grows with the shapes or is a loop."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import HALF_LOG_2PI
+
+_STEPS, _STEP = np.linspace(-8.0, 4.5, 46, retstep=True)
+_TERMS = 56
+
+
+def _genhyperbolic(z: Array, p: Array, a: Array, b: Array) -> Array:
+    gamma, radius = np.sqrt((a - b) * (a + b)), np.hypot(1, z)
+    norm = p * np.log(gamma) - np.log(special.kve(p, gamma)) + gamma - HALF_LOG_2PI
+    bessel = np.log(special.kve(p - 0.5, a * radius)) - a * radius
+    return np.asarray(norm + b * z + bessel + (p - 0.5) * np.log(radius / a))
+
+
+def _nct(z: Array, df: Array, nc: Array) -> Array:
+    """Integrate a normal density over the log of its divisor s, around the integrand's peak."""
+    square, linear, power = df + z * z, z * nc, df + 1
+    root = np.hypot(linear, 2 * np.sqrt(square * power)) + np.abs(linear)
+    peak = np.where(linear > 0, root / (2 * square), 2 * power / root)
+    bend = square * peak * peak
+    width, total = 1 / np.sqrt(bend + power), np.zeros(peak.shape)
+    for step in _STEPS:
+        log_ratio = width * (2 * math.sinh(step / 2))
+        rise = np.expm1(log_ratio)
+        total += math.cosh(step / 2) * np.exp(power * (log_ratio - rise) - 0.5 * bend * rise * rise)
+    norm = math.log(2) + df / 2 * np.log(df / 2) - special.gammaln(df / 2) - HALF_LOG_2PI
+    height = power * np.log(peak) - 0.5 * (df * peak * peak + (z * peak - nc) ** 2)
+    return np.asarray(norm + height + np.log(total * width * _STEP))
+
+
+def _ncf(z: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
+    """Sum the Poisson mixture of F densities around its largest term, in strides if it is wide."""
+    first, both, odds = dfn / 2, (dfn + dfd) / 2, dfn * z / dfd
+    x = np.maximum(0.5 * nc / (1 + 1 / odds), 1e-300)
+    half = 0.5 * (x - first)
+    peak = half + np.sqrt(half * half + both * x)
+    spread = 1 / np.sqrt(1 / (peak + 1) + 1 / (first + peak + 1) - 1 / (both + peak + 1))
+    stride = np.maximum(np.floor(spread / 1.8), 1.0)
+    start, log_x = np.maximum(np.round(peak) - 25 * stride, 0.0), np.log(x)
+
+    def log_term(j: Array) -> Array:
+        gammas = special.gammaln(both + j) - special.gammaln(first + j) - special.gammaln(j + 1)
+        return np.asarray(gammas + j * log_x)
+
+    largest = np.maximum(log_term(np.round(peak)), log_term(start))
+    total = sum(np.exp(log_term(start + k * stride) - largest) for k in range(_TERMS))
+    central = first * np.log(odds) - both * np.log1p(odds) - np.log(z) - special.gammaln(dfd / 2)
+    return np.asarray(central - nc / 2 + largest + np.log(total * stride))
+
+
+FORMULAS: dict[str, Callable[..., Array]] = {
+    "genhyperbolic": _genhyperbolic,
+    "ncf": _ncf,
+    "nct": _nct,
+}
