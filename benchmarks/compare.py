@@ -152,10 +152,10 @@ def speed(rounds=5):
     x = np.random.default_rng(4).gamma(2.0, 3.0, 10_000)
 
     def ours():
-        return repr(sf.compare(x, list(SCIPY_NAMES)))
+        return sf.compare(x, list(SCIPY_NAMES))
 
     peer = functools.partial(Fitter, x, distributions=list(SCIPY_NAMES.values()))
-    work = "Rank and test ten families, n = 1e4"
+    work = "Rank ten families, n = 1e4"
     timing.report([timing.Race(work, "fitter", ours, lambda: peer().fit(), 3, rounds=rounds)])
 
 
