@@ -18,6 +18,7 @@ from steadyfit.engine.objective import LqObjective, Samples, power_of
 from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.special import scipy_special
 
 Q_LEVELS = np.array([0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.84, 0.88, 0.92, 0.96, 1.0])
 _POWERS = power_of(Q_LEVELS, corrected=True)
@@ -27,6 +28,10 @@ _ROUNDS = 6
 # Fits that stay with the bulk converge in this many steps; the rest are on their way to the junk.
 _PATH_STEPS = 3
 _PATIENT_STEPS = 40
+# A tail parameter is hard to guess, and a kink is slow to reach.
+_SHAPE_STEPS = 10
+# A milder pilot is the first for this many times fewer rows; it agrees within this in probability.
+_MILDER, _AGREEMENT = 12, 0.07
 # The bulk's fit may overrule the path by this many squared standard errors, and no more.
 _MOST_OVERRULED = 30.0
 _ALL_EXPLAINED = 0.995
@@ -34,6 +39,7 @@ _ALL_EXPLAINED = 0.995
 _CENSORED_DISCOUNT = 0.8
 # An interval is junk if the fit expects fewer rows than this so far out.
 _LEAST_EXPECTED = 0.02
+_CELL_NODES, _CELL_WEIGHTS = np.polynomial.legendre.leggauss(6)
 
 
 class Path(NamedTuple):
@@ -93,6 +99,21 @@ def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array]:
     cov = linalg.sandwich(linalg.invert(fits.local.curvature)[0], fits.local.scatter)
     variance = linalg.trace_of_product(metric[:, :, None], cov.reshape(*cov.shape[:2], *shape))
     position = model.steps_between(origin[:, None], theta)
+    if model.family.bounds:
+        # The most robust fits can cut a tail short. A milder one that agrees is a steadier pilot.
+        milder = np.maximum(first_level(batch.n / _MILDER) - top, level)
+        pair = np.stack([origin, theta[:, milder, samples]], axis=1)[..., None]
+        first_cdf, milder_cdf = (model.family.cdf(batch.quantiles, pair[:, k]) for k in (0, 1))
+        agrees = sound[milder, samples] & (np.abs(first_cdf - milder_cdf).max(axis=1) < _AGREEMENT)
+        sound &= ~agrees | (np.arange(shape[0])[:, None] >= milder)
+        # Tails look lighter to the most robust fits. Their bound is no news if a fit close by,
+        # which sees more of the tails, has left it.
+        inside = sound & (model.bound_reached(fits.theta) < 0).reshape(shape)
+        close = inside & (
+            batch.n * linalg.quadratic(metric[:, :, None], position) < _MOST_OVERRULED
+        )
+        sound &= inside | ~np.logical_or.accumulate(close[::-1])[::-1]
+        level = np.where(found, sound.argmax(axis=0), level)
     path = Path(position, np.where(sound, variance, np.inf), metric)
 
     settled = path.settle(level)
@@ -110,7 +131,12 @@ def _fit_levels(model: Model, batch: Samples, start: Array, first: Array, top: i
     power, tolerance = _POWERS[levels], np.minimum(0.02, 0.1 * batch.n**-0.25)[samples]
     starts = start[:, samples] if allowed.all() else np.where(allowed, start[:, samples], np.nan)
     objective = LqObjective(model, batch, power, samples)
-    fits = maximise(objective, starts, tolerance=tolerance, max_steps=_PATH_STEPS)
+    fits = maximise(
+        objective,
+        starts,
+        tolerance=tolerance,
+        max_steps=_PATH_STEPS if model.smooth and not model.family.bounds else _SHAPE_STEPS,
+    )
     # Where even the pilot is slow, the start was poor and every level needs more time.
     fits.converged[:] = fits.last_step < 5 * tolerance
     slow = ~fits.converged[(first - top) * count + np.arange(count)]
@@ -128,10 +154,31 @@ def _is_sound(fits: Solution) -> Array:
     return fits.converged & (fits.local.share > LEAST_SHARE)
 
 
+def _bulk_counts(model: Model, data: Prepared, theta: Array) -> Array:
+    """Spread each count over its range of normal scores: a lump of zeros is far from normal."""
+    batch = data.batch
+    family, theta, ndtri = model.family, theta[:, :, None], scipy_special().ndtri
+    ends = []
+    for y in (batch.values - 1, batch.values):
+        below, above = family.cdf(y, theta), family.sf(y, theta)
+        ends.append(np.clip(np.where(below < above, ndtri(below), -ndtri(above)), -30, 30))
+    low = np.maximum(ends[0], np.minimum(ends[1], 0) - 4.5)[:, :, None]
+    high = np.minimum(ends[1], np.maximum(ends[0], 0) + 4.5)[:, :, None]
+    scores = low + (high - low) * (0.5 + 0.5 * _CELL_NODES)
+    parts = np.nan_to_num(_CELL_WEIGHTS * np.exp(-0.5 * scores**2)) + 1e-300
+    parts *= (batch.weights / parts.sum(axis=2))[:, :, None]
+    kept = bulk_weights(scores.reshape(len(batch), -1), parts.reshape(len(batch), -1))
+    return kept.reshape(parts.shape).sum(axis=2)
+
+
 def _bulk_fit(model: Model, data: Prepared, theta: Array) -> Array:
     """Return one scoring step from ``theta`` toward the likelihood fit without the junk."""
     batch = data.batch
-    counts = bulk_weights(model.family.normal_scores(batch.values, theta[:, :, None]), batch.counts)
+    if model.family.support.discrete:
+        counts = _bulk_counts(model, data, theta)
+    else:
+        scores = model.family.normal_scores(batch.values, theta[:, :, None])
+        counts = bulk_weights(scores, batch.counts)
     values = np.where(counts > 0, batch.values, np.nan)
     samples, plain = np.arange(len(batch)), np.zeros(len(batch))
     score = model.family.moments(theta, plain, values, counts, samples, batch.compiled).score

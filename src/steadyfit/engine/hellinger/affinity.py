@@ -119,7 +119,11 @@ class Affinity:
         lattice, discrete = self.densities.lattice, self.model.family.support.discrete
         p = self._cells(theta, np.arange(len(y)), 1)[0]
         model = lattice.read(p, y, linear=not discrete) / lattice.step[:, None]
-        return np.fmax(0.5 * np.log(model / self.densities.at(self.alpha, y)), -np.inf)
+        # A row in the lattice's margin was never counted, so the estimate there is only noise.
+        widths = self.densities.widths
+        least = 0.01 / (self.densities.n * np.fmax(widths.bandwidth, widths.bin_width))
+        estimate = np.maximum(self.densities.at(self.alpha, y), least[:, None])
+        return np.fmax(0.5 * np.log(model / estimate), -np.inf)
 
 
 @functools.cache
