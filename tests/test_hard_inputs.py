@@ -29,7 +29,7 @@ def test_no_stray_location():
 @pytest.mark.parametrize("family", CONTINUOUS)
 @pytest.mark.parametrize("n", [300, 6000])
 def test_units_do_not_matter(family, factor, n):
-    x = G(15).gamma(1.2 if family != "normal" else 50, 3e5, n)
+    x = G(15).gamma(50 if "normal" in family else 1.2, 3e5, n)
     x[:10] *= 1000
     result, scaled = sf.fit(x, family), sf.fit(x * factor, family)
     assert scaled.q == result.q
@@ -71,6 +71,7 @@ def test_nan_infinity_and_sentinels(n):
     assert (result.n, result.n_missing) == (n + 3, 1)
     assert result.outliers[n:].tolist() == [False, True, True, True]
     assert result.outliers[:n].sum() <= 1
+    assert sf.fit(np.r_[good, 1e300, -1e300], "normal").q < 1
     assert result.mle["mean"] == approx(1e300 / (n + 2))
 
 

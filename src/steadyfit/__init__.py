@@ -9,12 +9,14 @@ if TYPE_CHECKING:
     from steadyfit import datasets, theory
     from steadyfit.comparison import Ranking
     from steadyfit.data.record import Intervals
+    from steadyfit.families.generic.custom import custom_family
     from steadyfit.fitting import compare, fit, fit_many, reweight
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
+    from steadyfit.results.goodness import GoodnessOfFit
     from steadyfit.results.trace import Trace
 
 __version__ = "0.1.0"
@@ -26,12 +28,14 @@ __all__ = [
     "FitError",
     "FitWarning",
     "Fits",
+    "GoodnessOfFit",
     "Hellinger",
     "Intervals",
     "MLq",
     "Ranking",
     "Trace",
     "compare",
+    "custom_family",
     "datasets",
     "fit",
     "fit_many",
@@ -46,12 +50,14 @@ _HOMES = {
     "Estimate": "results.derived",
     "Fit": "results.fit",
     "Fits": "results.fits",
+    "GoodnessOfFit": "results.goodness",
     "Hellinger": "methods",
     "Intervals": "data.record",
     "MLq": "methods",
     "Ranking": "comparison",
     "Trace": "results.trace",
     "compare": "fitting",
+    "custom_family": "families.generic.custom",
     "fit": "fitting",
     "fit_many": "fitting",
     "reweight": "fitting",

@@ -88,12 +88,12 @@ def fit(
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
     chosen = None if family is None else resolve_family(family, shift=shift)
-    threads = thread_count(n_jobs)
-    sample = as_sample(x, threads, counts, resolution, truncated)
+    sample = as_sample(x, thread_count(n_jobs), counts, resolution, truncated)
     if chosen is None:
         from steadyfit.comparison import rank
 
-        result = rank(sample, None, method, threads).best
+        ranking = rank(sample, None, method)
+        result = replace(ranking.best, notes=ranking.notes)
     else:
         result = fit_sample(sample, chosen, method, fixed)
         if result.status == Status.TAIL_SET_ASIDE.label:
@@ -131,8 +131,7 @@ def compare(
     """
     from steadyfit.comparison import rank
 
-    threads = thread_count(n_jobs)
-    return rank(as_sample(x, threads, counts, resolution, truncated), families, method, threads)
+    return rank(as_sample(x, thread_count(n_jobs), counts, resolution, truncated), families, method)
 
 
 def fit_many(

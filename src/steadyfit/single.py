@@ -45,4 +45,10 @@ def fit_sample(
     estimates = estimate_all(estimator, data)
     raise_if_failed(estimator, sample.rows, data, int(estimates.status[0]))
     notes = list(filter(None, [doubt(estimator, data, estimates)]))
+    model, batch = estimator.model, data.batch
+    if model.family.numeric:
+        errors, theta = np.zeros(len(estimates.theta)), estimates.theta
+        errors[model.free] = np.sqrt(estimates.cov[:, :, 0].diagonal()) * model.units(theta)[:, 0]
+        quantiles = batch.quantiles[0] if sample.truncated is None and data.spans is None else None
+        notes += model.family.remarks(theta, errors, quantiles, batch.n[0])
     return Fit.of(estimator, sample.rows, data, estimates, notes)

@@ -42,12 +42,11 @@ def compare(
     encoding: options.Encoding = None,
 ) -> None:
     """Rank distributions by how well they describe a column of a file."""
+    from steadyfit import fitting
     from steadyfit.cli import findings
     from steadyfit.cli.selection import select
-    from steadyfit.comparison.contest import candidates, rank
-    from steadyfit.data.recorded import as_sample
+    from steadyfit.comparison.contest import candidates
     from steadyfit.io import read_table
-    from steadyfit.numerics.threads import thread_count
 
     with checking_options():
         method = options.method_from(method_name, q, raw, settings)
@@ -63,8 +62,8 @@ def compare(
             missing=missing or (),
             encoding=encoding,
         )
-        chosen, threads = select(table, column, []), thread_count(None)
-        ranking = rank(as_sample(chosen.values, threads), families, method, threads)
+        chosen = select(table, column, [])
+        ranking = fitting.compare(chosen.values, families, method=method)
     if json:
         output.show_json(ranking.to_dict())
         findings.tell_outliers(ranking.best, chosen)

@@ -8,14 +8,14 @@ import numpy as np
 from steadyfit.comparison.criterion import junk_log_likelihoods, score
 from steadyfit.comparison.detached import find_bulk
 from steadyfit.comparison.evidence import Evidence, gather, whole_share
-from steadyfit.comparison.ranking import Ranking
+from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
 from steadyfit.data.recorded import Sample
 from steadyfit.engine.estimates import Status
 from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
 from steadyfit.families.base import Family
 from steadyfit.families.resolve import resolve_family
-from steadyfit.methods import MLq
+from steadyfit.families.support import COUNTS
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
 from steadyfit.single import estimator_for, fit_sample
@@ -44,11 +44,8 @@ def candidates(families: Any) -> list[Family]:
 
 
 @np.errstate(all="ignore")
-def rank(sample: Sample, families: Any = None, method: Any = None, threads: int = 1) -> Ranking:
-    """Rank the families on one sample, or raise the error that explains why none can be fitted.
-
-    The fits themselves are small and run one after another; the sample's passes use its threads.
-    """
+def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
+    """Rank the families on one sample, or raise the error that explains why none can be fitted."""
     chosen = candidates(families)
     # A wrong method is the caller's mistake, and no reason to skip a family.
     estimator_for(next(iter(FAMILIES.values())), method, None)
@@ -66,6 +63,12 @@ def rank(sample: Sample, families: Any = None, method: Any = None, threads: int 
     bulk = evidence.take(kept)
     if len(bulk.x) < len(evidence.x):
         scores = _scores(list(scores), bulk, junk[kept], errors)
+    if evidence.x[0] < 0:
+        # Negative values hint that these are no counts, so such a family must win outright.
+        scores = {
+            fit: (value + TIED_WITHIN * (fit._model.family.support is COUNTS), theta)
+            for fit, (value, theta) in scores.items()
+        }
     # Equal scores keep the order in which the families were given.
     order = sorted(scores, key=lambda fit: round(scores[fit][0], 3))
     return Ranking(
@@ -108,22 +111,7 @@ def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
                 f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
                 "are not whole numbers."
             )
-    return _without_needless_caution(sample, family, fit) if method in (None, MLq()) else fit
-
-
-def _without_needless_caution(sample: Sample, family: Family, fit: Fit) -> Fit:
-    """Return the likelihood fit if a low q only follows a flaw in the family's shape.
-
-    Junk makes a fit account for fewer rows than there are. A fit that accounts for clearly more,
-    and flags none, has matched the centre at the cost of a tail heavier than the data's.
-    """
-    if (fit._fit.share[0] - 1) * np.sqrt(fit.n) < 1 or fit._set_aside[0]:
-        return fit
-    try:
-        plain = fit_sample(sample, family, MLq(1))
-    except _NUMERICAL_FAILURES:
-        return fit
-    return fit if plain._set_aside[0] else plain
+    return fit
 
 
 def _no_fit(errors: dict[str, Exception]) -> Exception:

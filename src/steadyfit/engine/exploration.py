@@ -4,10 +4,13 @@ Their objectives can have long curved ridges, flat stretches, corners and cliffs
 steps go as far as derivatives are a guide, and a simplex, which reads only values, does the rest.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from steadyfit.engine.simplex import simplex_search
 from steadyfit.engine.solver import Local, Objective, Solution
+from steadyfit.families.base import Family
 from steadyfit.families.density import LEAST_INFORMATION
 from steadyfit.numerics import Array, linalg
 
@@ -22,7 +25,14 @@ _LEVEL, _LEVEL_STEPS = 3e-6, 3
 _DAMPINGS = np.r_[0.0, np.logspace(-8, 8, 81)]
 
 
-def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int) -> Solution:
+def explore(
+    family: Family,
+    bound_reached: Callable[[Array], Array],
+    objective: Objective,
+    start: Array,
+    tolerance: Array,
+    max_steps: int,
+) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum, or until the ground is level."""
     space, everything = objective.space, np.arange(start.shape[1])
     tolerance = np.maximum(tolerance, _FINEST)
@@ -32,10 +42,8 @@ def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int
     going = np.flatnonzero(np.isfinite(local.value))
     for _ in range(np.clip(2 * max_steps, _LEAST_STEPS, _MOST_STEPS)):
         if going.size:
-            stalled[going] = space.family.jagged(theta[:, going]) | (
-                radius[going] < _SMALLEST_RADIUS
-            )
-            going = going[~stalled[going] & (space.bound_reached(theta[:, going]) < 0)]
+            stalled[going] = family.jagged(theta[:, going]) | (radius[going] < _SMALLEST_RADIUS)
+            going = going[~stalled[going] & (bound_reached(theta[:, going]) < 0)]
         if going.size == 0:
             break
         here = local.take(going)
@@ -54,7 +62,7 @@ def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int
         trial, there = _try(objective, trial, going, here.value, length)
         gain = np.where(_usable(there), there.value - here.value, -np.inf)
         better = np.flatnonzero(gain > -1e-12)
-        theta[:, going[better]] = space.family.run_out(trial[:, better])
+        theta[:, going[better]] = family.run_out(trial[:, better])
         local.put(going[better], there.take(better))
         wider = np.clip(2 * length, radius[going], _LARGEST_RADIUS)
         radius[going] = np.where(gain > -1e-12, wider, length / 4)
@@ -63,7 +71,7 @@ def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int
         converged[going] = level[going] >= _LEVEL_STEPS
         going = going[~converged[going]]
 
-    inside = space.bound_reached(theta) < 0
+    inside = bound_reached(theta) < 0
     rough = np.flatnonzero(stalled & inside)
     if rough.size:
         axes = _axes(local.metric[:, :, rough])
@@ -71,8 +79,8 @@ def explore(objective: Objective, start: Array, tolerance: Array, max_steps: int
             objective, theta[:, rough], rough, axes, tolerance[rough]
         )
         local.put(rough, objective.evaluate(found, rough))
-        theta[:, rough] = space.family.run_out(found)
-    converged &= (space.bound_reached(theta) < 0) & _usable(local)
+        theta[:, rough] = family.run_out(found)
+    converged &= (bound_reached(theta) < 0) & _usable(local)
     # On level ground or a corner, the model's own curvature is the better guide to precision.
     floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
     concave = linalg.invert(local.curvature - floor)[1]

@@ -45,7 +45,7 @@ def cutoffs(model: Model, data: Prepared, fits: Estimates) -> tuple[Array, Array
     tails = np.minimum(*family.tails(values, fits.theta[:, :, None]))
     df = degrees_of_freedom(batch.n, fits.share, model.size)
     tail = np.maximum(scipy_special().ndtr(-cut_score(tails, counts, batch.n, df)), 1e-300)
-    return family.ppf(tail * (family.edge is None), fits.theta), family.isf(tail, fits.theta)
+    return family.fences(tail, fits.theta)
 
 
 def beyond(y: Array, low: Array, high: Array) -> Array:

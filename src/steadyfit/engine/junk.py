@@ -14,6 +14,12 @@ _FIRST_CUT = 3.0
 _ROUNDS = 5
 # The log-likelihood that the second component must gain to be believed: AIC's price.
 _LEAST_GAIN = 3.0
+_LEAST_EXPECTED = 0.02
+
+
+def is_no_surprise(tails: Array, n: Array | float) -> Array:
+    """Return which rows a sample of n could well hold: a plain cut, for rows with no score."""
+    return tails * n > _LEAST_EXPECTED
 
 
 def bulk_weights(scores: Array, counts: Array | None) -> Array:

@@ -2,11 +2,13 @@
 
 import functools
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from steadyfit.engine.exploration import explore
+from steadyfit.engine.solver import Objective, Solution
 from steadyfit.errors import unknown_name
 from steadyfit.families.base import Family
 from steadyfit.families.density import Density, Tilt
@@ -50,7 +52,8 @@ class Model:
                 f"Every parameter of the {family.name} family is fixed, so nothing is left to "
                 "fit. Leave at least one out of fixed."
             )
-        known = {name: float(value) for name, value in (fixed or {}).items()}
+        known = {name: value for name, value in family.held.items() if name in family.parameters}
+        known |= {name: float(value) for name, value in (fixed or {}).items()}
         family = family.given(known)
         truncated = window and Truncated(family, *window)
         return cls(truncated or family, known, truncated=truncated)
@@ -113,6 +116,14 @@ class Model:
 
     def units(self, theta: Array) -> Array:
         return self.vector(self.family.units(theta))
+
+    @property
+    def own_search(self) -> Callable[[Objective, Array, Array, int], Solution] | None:
+        return (
+            functools.partial(explore, self.family, self.bound_reached)
+            if self.family.numeric
+            else None
+        )
 
     @property
     def smooth(self) -> bool:

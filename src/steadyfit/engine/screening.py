@@ -63,10 +63,12 @@ def screen(estimator: Estimator, data: Prepared) -> Array:
 def outcome(model: Model, fits: Solution, start: Array) -> Array:
     """Return a status for each search: it converged, collapsed, met a bound or ran off."""
     status = np.zeros(len(fits.converged), dtype=np.int8)
-    if not fits.converged.all():
+    # A likelihood of zero has no maximum, even where the possible rows alone have one.
+    converged = fits.converged & (fits.local.value > -np.inf)
+    if not converged.all():
         rise = model.family.log_norm(fits.theta) - model.family.log_norm(start)
         failure = np.where(rise > _COLLAPSE_RISE, Status.COLLAPSED, Status.NOT_CONVERGED)
-        status[:] = np.where(fits.converged, Status.OK, failure)
+        status[:] = np.where(converged, Status.OK, failure)
     if model.family.bounds:
         bound = model.bound_reached(fits.theta)
         status[bound >= 0] = Status.AT_A_BOUNDARY + bound[bound >= 0]

@@ -4,11 +4,11 @@ Each entry steps, backs off and stops by its own numbers alone, so its answer do
 what else is in the batch.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from steadyfit.families.base import Family
 from steadyfit.numerics import Array, linalg
 
 # Newton's error after a step is about the step's square.
@@ -42,10 +42,8 @@ class Space(Protocol):
     """Where ``theta`` moves."""
 
     @property
-    def family(self) -> Family: ...
-
-    def bound_reached(self, theta: Array) -> Array:
-        """Return the place in ``family.bounds`` of the bound on which each entry lies, or −1."""
+    def own_search(self) -> "Callable[[Objective, Array, Array, int], Solution] | None":
+        """What to call in place of Newton's method where derivatives are a poor guide."""
 
     @property
     def smooth(self) -> bool:
@@ -95,27 +93,32 @@ def maximise(
 ) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum."""
     count, space = start.shape[1], objective.space
-    if space.family.numeric and objective.has_value:
-        from steadyfit.engine.exploration import explore
-
-        return explore(objective, start, tolerance + np.zeros(count), max_steps)
+    if space.own_search is not None and objective.has_value:
+        return space.own_search(objective, start, tolerance + np.zeros(count), max_steps)
     entries = np.arange(count)
     tolerances = tolerance + np.zeros(count)
     radius = np.full(count, _FIRST_RADIUS)
     theta, local = start, objective.evaluate(start, entries)
+    # On a kink one coordinate must stop while the others go on, so each has its own brake.
+    brake = None if space.smooth else np.full(local.gradient.shape, np.inf)
+    if brake is not None and max_steps >= 30:
+        max_steps *= 4  # A kink is closed in on by halves, not by Newton's leaps.
     solution = None
     for steps in range(1, max_steps + 1):
         seen, (step, length, concave) = local, _direction(local)
         if (held := space.blocked(theta, step)) is not None:
             seen = _without(local, held)
             step, length, concave = _direction(seen)
+        if brake is not None:
+            step = np.clip(step, -brake, brake)
+            length = np.sqrt(linalg.quadratic(seen.metric, step))
         largest = np.maximum.reduce(np.abs(step))
         # On the way to a boundary the metric fades while the step does not.
         converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
         if steps > 4:
             converged |= concave & (np.abs(step) <= space.resolution(theta)).all(axis=0)
-        if not space.smooth:
-            converged |= radius < 1e-2 * tolerances
+        if brake is not None:
+            converged = (converged & (length < 1e-2 * tolerances)) | (radius < 1e-2 * tolerances)
         size = np.maximum(length, 0.5 * largest)
         # Without a maximum in sight, go uphill as far as is trusted.
         taken = np.where(concave, np.minimum(size, radius), radius)
@@ -136,6 +139,7 @@ def maximise(
             entries, tolerances, taken = entries[keep], tolerances[keep], taken[keep]
             theta, trial, local = theta.take(keep, 1), trial.take(keep, 1), local.take(keep)
             radius, step = radius[keep], step.take(keep, 1)
+            brake = None if brake is None else brake.take(keep, 1)
 
         there = objective.evaluate(trial, entries)
         if objective.has_value:
@@ -145,8 +149,16 @@ def maximise(
         else:
             better = np.add.reduce((local.gradient + there.gradient) * step) > 0 * there.value
         radius = np.maximum(radius, 2 * taken)
+        shrink = ~better
+        if brake is not None:
+            # Across a kink the gradient turns round, and by more than curvature explains.
+            jump = np.abs(there.gradient - local.gradient + linalg.apply(local.curvature, step))
+            turned = (local.gradient * there.gradient <= 0) & (step != 0)
+            crossed = turned & (shrink | (jump > 0.5 * np.abs(local.gradient)))
+            brake = np.where(crossed, np.abs(step) / 3, np.where(better, 1.2, 1) * brake)
+            shrink &= np.add.reduce(there.gradient * step, where=crossed) >= 0
         if np.count_nonzero(better) < len(better):
-            radius = np.where(better, radius, taken / 4)
+            radius = np.where(shrink, taken / 4, radius)
             trial = np.where(better, trial, theta)
             there = Local(*[np.where(better, *pair) for pair in zip(there, local, strict=True)])
         theta, local = trial, there

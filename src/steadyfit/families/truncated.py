@@ -22,6 +22,7 @@ class Truncated(Family):
     def __init__(self, inner: Family, low: float, high: float) -> None:
         self.inner, self.name, self.parameters = inner, inner.name, inner.parameters
         self.bounds, self.smooth, self.edge = inner.bounds, inner.smooth, inner.edge
+        self.numeric, self.most_power = inner.numeric, inner.most_power
         self.terms, self.limits = self._centred_terms, (low, high)
         self.support = _narrowed(inner.support, low, high)
         with np.errstate(all="ignore"):
@@ -113,6 +114,15 @@ class Truncated(Family):
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return self.inner.plain_starts(mean, sd, reach)
+
+    def jagged(self, theta: Array) -> Array:
+        return self.inner.jagged(theta)
+
+    def run_out(self, theta: Array) -> Array:
+        return self.inner.run_out(theta)
+
+    def remarks(self, theta: Array, errors: Array, quantiles: Array | None, n: float) -> list[str]:
+        return self.inner.remarks(theta, errors, None, n)
 
     def units(self, theta: Array) -> Array:
         return self.inner.units(theta)

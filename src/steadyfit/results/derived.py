@@ -43,7 +43,7 @@ def quantile(model: Model, fit: Estimates, rows: Rows, n: int, p: Any, critical:
     half_width = critical * spread_of(working, model, fit.theta, fit.cov, reach)
     low, high = centre - half_width, centre + half_width
     if support.discrete:
-        low, high = np.maximum(np.floor(low), 0.0), np.ceil(high)
+        low, high = np.maximum(np.floor(low), family.ppf(np.array(1e-12), fit.theta)), np.ceil(high)
     value, low, high = (support.from_working(y) for y in (centre, low, high))
     se = spread_of(natural, model, fit.theta, fit.cov, reach)
     return _shaped_like(p, value, se, low, high, rows.quantiles(probabilities))
