@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.reweighting import iterate
 from steadyfit.engine.screening import estimate_all, screen
-from steadyfit.errors import FitWarning
+from steadyfit.errors import DataError, FitWarning
 from steadyfit.families.resolve import resolve_family
 from steadyfit.methods import Hellinger, MLq, check_positive
 from steadyfit.numerics import Array
@@ -31,8 +31,21 @@ from steadyfit.single import estimator_for, fit_sample
 
 if TYPE_CHECKING:
     from steadyfit.comparison import Ranking
+    from steadyfit.multivariate import MultivariateFit
+
+_MULTIVARIATE = "multivariate_normal"
 
 
+@overload
+def fit(  # type: ignore[overload-overlap]
+    x: Any,
+    family: Literal["multivariate_normal"],
+    *,
+    method: MLq | Hellinger | None = None,
+    counts: Any = None,
+    n_jobs: int | None = None,
+) -> "MultivariateFit": ...
+@overload
 def fit(
     x: Any,
     family: Any = None,
@@ -44,7 +57,19 @@ def fit(
     truncated: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
     n_jobs: int | None = None,
-) -> Fit:
+) -> Fit: ...
+def fit(
+    x: Any,
+    family: Any = None,
+    *,
+    method: MLq | Hellinger | None = None,
+    fixed: Mapping[str, float] | None = None,
+    shift: bool = False,
+    counts: Any = None,
+    truncated: tuple[float | None, float | None] | None = None,
+    resolution: float | None = None,
+    n_jobs: int | None = None,
+) -> "Fit | MultivariateFit":
     """Fit a distribution to the bulk of a sample, and find the rows that do not belong.
 
     Parameters
@@ -54,7 +79,8 @@ def fit(
         not allow, are outliers.
     family : str, scipy.stats distribution or custom family, optional
         Such as ``"normal"``, ``"weibull"`` or ``scipy.stats.burr12``. By default, the best of
-        `compare`.
+        `compare`. ``"multivariate_normal"`` takes a table with one row for each observation,
+        and gives a `MultivariateFit`.
     method : MLq or Hellinger, optional
         By default ``MLq()``, which chooses q from the data.
     fixed : dict, optional
@@ -85,6 +111,20 @@ def fit(
     >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
     (10.0, array([8]))
     """
+    if _is_multivariate(family):
+        from steadyfit.multivariate import ArrayTable, MultivariateFit, estimate
+
+        _refuse_for_tables(fixed=fixed, shift=shift, truncated=truncated, resolution=resolution)
+        joint = MultivariateFit.of(
+            estimate(ArrayTable.read(x, counts, thread_count(n_jobs)), method)
+        )
+        _warn(joint.notes)
+        return joint
+    if family is None and (width := _width(x)) > 1:
+        raise DataError(
+            f"The table has {width:,} columns. To fit them jointly, use "
+            f"fit(x, {_MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
+        )
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
     chosen = None if family is None else resolve_family(family, shift=shift)
@@ -167,6 +207,11 @@ def fit_many(
     >>> fits.keys, fits.params["mean"].round(2)
     (array(['a', 'b'], dtype=object), array([1., 5.]))
     """
+    if _is_multivariate(family):
+        raise ValueError(
+            "fit_many fits samples of one column each. For the multivariate normal, call "
+            f"fit(table, {_MULTIVARIATE!r}) on each group's table."
+        )
     chosen, threads = resolve_family(family, shift=shift), thread_count(n_jobs)
     estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
     groups, support = as_groups(x, by, counts, resolution), estimator.model.family.support
@@ -221,6 +266,26 @@ def reweight(
     if not steps.converged:
         _warn((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))
     return Trace(q, iterates, steps.rate, steps.converged, steps.damped)
+
+
+def _is_multivariate(family: Any) -> bool:
+    if isinstance(family, str):
+        return family.strip().lower().replace("-", "_").replace(" ", "_") == _MULTIVARIATE
+    return type(family).__name__ == "multivariate_normal_gen"  # SciPy's
+
+
+def _refuse_for_tables(**options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name} does not apply to the multivariate normal. Leave it out.")
+
+
+def _width(x: Any) -> int:
+    """Return the number of columns of an array, a frame or a list of rows; otherwise 1."""
+    if isinstance(x, list) and x and isinstance(x[0], list | tuple):
+        return len(x[0])
+    shape = getattr(x, "shape", ())
+    return int(shape[1]) if len(shape) == 2 else 1
 
 
 def _warn(notes: tuple[str, ...]) -> None:

@@ -1,0 +1,57 @@
+"""Naming the hyperplane onto which a fit has collapsed."""
+
+import functools
+
+import numpy as np
+
+from steadyfit.errors import DataError
+from steadyfit.multivariate.normal import FLAT, Normal
+from steadyfit.multivariate.table import Table
+from steadyfit.numerics import Array
+
+_ON_PLANE = 10 * FLAT
+_NEGLIGIBLE = 1e-4
+
+
+def refuse_plane(table: Table, n: float, probe: Array, flat: Normal) -> None:
+    """Raise a ``DataError`` if most rows lie on the hyperplane of a flat normal."""
+    column = int(np.argmin(flat.root.diagonal() > FLAT))
+    slopes = np.zeros(table.width)
+    slopes[:column] = np.linalg.solve(flat.root[:column, :column].T, flat.root[column, :column])
+    others = np.flatnonzero(np.abs(slopes) > _NEGLIGIBLE)
+    slopes[column] = -1.0
+    count = functools.partial(_count_on_plane, flat, slopes)
+    # Any d rows lie on some hyperplane.
+    if 2 * count(probe, None)[0] <= len(probe) + table.width:
+        return
+    name, (on_plane, finite) = table.label(column), table.total(count)
+    if others.size:
+        relation = f"is a linear combination of {', '.join(map(table.label, others))}"
+    elif on_plane < finite and _is_rounding(probe[:, column], flat.centre[column]):
+        return
+    else:
+        shift = flat.mean[column] if abs(flat.mean[column]) > _ON_PLANE else 0.0
+        relation = f"is constant (at {flat.centre[column] + flat.scale[column] * shift:.8g})"
+    if on_plane == finite:
+        raise DataError(
+            f"The covariance is singular, because {name} {relation}. Leave that column out."
+        )
+    raise DataError(
+        f"{round(on_plane):,} of {round(n):,} rows lie on one hyperplane: in them, {name} "
+        f"{relation}. The bulk therefore has a singular covariance. Leave that column out, fit "
+        "the other rows alone, or use method=MLq(1), which is maximum likelihood."
+    )
+
+
+def _count_on_plane(flat: Normal, slopes: Array, values: Array, counts: Array | None) -> Array:
+    gaps = ((values - flat.centre) / flat.scale - flat.mean) @ slopes
+    found = np.array([np.abs(gaps) < _ON_PLANE, np.isfinite(values).all(axis=1)])
+    return (found * (1.0 if counts is None else counts)).sum(axis=1)
+
+
+def _is_rounding(column: Array, mode: float) -> bool:
+    """Return whether most values that differ from the mode are its neighbours on a grid."""
+    gaps = column[column != mode] - mode
+    steps = gaps / np.abs(gaps).min(initial=np.inf)
+    below, above = (np.count_nonzero(np.abs(steps - side) < 1e-3) for side in (-1, 1))
+    return bool(min(below, above) > 0 and below + above > max(len(gaps) / 2, len(column) / 5))
