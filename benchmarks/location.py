@@ -1,0 +1,90 @@
+"""The size, power and speed of `location_test`, beside lqrt and the t test.
+
+Run ``python benchmarks/location.py size|power|speed [samples]``.
+"""
+
+import functools
+import itertools
+import sys
+import warnings
+
+import numpy as np
+from scipy import stats
+from timing import Race, report
+
+import steadyfit as sf
+from steadyfit.location import location_test
+
+# The share, mean and sd of the junk in a standard normal bulk.
+JUNK = {
+    "none": (0, 0, 1),
+    "10% N(0, 7²)": (0.1, 0, 7),
+    "20% N(0, 7²)": (0.2, 0, 7),
+    "10% N(4, 1)": (0.1, 4, 1),
+    "20% N(10, 1)": (0.2, 10, 1),
+}
+
+
+SEEDS = itertools.count()
+
+
+def draw(rng, junk, shape):
+    share, mean, sd = JUNK[junk]
+    return np.where(rng.random(shape) < share, rng.normal(mean, sd, shape), rng.normal(size=shape))
+
+
+def ours(*samples):
+    return location_test(*samples).pvalue
+
+
+def lqrt_pvalue(x, y=None):
+    import lqrt
+
+    if y is None:
+        return lqrt.lqrtest_1samp(x, 0, random_state=next(SEEDS)).pvalue
+    return lqrt.lqrtest_ind(x, y, equal_var=False, random_state=next(SEEDS)).pvalue
+
+
+def student(x, y=None):
+    return (stats.ttest_1samp(x, 0) if y is None else stats.ttest_ind(x, y, equal_var=False)).pvalue
+
+
+def rejections(test, groups, junk, n, count, effect=0.0):
+    """Return the share of p-values under 0.05; ``effect`` is in clean standard errors."""
+    rng = np.random.default_rng([groups, n, list(JUNK).index(junk)])
+    cases = draw(rng, junk, (count, groups, n))
+    cases[:, 1:] *= 2
+    cases[:, 0] -= effect * np.sqrt((1 if groups == 1 else 5) / n)
+    return f"{np.mean([test(*case) < 0.05 for case in cases]):.1%}"
+
+
+def size(count=2000):
+    sizes = (10, 20, 50, 500)
+    print("| Samples | Junk | " + " | ".join(f"n = {n}" for n in sizes) + " |\n" + "|---" * 6 + "|")
+    for groups in (1, 2):
+        for junk in JUNK:
+            cells = [rejections(ours, groups, junk, n, count) for n in sizes]
+            print(f"| {groups} | {junk} | {' | '.join(cells)} |", flush=True)
+
+
+def power(count=200):
+    print("| Samples | Junk | n | steadyfit | lqrt | t test |\n" + "|---" * 6 + "|")
+    for groups, n in ((1, 15), (1, 50), (2, 30)):
+        for junk in ("none", "20% N(0, 7²)", "20% N(10, 1)"):
+            cells = [rejections(t, groups, junk, n, count, 3) for t in (ours, lqrt_pvalue, student)]
+            print(f"| {groups} | {junk} | {n} | {' | '.join(cells)} |", flush=True)
+
+
+def speed():
+    rng, races = np.random.default_rng(0), []
+    for n in (20, 100, 1000, 10_000):
+        for groups in (1, 2):
+            case = draw(rng, "10% N(0, 7²)", (groups, n))
+            calls = (functools.partial(test, *case) for test in (ours, lqrt_pvalue))
+            races.append(Race(f"{groups} × {n:,} values", "lqrt", *calls, 20, rounds=4))
+    report(races)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
+    {"size": size, "power": power, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))
