@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from steadyfit.data.record import Intervals
     from steadyfit.families.generic.custom import custom_family
     from steadyfit.fitting import compare, fit, fit_many, reweight
+    from steadyfit.location import LocationTest, location_test
     from steadyfit.methods import Hellinger, MLq
+    from steadyfit.regression import Prediction, Regression, WaldTests, regress
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
@@ -31,20 +33,26 @@ __all__ = [
     "GoodnessOfFit",
     "Hellinger",
     "Intervals",
+    "LocationTest",
     "MLq",
+    "Prediction",
     "Ranking",
+    "Regression",
     "Trace",
+    "WaldTests",
     "compare",
     "custom_family",
     "datasets",
     "fit",
     "fit_many",
+    "location_test",
+    "regress",
     "reweight",
     "theory",
 ]
 
 # Names load on first use, so that the command line's help does not wait for NumPy.
-_SUBMODULES = {"datasets", "theory"}
+_SUBMODULES = {"datasets", "sklearn", "theory"}
 _HOMES = {
     "Bootstrap": "results.bootstrap",
     "Estimate": "results.derived",
@@ -53,13 +61,19 @@ _HOMES = {
     "GoodnessOfFit": "results.goodness",
     "Hellinger": "methods",
     "Intervals": "data.record",
+    "LocationTest": "location",
     "MLq": "methods",
+    "Prediction": "regression",
     "Ranking": "comparison",
+    "Regression": "regression",
     "Trace": "results.trace",
+    "WaldTests": "regression",
     "compare": "fitting",
     "custom_family": "families.generic.custom",
     "fit": "fitting",
     "fit_many": "fitting",
+    "location_test": "location",
+    "regress": "regression",
     "reweight": "fitting",
 }
 

@@ -68,6 +68,14 @@ class MLq:
                 check_positive("Each q in grid", q)
             object.__setattr__(self, "grid", tuple(map(float, self.grid)))
 
+    def describe(self, q: float) -> str:
+        """Return the method in a few words, given the q that it came to."""
+        if self.q == 1:
+            return "maximum likelihood (q = 1)"
+        chosen = ", chosen from the data" if self.q == "auto" else f", by {self.q!r}"
+        origin = chosen if isinstance(self.q, str) else ""
+        return f"{'' if self.corrected else 'raw '}maximum Lq-likelihood, q = {q:.4g}{origin}"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hellinger:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.errors import DataError, unknown_name
-from steadyfit.results.display import Printable, Summary, number, plural, rough
+from steadyfit.results.display import Printable, Summary, number, p_value, plural, rough
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
@@ -143,7 +143,7 @@ class Ranking(Printable):
             [
                 record["family"],
                 f"{record['behind']:,.1f}",
-                _pvalue(record["pvalue"]),
+                p_value(record["pvalue"]),
                 f"{record['n_outliers']:,}",
                 ", ".join(f"{name} {number(value)}" for name, value in record["params"].items()),
             ]
@@ -168,9 +168,3 @@ def _test(fit: Fit) -> GoodnessOfFit | None:
         return goodness_of_fit(fit._estimator, fit._data, fit._fit)
     except DataError:
         return None
-
-
-def _pvalue(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -132,9 +132,4 @@ class LqEstimator:
         return inverse @ model.vector(pull)
 
     def describe(self, fit: Estimates) -> str:
-        q, method = fit.tuning[0, 0], self.method
-        if method.q == 1:
-            return "maximum likelihood (q = 1)"
-        chosen = {"auto": ", chosen from the data"}.get(str(method.q), f", by {method.q!r}")
-        origin = chosen if isinstance(method.q, str) else ""
-        return f"{'' if method.corrected else 'raw '}maximum Lq-likelihood, q = {q:.4g}{origin}"
+        return self.method.describe(fit.tuning[0, 0])

@@ -96,6 +96,12 @@ def rough(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
 
 
+def p_value(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
 def interval(low: float, high: float, se: float = math.nan) -> str:
     return f"{number(low, se)} to {number(high, se)}"
 

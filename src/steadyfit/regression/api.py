@@ -1,0 +1,163 @@
+"""``regress``."""
+
+import sys
+import warnings
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.columns import as_column, frame_columns
+from steadyfit.errors import DataError, FitWarning
+from steadyfit.methods import MLq
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import thread_count
+from steadyfit.regression.arrays import Columns, Recipe, per_row
+from steadyfit.regression.design import Block, InMemory, Table
+from steadyfit.regression.estimator import estimate
+from steadyfit.regression.responses import Response, find_response
+from steadyfit.regression.result import Regression
+
+
+def regress(
+    formula: Any,
+    data: Any,
+    family: str = "normal",
+    *,
+    method: MLq | None = None,
+    offset: Any = None,
+    trials: Any = None,
+    intercept: bool = True,
+    n_jobs: int | None = None,
+) -> Regression:
+    """Fit a generalised linear model to the bulk of the rows, and find those that do not belong.
+
+    Parameters
+    ----------
+    formula : str or array-like
+        Such as ``"y ~ log(x) + C(group) * z + offset(log(days))"``, or the response itself.
+    data : data frame, dict or array-like
+        The formula's columns, or the predictors with one row a case. Rows with a missing value
+        are skipped and counted.
+    family : str
+        ``"normal"``; with a log link ``"exponential"``, ``"gamma"``, ``"poisson"`` or
+        ``"negative_binomial"``; or with a logit link ``"binomial"``.
+    method : MLq, optional
+        By default ``MLq()``, which chooses q from the data.
+    offset, trials : number, array-like or column name, optional
+        A known part of the linear predictor, and a binomial's number of trials.
+    intercept : bool
+        Whether to add one to arrays. A formula has one unless it says ``- 1``.
+    n_jobs : int, optional
+        Threads for large inputs; by default one a core.
+
+    Raises
+    ------
+    DataError
+        If the input cannot be fitted, as when a column depends on others.
+    FitError
+        If there is no finite estimate, as when the classes are separated.
+
+    Examples
+    --------
+    >>> x = np.arange(20.0)
+    >>> y = 1 + 2 * x + np.sin(7 * x)
+    >>> y[5] = 999
+    >>> model = regress("y ~ x", {"x": x, "y": y})
+    >>> round(model.params["x"], 1), model.outliers.nonzero()[0]
+    (2.0, array([5]))
+    """
+    response, method, threads = find_response(family), _checked(method), thread_count(n_jobs)
+    if trials is not None and not response.has_trials:
+        raise ValueError("trials belongs to family='binomial'; leave it out.")
+    if isinstance(formula, str) and not intercept:
+        raise ValueError("In a formula, leave out the intercept with '- 1'.")
+    caller = sys._getframe(1)
+    recipe, table = _read(
+        formula, data, ChainMap(caller.f_locals, caller.f_globals), response, intercept
+    )
+    with np.errstate(all="ignore"):
+        block = Block.of(
+            _with_options(table, data, offset, trials, response), response.family.support
+        )
+        design = InMemory(block, threads)
+        census = design.total(_count_kinds)
+        _check_rows(census, len(recipe.names), response, method)
+        fitted = estimate(design, int(census[0]), recipe.names, response, method)
+        result = Regression.of(fitted, design, recipe, method, census, (offset, trials))
+    for note in result.notes:
+        warnings.warn(note, FitWarning, stacklevel=2)
+    return result
+
+
+def _checked(method: Any) -> MLq:
+    if method is not None and not isinstance(method, MLq):
+        raise TypeError(f"Regression takes method=steadyfit.MLq(...), not {method!r}.")
+    method = method or MLq()
+    if isinstance(method.q, str) and method.q != "auto":
+        raise ValueError(f"q={method.q!r} is for one variable. Use q='auto' or a number.")
+    return method
+
+
+def _read(
+    formula: Any, data: Any, scope: Mapping[str, Any], response: Response, intercept: bool
+) -> tuple[Recipe, Table]:
+    if isinstance(formula, str):
+        from steadyfit.regression.formula import Formula
+
+        return Formula.of(formula, data, scope, response.has_trials)
+    if _is_table(formula) and not _is_table(data):
+        # scikit-learn's order, which cannot be mistaken.
+        formula, data = data, formula
+    y = as_column(formula).astype(float)
+    recipe, x = Columns.of(data, intercept)
+    if x.shape[1] != len(y):
+        raise DataError(f"The response has {len(y):,} rows and the predictors {x.shape[1]:,}.")
+    return recipe, Table(x, y)
+
+
+def _is_table(data: Any) -> bool:
+    named = isinstance(data, Mapping) or frame_columns(data) is not None
+    return named or (hasattr(data, "__len__") and len(data) > 0 and np.ndim(data) == 2)
+
+
+def _with_options(table: Table, data: Any, offset: Any, trials: Any, response: Response) -> Table:
+    count = len(table.y)
+    if (added := per_row("offset", offset, data, count)) is not None:
+        table = table._replace(offset=added if table.offset is None else added + table.offset)
+    if trials is not None and table.trials is not None:
+        raise ValueError("The response already gives successes + failures; leave out trials.")
+    if response.has_trials and table.trials is None:
+        table = table._replace(
+            trials=per_row("trials", 1 if trials is None else trials, data, count)
+        )
+    return table
+
+
+def _count_kinds(block: Block) -> Array:
+    return np.bincount(block.kind, minlength=3)
+
+
+def _check_rows(census: Array, width: int, response: Response, method: MLq) -> None:
+    used, missing, impossible = census.tolist()
+    robust = method.q == "auto" or float(method.q) < 1
+    if impossible and (impossible >= used or not robust):
+        needed = response.family.support.description
+        if response.has_trials:
+            needed = "0 or 1, or whole numbers up to trials=,"
+        way_out = "Choose a family that allows them."
+        if impossible < used:
+            way_out = "Remove them, or use the default method, which sets them aside."
+        raise DataError(
+            f"The {response.family.name} family needs {needed} and finite predictors, but "
+            f"{impossible:,} of {used + impossible:,} rows are not such. {way_out}"
+        )
+    if width == 0:
+        raise DataError("The model has no columns. Give it a predictor or an intercept.")
+    if used <= width:
+        skipped = f" ({missing:,} more have a missing value)" if missing else ""
+        raise DataError(
+            f"Too few rows: there are {used:,} usable ones{skipped} for {width:,} columns, and it "
+            "takes more rows than columns. Use fewer predictors or levels."
+        )

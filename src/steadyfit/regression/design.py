@@ -1,0 +1,114 @@
+"""The rows of a regression, visited block by block."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from steadyfit.errors import DataError
+from steadyfit.families.support import Support
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import ordered_map, slices
+
+Result = TypeVar("Result")
+MAX_COLUMNS = 1000
+# Squares of larger predictors would overflow.
+_LARGEST = 1e100
+_PIECE = 2**14
+USED, MISSING, IMPOSSIBLE = range(3)
+
+
+class Table(NamedTuple):
+    """A user's rows as floats. ``x`` has one predictor a row and belongs to this table alone."""
+
+    x: Array
+    y: Array
+    offset: Array | None = None
+    trials: Array | None = None
+
+
+class Block(NamedTuple):
+    """Rows ready to be summed. One that cannot be used has harmless values and weight 0."""
+
+    x: Array
+    y: Array  # on the family's working scale
+    offset: Array
+    trials: Array
+    weights: Array
+    kind: Array  # USED, MISSING or IMPOSSIBLE
+    observed: Array
+
+    @classmethod
+    def of(cls, table: Table, support: Support) -> "Block":
+        x, count = table.x, len(table.y)
+        offset = np.zeros(count) if table.offset is None else table.offset
+        trials = np.ones(count) if table.trials is None else table.trials
+        y = support.to_working(table.y)
+        # One pass over x: a sum is NaN if a value is, and huge if a value is.
+        size = np.abs(offset) + np.abs(trials) + np.sqrt(np.einsum("ij,ij->j", x, x))
+        impossible = np.isinf(y) | (size > _LARGEST)
+        if table.trials is not None:
+            impossible |= (y > trials) | (trials != np.floor(trials))
+        missing = np.isnan(size) | np.isnan(table.y) | ((trials == 0) & (y == 0))
+        kind = np.where(missing, MISSING, IMPOSSIBLE * impossible).astype(np.int8)
+        if (unused := kind != USED).any():
+            x[:, unused] = 0.0
+            y, offset, trials = (
+                np.where(unused, *pair) for pair in ((0, y), (0, offset), (1, trials))
+            )
+        return cls(x, y, offset, trials, 1.0 - unused, kind, table.y)
+
+    @property
+    def size(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array | slice) -> "Block":
+        return Block(*[field[..., rows] for field in self])
+
+
+class Design(ABC):
+    """The blocks of one regression, wherever they are kept."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Block], Result]) -> list[Result]:
+        """Return ``function`` of each block, in order. Its results must be small."""
+
+    def total(self, function: Callable[[Block], Array]) -> Array:
+        return functools.reduce(np.add, self.map(function))
+
+    def each(self, function: Callable[[Block], Array]) -> Any:
+        """Return one result per row."""
+        return np.concatenate(self.map(function))
+
+    def sample(self, chance: Callable[[Block], Array | float]) -> Block:
+        """Return usable rows from all over, each taken with its chance."""
+        parts = self.map(functools.partial(_thin, chance))
+        return Block(*[np.concatenate(fields, axis=-1) for fields in zip(*parts, strict=True)])
+
+
+def _thin(chance: Callable[[Block], Array | float], block: Block) -> Block:
+    # Multiples of the golden ratio are evenly spread, yet in step with no pattern in the rows.
+    draws = np.arange(1, block.size + 1) * 0.6180339887498949
+    return block.take((draws - np.floor(draws) < chance(block)) & (block.kind == USED))
+
+
+class InMemory(Design):
+    def __init__(self, block: Block, threads: int = 1) -> None:
+        self.block, self._threads = block, threads
+
+    def map(self, function: Callable[[Block], Result]) -> list[Result]:
+        if self.block.size <= _PIECE:
+            with np.errstate(all="ignore"):
+                return [function(self.block)]
+        pieces = slices(self.block.size, _PIECE)
+        return ordered_map(lambda piece: function(self.block.take(piece)), pieces, self._threads)
+
+
+def check_width(columns: int, cause: str = "") -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(
+            f"The model would have {columns:,} columns{cause}, and the limit is {MAX_COLUMNS:,}. "
+            "Leave out a predictor, or merge the levels of a factor."
+        )

@@ -1,0 +1,91 @@
+"""What a fit makes of each row. Each function maps a block to one value a row."""
+
+import numpy as np
+
+from steadyfit.engine.flags import cut_score
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
+from steadyfit.regression.design import IMPOSSIBLE, USED, Block
+from steadyfit.regression.estimator import Fitted
+from steadyfit.regression.scores import normal_scores
+
+_BINS_PER_SCORE, _BINS = 100, 1000
+
+
+def _if_used(block: Block, values: Array) -> Array:
+    return np.where(block.kind == USED, values, np.nan)
+
+
+def fitted_means(fit: Fitted, block: Block) -> Array:
+    return _if_used(
+        block, fit.glm.weighting.response.mean(fit.glm.eta(fit.theta, block), block.trials)
+    )
+
+
+def residuals(fit: Fitted, block: Block) -> Array:
+    return block.observed - fitted_means(fit, block)
+
+
+def log_weights(fit: Fitted, block: Block) -> Array:
+    glm = fit.glm
+    terms = glm.row_terms(fit.theta, fit.power, block, glm.basis.whitened(block))
+    logs = terms.log_share[0] if glm.weighting.corrected else fit.power * terms.value[0]
+    return np.where(block.kind == USED, np.fmax(logs, -np.inf) if fit.q != 1 else 0.0, -np.inf)
+
+
+def greatest_log_weight(fit: Fitted, block: Block) -> float:
+    return float(log_weights(fit, block).max(initial=-np.inf))
+
+
+def weights(fit: Fitted, greatest: float, block: Block) -> Array:
+    return np.exp(log_weights(fit, block) - greatest)
+
+
+def eta_variance(fit: Fitted, x: Array) -> Array:
+    width = fit.glm.width
+    return np.vecdot(x, fit.cov[:width, :width] @ x, axis=0).clip(0)
+
+
+def noise_variance(fit: Fitted, eta: Array, trials: Array) -> Array:
+    """Return the variance of one row on the scale of η: the inverse of its information."""
+    glm, phi = fit.glm, fit.glm.phi(fit.theta)
+    weighting, zeros = glm.weighting, np.zeros_like(eta)
+    information = weighting.terms(zeros, eta, zeros[None], phi, trials, np.zeros(1)).metric[0][0]
+    return fit.overdispersion * weighting.response.eta_unit(phi) ** 2 / information + zeros
+
+
+def leverages(fit: Fitted, block: Block) -> Array:
+    noise = noise_variance(fit, fit.glm.eta(fit.theta, block), block.trials)
+    return _if_used(block, eta_variance(fit, block.x) / noise)
+
+
+def standardised(fit: Fitted, block: Block) -> Array:
+    """Return normal scores that allow for overdispersion and for the error of the fit itself."""
+    # A far row is judged by the fit's error there, unless the fit says that it is a poor guide.
+    leverage = np.fmin(leverages(fit, block), 10.0)
+    scores = normal_scores(fit.glm, fit.theta, block)
+    return _if_used(block, scores / np.sqrt(fit.overdispersion * (1 + leverage)))
+
+
+def score_histogram(fit: Fitted, block: Block) -> Array:
+    scores = np.abs(standardised(fit, block)[block.kind == USED])
+    return np.bincount(
+        np.fmin(scores * _BINS_PER_SCORE, _BINS - 1).astype(np.intp), minlength=_BINS
+    )
+
+
+def cutoff(histogram: Array, df: float) -> float:
+    """Return the score beyond which rows are outliers."""
+    tails = scipy_special().ndtr(-np.arange(0.5, _BINS) / _BINS_PER_SCORE)[histogram > 0]
+    counts = histogram[histogram > 0].astype(float)
+    return float(cut_score(tails[None], counts[None], counts.sum(keepdims=True), np.array([df]))[0])
+
+
+def flags(fit: Fitted, cut: float, block: Block) -> Array:
+    return (np.abs(standardised(fit, block)) > cut) | (block.kind == IMPOSSIBLE)
+
+
+def flagged_rows(fit: Fitted, cut: float, limit: int, block: Block) -> tuple[int, int, Array]:
+    """Return the block's length, its number of outliers, and the places of the first few."""
+    places = np.flatnonzero(flags(fit, cut, block))
+    return block.size, len(places), places[:limit]

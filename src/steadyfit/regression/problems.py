@@ -1,0 +1,132 @@
+"""Fits that do not exist, or that need a word of warning."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steadyfit.engine.path import is_sound
+from steadyfit.engine.screening import LEAST_SHARE
+from steadyfit.engine.solver import Solution, maximise
+from steadyfit.errors import DataError, FitError
+from steadyfit.numerics import Array
+from steadyfit.regression.design import Block, InMemory
+from steadyfit.regression.objective import Glm, GlmObjective
+from steadyfit.regression.responses import Response
+
+# Relative to the most that the rows say of any direction, this little is nothing.
+_NO_INFORMATION = 1e-10
+# Robust weights that stretch the predictor this much have all but separated the classes.
+_STRETCHED = 3.0
+
+
+def check_response(response: Response, probe: Block) -> None:
+    observed = probe.observed / probe.trials if response.has_trials else probe.observed
+    if observed.min() == observed.max() and not probe.offset.any() and probe.size < 2000:
+        raise DataError(
+            f"All values of the response are equal (to {probe.observed[0]:.12g}), so there is "
+            "nothing to explain. Check that this is the right column."
+        )
+
+
+def least_spread(probe: Block, t: Array) -> float:
+    """Return a floor for a start's spread: a part of the step, if the response has few values."""
+    distinct = np.unique(probe.y)
+    coarse = 1 < len(distinct) <= probe.size / 4
+    return float(max(0.4 * np.median(np.diff(distinct)) if coarse else 0.0, _dust(t)))
+
+
+def _dust(t: Array) -> float:
+    middle = np.median(t)
+    return float(max(1e-9 * np.median(np.abs(t - middle)), 1e-13 * abs(middle), 1e-150))
+
+
+def exact_share(
+    residuals: Array, t: Array, probe: Block, robust: bool
+) -> tuple[float, float | None]:
+    """Return the rounding error of a residual, and the share of rows within it if they are most."""
+    tolerance, distance = _dust(t), np.abs(residuals)
+    exact = distance <= tolerance
+    needed = (len(t) + len(probe.x) + 1) / 2 if robust else len(t)
+    if exact.sum() < needed:
+        return tolerance, None
+    # A coarse response can match a plane in most rows; the others then lie a step or two off.
+    if not exact.all() and np.median(distance[~exact]) <= 5 * least_spread(probe, t):
+        return tolerance, None
+    return tolerance, float(exact.mean())
+
+
+def exact_fit_note(share: float) -> str:
+    rows = "All rows" if share == 1 else f"{share:.0%} of the rows"
+    return (
+        f"{rows} lie on the fitted surface: an exact fit, with no scatter from which to estimate "
+        "errors. Check that the response was not computed from the predictors."
+    )
+
+
+def doubts(response: Response, overdispersion: float, share: float) -> tuple[str, ...]:
+    if overdispersion > 1:
+        way_out = "" if response.has_trials else " The negative_binomial family allows for that."
+        return (
+            f"The counts are overdispersed: they vary about {overdispersion:.2g} times as much as "
+            f"the {response.family.name} family allows. Errors and flags take that into account."
+            f"{way_out}",
+        )
+    if share < LEAST_SHARE:
+        return (
+            f"The fit accounts for only about {share:.0%} of the rows, so it describes a cluster "
+            "and not the bulk. Use a q nearer 1, or another model.",
+        )
+    return ()
+
+
+def separation_after_downweighting(
+    glm: Glm, probe: Block, fits: Solution, levels: Array, chosen: int
+) -> tuple[str, ...]:
+    """Say if a few rows are all that keep the two classes from being separated."""
+    if not glm.weighting.response.has_trials:
+        return ()
+    reach = np.array([np.median(np.abs(glm.eta(theta[:, None], probe))) for theta in fits.theta.T])
+    stretched = (reach > _STRETCHED * max(reach[-1], 1.0)) & (levels >= 0.6)
+    if not (stretched.any() and is_sound(fits)[-1] and (~is_sound(fits) | stretched)[0]):
+        return ()
+    return (
+        f"The classes are separated, or nearly, once a few rows lose their weight (from q = "
+        f"{levels[stretched].max():g} down). The coefficients rest on those rows, so their size "
+        f"at q = {levels[chosen]:g} is uncertain; see the weights.",
+    )
+
+
+def _has_maximum(fit: Solution) -> bool:
+    if not (fit.converged[0] and np.isfinite(fit.local.value[0] + fit.local.metric.sum())):
+        return False
+    return bool(np.linalg.eigvalsh(fit.local.metric[:, :, 0])[0] > _NO_INFORMATION)
+
+
+def raise_if_failed(
+    glm: Glm, fit: Solution, probe: Block, start: Array, names: Sequence[str], q: float
+) -> None:
+    response = glm.weighting.response
+    if glm.on_bound(fit.theta)[0]:
+        meaning = response.family.bounds[0].meaning.replace(", or fix the size", "")
+        raise FitError(f"The {response.family.name} fit {meaning}")
+    if _has_maximum(fit):
+        return
+    if response.shifts:
+        collapsed = response.dispersion and abs(fit.theta[-1, 0] - start[-1, 0]) > 4
+        cause = "collapses onto a few rows" if collapsed else "did not converge"
+        raise FitError(f"At q = {q:g} the fit {cause}. Use a q nearer 1, or fewer predictors.")
+    plain = maximise(GlmObjective(glm, InMemory(probe), np.zeros(1)), start)
+    if q < 1 and _has_maximum(plain):
+        raise FitError(
+            f"At q = {q:g} there is no finite estimate: the data are separated once a few rows "
+            "lose their weight. Use a q nearer 1, or the default."
+        )
+    growth = np.abs(glm.basis.matrix @ (plain.theta - start)[: glm.width, 0]) * np.ptp(
+        probe.x, axis=1
+    )
+    running = [name for name, size in zip(names, growth, strict=True) if size > 0.2 * growth.max()]
+    outcome = "classes" if response.has_trials else "zeros and the other counts"
+    raise FitError(
+        f"The {outcome} are separated by {', '.join(running[:6]) or 'the predictors'}, so there is "
+        "no finite estimate. Leave out or merge what separates them."
+    )
