@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.multivariate.normal import Normal
+from steadyfit.multivariate.products import cross
 from steadyfit.multivariate.table import Table
 from steadyfit.numerics import Array
 
@@ -40,7 +40,8 @@ class Point(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        return self.converged and self.inside > LEAST_SHARE
+        """Whether this is a maximum that describes most rows, and not a cluster."""
+        return self.converged and self.inside > 0.5
 
 
 def evaluate(table: Table, n: float, power: float, normal: Normal) -> Point:
@@ -64,7 +65,7 @@ def _sums(normal: Normal, power: float, values: Array, counts: Array | None) -> 
     usual = len(z) + 4 * math.sqrt(2 * len(z)) + 5
     totals = weights.sum(), counts.sum(where=squares < usual), (weights * squares * squares).sum()
     weighted = z * weights
-    return np.concatenate([totals, weighted.sum(axis=1), (weighted @ z.T).ravel()])
+    return np.concatenate([totals, weighted.sum(axis=1), cross(weighted, z).ravel()])
 
 
 def climb(

@@ -96,7 +96,7 @@ def fit_kernel(table: Table, n: float, method: Hellinger, pilot: Normal) -> Kern
     model = origin.moved(mean, cov / 2)
     log_model = -0.5 * (model.whiten(nodes)[1] + d * math.log(2 * math.pi))
     log_model -= np.log(model.root.diagonal()).sum()
-    affinity = float(np.sqrt(density.ravel()) @ np.exp(0.5 * log_model) * step**d)
+    affinity = float(np.sqrt(density.ravel() * np.exp(log_model)).sum() * step**d)
     log_ratio = log_model.reshape(density.shape) - np.log(density + 1e-300)
     return KernelFit(pilot.moved(mean, unsmoothed), bandwidth, affinity, pilot, log_ratio)
 

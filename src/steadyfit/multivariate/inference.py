@@ -8,6 +8,7 @@ import numpy as np
 from steadyfit.engine.flags import FALSE_DISCOVERY_RATE, cut_score
 from steadyfit.multivariate.climb import Point
 from steadyfit.multivariate.normal import Normal
+from steadyfit.multivariate.products import cross, transform
 from steadyfit.multivariate.table import Table, occurrences
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.special import scipy_special
@@ -38,9 +39,9 @@ def standard_errors(table: Table, n: float, power: float, fit: Point) -> tuple[A
     slopes = tilted / d * (1 / size - 1 / shape), -1 / size
     sums = table.total(functools.partial(_influence_sums, fit.normal, power, slopes))
     (mass, radial), of_mean = sums[:2], sums[2 : 2 + d]
-    fourth, cross = sums[2 + d :].reshape(2, d, d)
+    fourth, mixed = sums[2 + d :].reshape(2, d, d)
     gain = tilted / shape
-    of_cov = gain**2 * fourth + 2 * gain * correlation * cross + radial * correlation**2
+    of_cov = gain**2 * fourth + 2 * gain * correlation * mixed + radial * correlation**2
     of_mean, of_cov = tilted**2 * of_mean / mass**2, (of_cov + of_cov.T) / (2 * mass**2)
     if power > -0.5:
         # In small samples the sandwich is noisy and runs low, and intervals would undercover.
@@ -55,11 +56,13 @@ def _influence_sums(
 ) -> Array:
     z, squares, weights, counts = normal.weigh(power, values, counts)
     # Each factor takes a root of the weight first, so that remote rows give 0 and not 0 × ∞.
-    r = (normal.unit_root @ z) * np.sqrt(weights)
+    r = transform(normal.unit_root, z) * np.sqrt(weights)
     radial, r2 = weights * (slopes[0] * squares + slopes[1]), r * r
-    totals = counts @ weights, counts @ radial**2
-    fourth, cross = (r2 * counts) @ r2.T, (r * (counts * radial)) @ r.T
-    return np.concatenate([totals, r2 @ (counts * weights), fourth.ravel(), cross.ravel()])
+    totals = (counts * weights).sum(), (counts * radial**2).sum()
+    fourth, mixed = cross(r2 * counts, r2), cross(r * (counts * radial), r)
+    return np.concatenate(
+        [totals, (r2 * (counts * weights)).sum(axis=1), fourth.ravel(), mixed.ravel()]
+    )
 
 
 def distance_quantile(tail: float, d: int, rows: float) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyfit.multivariate.products import cross, transform
 from steadyfit.multivariate.table import centre_and_scale
 from steadyfit.numerics import Array
 
@@ -74,9 +75,9 @@ class Normal:
     def fitted_to(self, z: Array, weights: Array) -> "Normal":
         """Return the weighted likelihood fit to points that this normal has whitened."""
         shares = weights / weights.sum()
-        mean = z @ shares
-        spread = (z - mean[:, None]) * np.sqrt(shares)
-        return self.moved(mean, spread @ spread.T)
+        mean = (z * shares).sum(axis=1)
+        gaps = z - mean[:, None]
+        return self.moved(mean, cross(gaps * shares, gaps))
 
     def seen_from(self, other: "Normal") -> tuple[Array, Array]:
         """Return the mean and covariance in the whitened coordinates of ``other``."""
@@ -88,7 +89,7 @@ class Normal:
 
         Missing and remote rows get the point 0 and an infinite distance.
         """
-        z = (self.inverse_root / self.scale) @ (values.T - self.centre[:, None])
+        z = transform(self.inverse_root / self.scale, values.T - self.centre[:, None])
         z -= (self.inverse_root @ self.mean)[:, None]
         squares = np.einsum("ij,ij->j", z, z)
         if not squares.max(initial=0.0) < _REMOTE:
@@ -98,7 +99,9 @@ class Normal:
 
     def distances(self, values: Array, counts: Array | None = None) -> Array:
         """Return Mahalanobis distances; NaN for missing rows."""
-        return np.where(np.isnan(values).any(axis=1), np.nan, np.sqrt(self.whiten(values)[1]))
+        with np.errstate(all="ignore"):
+            distances = np.sqrt(self.whiten(values)[1])
+        return np.where(np.isnan(values).any(axis=1), np.nan, distances)
 
     def weigh(self, power: float, values: Array, counts: Array | None) -> tuple[Array, ...]:
         """Return whitened rows, finite squared distances, Lq weights and counts.

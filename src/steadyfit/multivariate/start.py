@@ -9,6 +9,7 @@ import numpy as np
 
 from steadyfit.multivariate.inference import distance_quantile
 from steadyfit.multivariate.normal import Normal
+from steadyfit.multivariate.products import cross, transform
 from steadyfit.numerics import Array
 
 # Rows this many times further out than the median row take no part in the search.
@@ -30,7 +31,7 @@ def starts(rows: Array, columns: Normal) -> list[Normal]:
         if whole.is_flat:
             return [whole, columns.fitted_to(z, squares < np.inf)]
         points, distances = whole.whiten(rows)
-        projections = _directions(points[:, kept]) @ points
+        projections = transform(_directions(points[:, kept]), points)
         ordered = np.sort(projections[:, kept], axis=1)
         if len(guesses) == 1:
             outlyingness = _outlyingness(projections, ordered, half)
@@ -52,17 +53,18 @@ def _directions(points: Array) -> Array:
     """Return unit vectors, one a row, along which whitened points look least normal."""
     d, n = points.shape
     squares = np.einsum("ij,ij->j", points, points)
-    axes = np.linalg.eigh((points * squares) @ points.T)[1].T
+    axes = np.linalg.eigh(cross(points * squares, points))[1].T
     if d > 2 * _SEED_AXES:
         axes = np.vstack([axes[:_SEED_AXES], axes[-_SEED_AXES:]])
     ranks = np.linspace(0, n - 1, _SEED_ROWS).astype(int)
-    seeds = _unit(np.vstack([points @ squares, axes, points[:, np.argsort(squares)[ranks]].T]))
+    skew = (points * squares).sum(axis=1)
+    seeds = _unit(np.vstack([skew, axes, points[:, np.argsort(squares)[ranks]].T]))
     skewed = peaked = seeds
     for _ in range(_PURSUIT_STEPS):
-        along = skewed @ points
-        skewed = _unit((along * along) @ points.T)
-        along = peaked @ points
-        peaked = _unit((along * along * along) @ points.T - 3 * n * peaked)
+        along = transform(skewed, points)
+        skewed = _unit(cross(along * along, points))
+        along = transform(peaked, points)
+        peaked = _unit(cross(along * along * along, points) - 3 * n * peaked)
     return np.vstack([seeds, skewed, peaked])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
 from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
+from steadyfit.multivariate.products import is_thin
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, slices
 
@@ -66,7 +67,10 @@ class ArrayTable(Table):
     ) -> None:
         self._values, self._counts, self.names = values, counts, names
         self.width = values.shape[1]
-        self._threads = threads if values.size >= _THREADS_FROM else 1
+        # BLAS shares out the products of a wide table itself.
+        self._threads = (
+            threads if values.size >= _THREADS_FROM and is_thin(self.width, self.width) else 1
+        )
         step = max(_BLOCK_CELLS // self.width, _LEAST_BLOCK_ROWS)
         self._blocks = slices(len(values), step) or [slice(0, 0)]
 
