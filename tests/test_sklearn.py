@@ -1,0 +1,181 @@
+"""The scikit-learn estimators: its own checks, its own estimators on the clean rows, hard data."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import special
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import steadyfit as sf
+from steadyfit.sklearn import MLqClassifier, MLqCovariance, MLqOutlierDetector, MLqRegressor
+
+SLOPES = np.array([1.0, -0.5, 0.25])
+
+
+def cloud(n=300, junk=30, seed=0):
+    table = np.random.default_rng(seed).normal(size=(n, 3)) @ np.triu(np.ones((3, 3)))
+    table[:junk] += [15, -15, 15]
+    return table
+
+
+def design(n=400):
+    rng = np.random.default_rng(1)
+    return rng, rng.normal(size=(n, 3))
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+@parametrize_with_checks(
+    [
+        MLqCovariance(),
+        MLqOutlierDetector(),
+        MLqOutlierDetector(contamination=0.1),
+        MLqRegressor(),
+        MLqRegressor(family="gamma"),
+        MLqClassifier(),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_without_scikit_learn_the_import_says_how_to_install_it():
+    code = "import sys; sys.modules['sklearn'] = None; import steadyfit.sklearn"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip install 'steadyfit[sklearn]'" in done.stderr
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_covariance_is_that_of_the_clean_rows(centred):
+    table = cloud() + 0.5
+    ours = MLqCovariance(assume_centered=centred).fit(table)
+    clean = EmpiricalCovariance(assume_centered=centred).fit(table[30:])
+    assert ours.location_ == approx(clean.location_, abs=0.05)
+    assert ours.covariance_ == approx(clean.covariance_, abs=0.15)
+    assert ours.precision_ @ ours.covariance_ == approx(np.eye(3), abs=1e-9)
+    assert ours.dist_[30:] == approx(clean.mahalanobis(table[30:]), rel=0.15, abs=0.2)
+    assert ours.score(table[30:]) == approx(clean.score(table[30:]), abs=0.01)
+    assert not ours.support_[:30].any() and ours.support_[30:].mean() > 0.98
+
+
+def test_distances_do_not_depend_on_units():
+    table = cloud()
+    expected = MLqCovariance().fit(table).dist_
+    assert MLqCovariance().fit(table * [1e-9, 1, 1e9]).dist_ == approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("extra", ["sum", "constant", "dummy"])
+def test_a_degenerate_column_leaves_the_covariance_robust(extra):
+    table = cloud()
+    column = {"sum": table.sum(axis=1), "constant": np.full(300, 0.1)}.get(extra)
+    table = np.column_stack([table, np.arange(300) % 5 == 0 if column is None else column])
+    with pytest.warns(sf.FitWarning, match="no fit.*(singular|hyperplane|Too few rows)"):
+        ours = MLqOutlierDetector().fit(table)
+    assert ours.covariance_ == approx(np.cov(table[30:].T), rel=0.1, abs=0.03)
+    flags = ours.predict(table)
+    assert (flags[:30] == -1).all() and (flags[30:] == 1).mean() > 0.93
+    assert (ours.predict(table[30:] + np.array([0, 0, 0, 3])) == -1).all()
+
+
+def test_more_columns_than_rows_give_an_invertible_covariance():
+    table = np.random.default_rng(0).normal(size=(8, 20))
+    with pytest.warns(sf.FitWarning, match="no fit.*(singular|hyperplane|Too few rows)"):
+        ours = MLqCovariance().fit(table)
+    assert np.linalg.cond(ours.covariance_) < 1e3
+
+
+def test_the_detector_keeps_its_rate_on_new_rows():
+    table, new = cloud(2000, 300), cloud(20_000, 0, seed=1)
+    detector = MLqOutlierDetector().fit(table)
+    assert (detector.predict(table[:300]) == -1).all()
+    assert (detector.predict(new) == -1).mean() == approx(0.025, abs=0.012)  # 3 errors
+    assert (MLqOutlierDetector(contamination=0.2).fit_predict(table) == -1).sum() == 400
+
+
+def test_the_regressor_in_a_pipeline_matches_least_squares_on_the_clean_rows():
+    rng, table = design()
+    y = 2 + table @ SLOPES + rng.normal(size=400)
+    y[:20] += 50
+    table[20:40, 0] += 10
+    frame = pd.DataFrame(table, columns=["a", "Intercept", "c"])
+    search = GridSearchCV(MLqRegressor(), {"q": ["auto", 1]}, scoring="neg_median_absolute_error")
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), search).fit(frame, y)
+    clean = LinearRegression().fit(table[40:], y[40:]).predict(table[40:])
+    assert pipeline.predict(frame[40:]) == approx(clean, abs=0.2)
+    assert search.best_estimator_.outliers_[:20].all()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_q_of_one_gives_the_plain_fits(intercept):
+    rng, table = design()
+    exact = {"fit_intercept": intercept, "solver": "newton-cholesky", "tol": 1e-10}
+    counts = rng.poisson(np.exp(table @ SLOPES))
+    ours = MLqRegressor(family="poisson", q=1, fit_intercept=intercept).fit(table, counts)
+    plain = PoissonRegressor(alpha=0, **exact).fit(table, counts)
+    assert ours.predict(table) == approx(plain.predict(table), rel=1e-5)
+    labels = np.where(rng.random(400) < special.expit(table @ SLOPES), "yes", "no")
+    ours = MLqClassifier(q=1, fit_intercept=intercept).fit(table, labels)
+    plain = LogisticRegression(C=1e12, **exact).fit(table, labels)
+    assert ours.predict_proba(table) == approx(plain.predict_proba(table), abs=1e-5)
+
+
+def test_the_classifier_resists_far_mislabelled_rows():
+    rng, table = design(1000)
+    labels = rng.random(1000) < special.expit(table @ (2 * SLOPES))
+    table[:40, 0], labels[:40] = table[:40, 0] + 10, False
+    clean = LogisticRegression(C=1e6).fit(table[40:], labels[40:])
+    assert MLqClassifier().fit(table, labels).coef_ == approx(clean.coef_, abs=0.25)
+
+
+def test_dependent_columns_leave_the_regressor_robust():
+    rng, table = design()
+    y = table @ SLOPES + rng.normal(size=400) + 50 * (np.arange(400) < 40)
+    wide = np.column_stack([np.full(400, 3.0), table, table.sum(axis=1)])
+    with pytest.warns(sf.FitWarning, match=r"columns \[0, 4\]"):
+        ours = MLqRegressor().fit(wide, y)
+    assert ours.predict(wide) == approx(MLqRegressor().fit(table, y).predict(table))
+
+
+@pytest.mark.parametrize("junk", [0, 40])
+def test_an_exact_fit_is_found(junk):
+    table = design()[1]
+    y = 2 + table @ SLOPES + 50 * (np.arange(400) < junk)
+    with pytest.warns(sf.FitWarning, match="exact"):
+        ours = MLqRegressor().fit(table, y)
+    assert [ours.intercept_, *ours.coef_] == approx([2, *SLOPES], abs=1e-3)
+    assert ours.outliers_.nonzero()[0].tolist() == list(range(junk))
+
+
+def test_impossible_responses_stay_an_error():
+    with pytest.raises(sf.DataError, match="poisson family needs"):
+        MLqRegressor(family="poisson").fit(cloud(), -np.arange(300))
+
+
+def test_separable_classes_are_separated():
+    table = design()[1] * [1e-6, 1, 1e6]
+    labels = table[:, 0] > 0
+    with pytest.warns(sf.FitWarning, match="(?i)separat"):
+        assert MLqClassifier().fit(table, labels).score(table, labels) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (MLqRegressor(family="binomial"), "Unknown family"),
+        (MLqRegressor(q=-1), "above 0"),
+        (MLqCovariance(q="best"), "Unknown strategy"),
+        (MLqOutlierDetector(contamination=0.7), "at most 0.5"),
+        (MLqClassifier(), "OneVsRestClassifier"),
+    ],
+)
+def test_bad_options_are_refused(estimator, message):
+    with pytest.raises(ValueError, match=message):
+        estimator.fit(cloud(), np.arange(300) % 3)
