@@ -8,7 +8,7 @@ from pytest import approx
 from typer.testing import CliRunner
 
 from steadyfit.cli.app import app
-from steadyfit.reproduction import contamination, efficiency, nerve, newcomb, pak
+from steadyfit.reproduction import contamination, efficiency, nerve, newcomb, pak, regression
 from steadyfit.reproduction.study import Study, measure, ratio, simulate, unfitted
 
 SMALL = Study(scale=0.15, seed=1)
@@ -128,17 +128,34 @@ def test_paks_worked_example():
         assert table[label][0].value == approx(expected, abs=2e-5)
 
 
+def test_table_5_shows_no_gain_but_by_the_slip():
+    (table,) = regression.table_5(Study(scale=0.1, seed=1))
+    for p in (2, 4, 8, 16):
+        assert values(table[f"p = {p}"]) == approx([0.995] * 4, abs=0.02)
+    assert all(1.8 < ratio < 3 for ratio in values(table["p = 2, MLE scored wrongly"]))
+
+
+def test_table_6_tends_to_the_error_of_the_true_coefficients():
+    (table,) = regression.table_6(Study(scale=0.1, seed=1))
+    # Each fitted coefficient adds about 1/n.
+    limit = np.pi**2 / 6 + np.euler_gamma**2
+    assert_agrees(table["p = 2: MLE"], limit + 2 / np.array([25, 50, 100]), error=0.01)
+    for p in (2, 4, 8, 10):
+        assert values(table[f"p = {p}: MLE over MLqE"]) == approx([1.01] * 3, abs=0.04)
+    assert table["p = 10: ridge"][0].value < table["p = 10: MLE"][0].value
+
+
 def test_the_command_writes_every_table_and_figure(tmp_path):
     result = run("--out", tmp_path / "new", "--scale", 0.001)
     assert result.exit_code == 0
-    assert "report.md" in result.stdout and "13/13" in result.stderr
+    assert "report.md" in result.stdout and "15/15" in result.stderr
     assert "Skipped Ferrari, Example 6.1 and Table 1" in result.stderr
     report = (tmp_path / "new" / "report.md").read_text(encoding="utf-8")
     figures = re.findall(r"\]\((.+\.png)\)", report)
     assert len(figures) == 8 and "--nerve" in report and "nan" not in report
     assert all((tmp_path / "new" / name).read_bytes()[:4] == b"\x89PNG" for name in figures)
     tables = [block.splitlines() for block in report.split("\n\n") if block.startswith("|")]
-    assert len(tables) >= 9
+    assert len(tables) >= 11
     assert all(len({line.count("|") for line in table}) == 1 for table in tables)
 
 

@@ -5,7 +5,15 @@ A part is a function from a `Study` to its exhibits. A new one is an entry in ``
 
 from collections.abc import Callable, Sequence
 
-from steadyfit.reproduction import algorithm, contamination, efficiency, nerve, newcomb, pak
+from steadyfit.reproduction import (
+    algorithm,
+    contamination,
+    efficiency,
+    nerve,
+    newcomb,
+    pak,
+    regression,
+)
 from steadyfit.reproduction.exhibits import Exhibit
 from steadyfit.reproduction.study import Study
 
@@ -14,6 +22,8 @@ PARTS: dict[str, Callable[[Study], Sequence[Exhibit]]] = {
     "Ferrari, Table 2 and Figure 5": newcomb.table_2_and_figure_5,
     "Ferrari, Table 3": contamination.table_3,
     "Ferrari, Table 4": efficiency.table_4,
+    "Ferrari, Table 5": regression.table_5,
+    "Ferrari, Table 6": regression.table_6,
     "Ferrari, Figure 1": algorithm.figure_1,
     "Ferrari, Figure 2": efficiency.figure_2,
     "Ferrari, Figure 3": efficiency.figure_3,
