@@ -37,7 +37,7 @@ _MULTIVARIATE = "multivariate_normal"
 
 
 @overload
-def fit(  # type: ignore[overload-overlap]
+def fit(
     x: Any,
     family: Literal["multivariate_normal"],
     *,
@@ -284,7 +284,7 @@ def _width(x: Any) -> int:
     """Return the number of columns of an array, a frame or a list of rows; otherwise 1."""
     if isinstance(x, list) and x and isinstance(x[0], list | tuple):
         return len(x[0])
-    shape = getattr(x, "shape", ())
+    shape: Any = getattr(x, "shape", ())
     return int(shape[1]) if len(shape) == 2 else 1
 
 

@@ -10,11 +10,12 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.methods import STRATEGIES, Hellinger, MLq
 from steadyfit.multivariate import hellinger
 from steadyfit.multivariate.climb import TOLERANCE, Point, climb, evaluate
+from steadyfit.multivariate.inference import distance_quantile
 from steadyfit.multivariate.normal import Normal
-from steadyfit.multivariate.planes import refuse_plane
+from steadyfit.multivariate.planes import refuse_plane, repeated_row
 from steadyfit.multivariate.start import starts
 from steadyfit.multivariate.table import ArrayTable, Table, occurrences
-from steadyfit.multivariate.tuning import choose_q, find_pilot, levels_for
+from steadyfit.multivariate.tuning import choose_q, find_pilot, has_swollen, levels_for
 from steadyfit.numerics import Array
 
 _FEW_ROWS_PER_COLUMN = 3
@@ -98,13 +99,14 @@ class _Search:
             return float(method.q), self._finish(method.q, self._widened(method.q, self._mle()))
         size, d = self.probe.shape
         levels = levels_for(size, d, all_rows=size == self.n)
+        rows = self.probe
         if method.start == "mle":
             guesses = [self._mle()]
             if not isinstance(method.q, str):
                 return float(method.q), self._finish(method.q, guesses[0])
         else:
-            guesses = starts(self.probe, self.columns)
-        found = find_pilot(self.probe, levels[levels < 1], guesses, self.refuse_plane)
+            rows, guesses = self._starts(levels)
+        found = find_pilot(rows, levels[levels < 1], guesses, self.refuse_plane)
         if not isinstance(method.q, str):
             start = self._mle() if found is None else found[1].normal
             return float(method.q), self._finish(method.q, start)
@@ -120,8 +122,48 @@ class _Search:
                 f"With {self.n:,} rows for {d} columns, only gross outliers can be told from the "
                 "bulk. Use more rows or fewer columns."
             )
-        q, start = choose_q(self.probe, levels[found[0] :], found[1])
-        return q, self._finish(q, start)
+        return self._finish_best(*choose_q(rows, levels[found[0] :], found[1]))
+
+    def _starts(self, levels: Array) -> tuple[Array, list[Normal]]:
+        """Return the rows on which to choose q, and robust starts.
+
+        Copies of one row draw robust fits toward collapse. If they lie within the bulk, no q can
+        set them aside, so they get no say in the choice.
+        """
+        copies = repeated_row(self.probe, self.columns)
+        if copies is not None and np.count_nonzero(~copies) > 2 * self.table.width:
+            others = self.probe[~copies]
+            guesses = starts(others, self.columns)
+            found = find_pilot(others, levels[levels < 1], guesses, self.refuse_plane)
+            if found is not None:
+                bulk, row = found[1].normal, self.probe[copies][:1]
+                if bulk.whiten(row)[1][0] > distance_quantile(0.01, row.size, len(others)):
+                    return self.probe, [bulk]
+                values = ", ".join(f"{value:.6g}" for value in row[0, :4])
+                self.notes.append(
+                    f"{copies.mean():.0%} of the rows are copies of ({values}"
+                    f"{', ...' * (row.size > 4)}), which lies within the bulk and distorts its "
+                    "covariance. If that row is a default or a sentinel, fit the others alone."
+                )
+                return others, [bulk]
+        return self.probe, starts(self.probe, self.columns)
+
+    def _finish_best(self, path: list[tuple[float, Normal]], level: int) -> tuple[float, Point]:
+        """Finish the chosen fit, or a neighbour if it slides into collapse or onto the junk."""
+        tried = set()
+        while True:
+            q, start = path[level]
+            tried.add(level)
+            try:
+                point = self._finish(q, start)
+            except FitError:
+                level = max(tried) + 1
+                if level == len(path):
+                    raise
+                continue
+            if level == 0 or level - 1 in tried or not has_swollen(start, point.normal):
+                return q, point
+            level -= 1
 
     def _mle(self) -> Normal:
         if self.table.total(functools.partial(_count_remote, self.columns))[0]:

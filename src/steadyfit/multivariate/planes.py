@@ -1,4 +1,4 @@
-"""Naming the hyperplane onto which a fit has collapsed."""
+"""What a fit can collapse onto: a hyperplane, or one repeated row."""
 
 import functools
 
@@ -11,6 +11,7 @@ from steadyfit.numerics import Array
 
 _ON_PLANE = 10 * FLAT
 _NEGLIGIBLE = 1e-4
+_STANDS_OUT = 6
 
 
 def refuse_plane(table: Table, n: float, probe: Array, flat: Normal) -> None:
@@ -18,14 +19,14 @@ def refuse_plane(table: Table, n: float, probe: Array, flat: Normal) -> None:
     column = int(np.argmin(flat.root.diagonal() > FLAT))
     slopes = np.zeros(table.width)
     slopes[:column] = np.linalg.solve(flat.root[:column, :column].T, flat.root[column, :column])
-    others = np.flatnonzero(np.abs(slopes) > _NEGLIGIBLE)
+    others = np.flatnonzero(np.abs(slopes) > _NEGLIGIBLE).tolist()
     slopes[column] = -1.0
     count = functools.partial(_count_on_plane, flat, slopes)
     # Any d rows lie on some hyperplane.
     if 2 * count(probe, None)[0] <= len(probe) + table.width:
         return
     name, (on_plane, finite) = table.label(column), table.total(count)
-    if others.size:
+    if others:
         relation = f"is a linear combination of {', '.join(map(table.label, others))}"
     elif on_plane < finite and _is_rounding(probe[:, column], flat.centre[column]):
         return
@@ -41,6 +42,17 @@ def refuse_plane(table: Table, n: float, probe: Array, flat: Normal) -> None:
         f"{relation}. The bulk therefore has a singular covariance. Leave that column out, fit "
         "the other rows alone, or use method=MLq(1), which is maximum likelihood."
     )
+
+
+def repeated_row(probe: Array, columns: Normal) -> Array | None:
+    """Return the copies of a row that makes up a sizeable minority, unless by rounding."""
+    z = (probe - columns.centre) / columns.scale
+    keys = (z * np.sin(1.0 + np.arange(z.shape[1]))).sum(axis=1)
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True, equal_nan=False)
+    copies = (probe == probe[first[counts.argmax()]]).all(axis=1)
+    # On a grid, other rows are repeated too.
+    usual = max(len(probe) / 20, _STANDS_OUT * np.sort(counts)[:-1].max(initial=1))
+    return copies if usual < np.count_nonzero(copies) <= len(probe) / 2 else None
 
 
 def _count_on_plane(flat: Normal, slopes: Array, values: Array, counts: Array | None) -> Array:

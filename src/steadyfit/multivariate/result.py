@@ -79,8 +79,8 @@ class MultivariateFit(Printable):
 
     @property
     def status(self) -> str:
-        """``"ok"``, or the kind of doubt that ``notes`` spells out."""
-        return "weak against outliers" if self.notes else "ok"
+        """``"ok"``, unless ``notes`` holds a doubt."""
+        return "see the notes" if self.notes else "ok"
 
     @property
     def correlation(self) -> Array:

@@ -14,7 +14,9 @@ from steadyfit.numerics import Array
 
 # Rows this many times further out than the median row take no part in the search.
 _GROSS = 5.0
-_SEED_ROWS, _SEED_AXES, _PURSUIT_STEPS = 8, 3, 8
+_SEED_ROWS, _MORE_SEEDS, _SEED_AXES, _PURSUIT_STEPS = 8, 1500, 3, 8
+# Capping squared projections keeps single remote rows from attracting the search for skewness.
+_CAP = 5.0
 # The best cut of a normal sample explains 64% of its variance, and of a uniform one 75%.
 _CLEAR_SPLIT = 0.8
 _MOST_SPLITS = 4
@@ -23,7 +25,7 @@ _MOST_SPLITS = 4
 def starts(rows: Array, columns: Normal) -> list[Normal]:
     """Return fits to several guesses at the bulk. Some may be flat."""
     z, squares = columns.whiten(rows)
-    half = min((len(rows) + len(z) + 1) // 2, np.count_nonzero(squares < np.inf))
+    half = min((len(rows) + len(z) + 1) // 2, int(np.isfinite(squares).sum()))
     guesses = [_least(squares, half)]
     kept = squares <= _GROSS**2 * squares[guesses[0]].max()
     for _ in range(_MOST_SPLITS):
@@ -56,13 +58,15 @@ def _directions(points: Array) -> Array:
     axes = np.linalg.eigh(cross(points * squares, points))[1].T
     if d > 2 * _SEED_AXES:
         axes = np.vstack([axes[:_SEED_AXES], axes[-_SEED_AXES:]])
-    ranks = np.linspace(0, n - 1, _SEED_ROWS).astype(int)
+    # With few rows for each column, chance makes many false peaks, so more seeds are needed.
+    count = max(_SEED_ROWS, min(_MORE_SEEDS * d // n, 4 * d))
+    ranks = np.linspace(0, n - 1, count).astype(int)
     skew = (points * squares).sum(axis=1)
     seeds = _unit(np.vstack([skew, axes, points[:, np.argsort(squares)[ranks]].T]))
     skewed = peaked = seeds
     for _ in range(_PURSUIT_STEPS):
         along = transform(skewed, points)
-        skewed = _unit(cross(along * along, points))
+        skewed = _unit(cross(np.minimum(along * along, _CAP), points))
         along = transform(peaked, points)
         peaked = _unit(cross(along * along * along, points) - 3 * n * peaked)
     return np.vstack([seeds, skewed, peaked])
@@ -101,7 +105,7 @@ def _widened(rows: Array, normal: Normal, kept: Array, half: int) -> Normal:
         if normal.is_flat:
             break
         z, squares = normal.whiten(rows)
-        size, kept = max(np.count_nonzero(kept), d + 2), _least(squares, half)
+        size, kept = max(int(kept.sum()), d + 2), _least(squares, half)
         if step:
             median, far = (distance_quantile(tail, d, size) for tail in (0.5, 0.025))
             kept |= squares <= squares[kept].max() * far / median

@@ -123,7 +123,7 @@ class ArrayTable(Table):
 
 def occurrences(values: Array, counts: Array | None) -> Array:
     """Return how often each row counts: never, if it has a missing value."""
-    return ~np.isnan(values).any(axis=1) * (1.0 if counts is None else counts)
+    return np.where(np.isnan(values).any(axis=1), 0.0, 1.0 if counts is None else counts)
 
 
 def centre_and_scale(column: Array, counts: Array | None = None) -> tuple[float, float]:

@@ -15,6 +15,7 @@ from steadyfit.multivariate.table import ArrayTable
 from steadyfit.numerics import Array
 
 _STEPS = 60
+_SWOLLEN = 2.0
 # Lower levels can settle on a slice of the bulk that is in line with a tight cluster.
 _MOST_ROBUST = 2
 # A probe can miss rare junk, so a fit to more rows than it holds stops short of the last levels.
@@ -51,8 +52,8 @@ def find_pilot(
     return None
 
 
-def choose_q(rows: Array, levels: Array, pilot: Point) -> tuple[float, Normal]:
-    """Return the best of the levels, of which the pilot has the first, and a rough fit there."""
+def choose_q(rows: Array, levels: Array, pilot: Point) -> tuple[list[tuple[float, Normal]], int]:
+    """Return each q with a rough fit there, and which is best. The pilot has the first level."""
     (n, d), powers, fits = rows.shape, power_of(levels, corrected=True), [pilot]
     all_near = np.isfinite(pilot.normal.whiten(rows)[1]).all()
     for power in powers[1:]:
@@ -77,7 +78,12 @@ def choose_q(rows: Array, levels: Array, pilot: Point) -> tuple[float, Normal]:
     position = positions([fit.normal for fit in fits])[:, :, None]
     path = Path(position, variance[:, None], shares, None, np.array([n]))
     (best,) = path.choose(lambda level: positions([_bulk_fit(rows, fits[level[0]].normal)]))
-    return float(levels[best]), fits[best].normal
+    return [(float(q), fit.normal) for q, fit in zip(levels, fits, strict=False)], int(best)
+
+
+def has_swollen(before: Normal, after: Normal) -> bool:
+    """Return whether a fit has grown in some direction as it does on taking in a cluster."""
+    return bool(np.linalg.eigvalsh(after.seen_from(before)[1])[-1] > _SWOLLEN)
 
 
 def _rough_fit(rows: Array, power: float, start: Normal) -> Point:
