@@ -84,6 +84,12 @@ def test_stray_fractions_and_negatives_do_not_rule_out_counts(n):
     assert ranking.best.family == "poisson"
 
 
+@pytest.mark.parametrize(("value", "rows"), [(0, 600), (0, 900), (3e6, 900)])
+def test_a_large_share_of_one_value_does_not_change_the_winner(value, rows):
+    ranking = ranked(np.r_[np.full(rows, value), G(0).lognormal(7, 1, 2000 - rows)])
+    assert (ranking.best.family, ranking.n_junk) == ("lognormal", rows)
+
+
 def test_a_real_heavy_tail_is_kept():
     best = ranked(G(14).pareto(0.8, 5000)).best
     assert best.family == "genpareto"
@@ -101,6 +107,13 @@ def test_newcomb_is_normal_or_tied_with_it():
     ranking = ranked(sf.datasets.newcomb())
     assert "normal" in (ranking.best.family, *ranking.tied)
     assert not ranking.none_fits
+
+
+def test_the_order_of_the_families_hardly_moves_a_score():
+    x, names = np.r_[G(5).gamma(2, 3, 1000), G(6).uniform(200, 900, 50)], [*RIVALS, "normal", "gev"]
+    forward, backward = ranked(x, names), ranked(x, names[::-1])
+    assert forward.families == backward.families
+    assert forward.behind == pytest.approx(backward.behind, rel=0.01, abs=0.05)
 
 
 def test_units_and_row_order_do_not_matter():

@@ -6,7 +6,6 @@ from scipy import optimize, stats
 
 import steadyfit as sf
 from steadyfit.data.sample import prepare_table
-from steadyfit.engine.goodness import find_grid
 from steadyfit.engine.misfit import sets_tail_aside
 from steadyfit.engine.screening import estimate_all
 from steadyfit.families import FAMILIES
@@ -80,10 +79,12 @@ def test_intervals_are_refused():
         goodness(sf.Intervals.right_censored(x, x > 2), "exponential")
 
 
-def test_rounding_is_found_and_sentinels_are_not_taken_for_it():
-    x = G(3).normal(5, 1, 200)
-    assert find_grid(np.r_[x.round(1), [9999] * 9]).step == pytest.approx(0.1)
-    assert find_grid(np.r_[x, [9999] * 9]).step == 0
+@pytest.mark.parametrize("step", [1e-9, 0.5])
+@pytest.mark.parametrize("junk", [[9999.0] * 9, [5.25, 5.25, 4.37]])
+def test_cells_follow_the_rounding_and_not_the_junk(step, junk):
+    samples = step * (G(3).normal(5, 1, (20, 500)) / step).round()
+    pvalues = [goodness(np.r_[x, junk], "normal").pvalue for x in samples]
+    assert stats.kstest(pvalues, "uniform").pvalue > 0.01
 
 
 @pytest.mark.parametrize(

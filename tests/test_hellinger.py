@@ -8,6 +8,7 @@ import oracles
 import pytest
 from numpy.random import default_rng as G
 from pytest import approx
+from scipy import stats
 
 import steadyfit as sf
 from steadyfit.families import FAMILIES
@@ -95,8 +96,76 @@ def test_a_far_cluster_of_forty_percent(n, distance):
 def test_rounding_is_no_collapse_even_with_a_zero_mad(n, sd):
     x = np.round(G(3).normal(10, sd, n))
     result = fit(x)
-    assert tuple(result.params.values()) == approx((x.mean(), x.std()), abs=0.1 * sd)
+    # Sheppard's correction takes out the variance that rounding adds.
+    assert result.params["mean"] == approx(x.mean(), abs=0.1 * sd)
+    assert np.sqrt(x.var() - 1 / 12) - 0.1 * sd < result.params["sd"] < x.std() + 0.1 * sd
     assert result.contamination < 0.03
+
+
+@pytest.mark.parametrize("n", [200, 2000, 6000])
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("name", ["lognormal", "exponential", "weibull", "inverse_gaussian"])
+def test_forty_percent_only_six_deviations_out(name, spread, n):
+    true, rng, junk = oracles.frozen(name), G(7), 2 * n // 5
+    x = true.rvs(n, random_state=rng)
+    x[:junk] = true.isf(stats.norm.sf(6 + spread * rng.normal(size=junk if spread else 1)))
+    result = fit(x, name)
+    assert result.params == approx(fit(x[junk:], name, sf.MLq(1)).params, rel=0.15, abs=0.05)
+    assert result.contamination == approx(0.4, abs=0.05)
+
+
+def test_coarse_rounding_is_noticed_alone_and_in_a_mixed_batch():
+    exact = G(0).gamma(0.5, 10, 2000)
+    samples = [exact.round(), exact, (exact + 0.01).round(4)]
+    fits = sf.fit_many(samples, "gamma", method=DEFAULT)
+    assert fits[0].params == approx({"shape": 0.5, "scale": 10}, rel=0.06)
+    for place, x in enumerate(samples):
+        single = fit(x, "gamma")
+        assert fits[place].params == approx(single.params, rel=1e-6)
+        assert fits.weights[place] == approx(single.weights, abs=1e-4)
+    binned = 0.25 + 0.5 * np.floor(1.8 * G(3).weibull(1.3, 5000) / 0.5)
+    assert fit(binned, "weibull").params == approx({"shape": 1.3, "scale": 1.8}, rel=0.02)
+    assert not fit(G(0).normal(20, 0.3, 1000).round()).outliers.any()
+
+
+def test_a_real_tail_is_named():
+    with pytest.warns(sf.FitWarning, match="tail set aside"):
+        fits = sf.fit_many(1 + G(8).pareto(1.3, (20, 2000)), "lognormal", method=DEFAULT)
+    assert np.mean(fits.status == "tail set aside") >= 0.9
+
+
+def test_the_danish_tail_is_named(shared_data):
+    with pytest.warns(sf.FitWarning, match="real tail"):
+        fit(shared_data("danishuni")["Loss"].to_numpy(), "lognormal")
+
+
+@pytest.mark.parametrize(
+    ("name", "true", "parameter", "value"),
+    [
+        ("negative_binomial", stats.nbinom(0.3, 0.3 / 50.3), "mean", 50),
+        ("student_t", stats.t(0.8), "df", 0.8),
+    ],
+)
+def test_a_long_sparse_tail_causes_no_bias(name, true, parameter, value):
+    fits = sf.fit_many(1.0 * true.rvs((12, 1500), random_state=G(9)), name, method=DEFAULT)
+    assert fits.params[parameter].mean() == approx(value, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["geometric", "poisson", "negative_binomial"])
+def test_counts_without_their_zeros(name):
+    x = oracles.sample(name, 3000, seed=4)
+    low = x.min() + 1
+    found, plain = (fit(x[x >= low], name, m, truncated=(low, None)) for m in (DEFAULT, sf.MLq(1)))
+    assert found.params == approx(plain.params, rel=0.05)
+
+
+def test_influence_beside_an_edge():
+    x = 1 + G(10).pareto(2, 3000)
+    result = fit(x, "pareto")
+    influence = result.influence([1.3, 2.5])
+    shape = result.params["shape"]
+    assert influence["shape"] == approx(shape * (1 - shape * np.log([1.3, 2.5])), rel=0.3)
+    assert not influence["minimum"].any()
 
 
 def test_mostly_ties_are_named():
@@ -146,6 +215,7 @@ def test_influence_and_the_bootstrap():
         (lambda: fit([1, 2, 4], "poisson", sf.Hellinger(bandwidth=1)), "bandwidth=1 does not"),
         (lambda: fit([1, 2, 4], "poisson", sf.Hellinger(density="mixed")), "density='mixed'"),
         (lambda: fit([1, 2, 4], method=sf.Hellinger(bandwidth=1e-9)), "larger bandwidth"),
+        (lambda: fit([1, 2, 4], "lognormal", sf.Hellinger(bandwidth=50)), "too wide.* log x"),
         (lambda: sf.Hellinger(alpha=0.5), "alpha has no effect"),
         (lambda: sf.Hellinger(density="mixed", alpha=2), "from 0 to 1"),
         (lambda: sf.Hellinger(density="histogram", kernel="epanechnikov"), "kernel has no effect"),

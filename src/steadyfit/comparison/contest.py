@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.comparison.criterion import junk_log_likelihoods, score
+from steadyfit.comparison.criterion import junk_log_likelihoods, polish
 from steadyfit.comparison.detached import find_bulk
 from steadyfit.comparison.evidence import Evidence, gather, whole_share
 from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
@@ -22,6 +22,10 @@ from steadyfit.single import estimator_for, fit_sample
 
 # Probabilities of counts and densities are comparable only if nearly all rows are counts.
 _LEAST_WHOLE = 0.9
+# Polishing stops once a round closes less than this share of the gap to the leader.
+_HOPELESS = 0.1
+# Scores this near the leader's are always polished to the end.
+_EXACT_WITHIN = 50.0
 # What a formula from outside the package raises on parameters that it cannot handle.
 _NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
 
@@ -83,15 +87,25 @@ def _scores(
     fits: list[Fit], evidence: Evidence, junk: Array, errors: dict[str, Exception]
 ) -> dict[Fit, tuple[float, Array]]:
     """Score each fit; those that cannot be scored are added to ``errors``."""
-    scores = {}
-    for fit in fits:
+    rounds = {fit: polish(fit._model, fit._fit.theta, evidence, junk) for fit in fits}
+    scores: dict[Fit, tuple[float, Array]] = {}
+
+    def advance(fit: Fit) -> bool:
+        """Take one more round, and say whether another could matter."""
+        before = scores.get(fit, (np.inf, fit._fit.theta))
         try:
-            value, theta = score(fit._model, fit._fit.theta, evidence, junk)
+            scores[fit] = value, _ = next(rounds[fit], before)
             if not np.isfinite(value):
                 raise FitError(f"The {fit.family} likelihood is not finite on these data.")
-            scores[fit] = value, theta
         except _NUMERICAL_FAILURES as error:
             errors[fit.family] = error
+            scores.pop(fit, None)
+            return False
+        gap = value - min(score for score, _ in scores.values()) - _EXACT_WITHIN
+        return before[0] - value > _HOPELESS * max(gap, 0.0)
+
+    while fits:
+        fits = [fit for fit in fits if advance(fit)]
     if not scores:
         raise _no_fit(errors)
     return scores

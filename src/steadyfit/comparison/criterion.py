@@ -5,6 +5,7 @@ calling a real tail junk loses to describing it; and it is the same for all, so 
 out favours no one.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -93,22 +94,31 @@ def penalty(model: Model, n: float) -> float:
     return float(model.size * np.log(n) + 2 * (model.edge is not None))
 
 
-def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> tuple[float, Array]:
-    """Return the least criterion near the robust fit ``theta``, and where it lies.
+def polish(
+    model: Model, theta: Array, evidence: Evidence, junk: Array
+) -> Iterator[tuple[float, Array]]:
+    """Yield the criterion at the robust fit ``theta``, then ever lower ones, with where each lies.
 
-    Robust fits differ in efficiency, so each is first polished by EM.
+    Robust fits differ in efficiency, so each is polished by EM.
     """
     model, counts, n = replace(model, own_scale=False), evidence.counts, evidence.counts.sum()
     only = np.zeros(1, dtype=np.intp)
     rows = _weighted(model.family, evidence, counts)
     if isinstance(rows, Batch):
         theta = place_edge(model, theta, Prepared(rows, only, only), robust=True)
-    best, likeliest, peak = -np.inf, theta, model.family.log_norm(theta)[0]
+    best, peak = -np.inf, model.family.log_norm(theta)[0]
+    commonest, ceiling = counts.argmax(), np.nan
     for _ in range(_ROUNDS):
-        value, bulk = _mix(log_likelihoods(model.family, theta, evidence), junk, counts)
+        logs = log_likelihoods(model.family, theta, evidence)
+        # On a log scale a spike at 0 needs no rise in the peak, so the ties are watched too.
+        if counts[commonest] > 1 and logs[commonest] > ceiling:
+            break
+        ceiling = np.fmin(ceiling, logs.max() + _COLLAPSE_RISE)
+        value, bulk = _mix(logs, junk, counts)
         gain = value - best
         if gain > 0:
-            best, likeliest = value, theta
+            best = value
+            yield penalty(model, n) - 2 * best, theta
         if not gain > _SETTLED:
             break
         rows = _weighted(model.family, evidence, np.where(bulk > 1e-6, bulk * counts, 0.0))
@@ -117,7 +127,6 @@ def score(model: Model, theta: Array, evidence: Evidence, junk: Array) -> tuple[
         theta = fit.theta
         if not fit.converged[0] and model.family.log_norm(theta)[0] > peak + _COLLAPSE_RISE:
             break
-    return penalty(model, n) - 2 * best, likeliest
 
 
 def _weighted(family: Family, evidence: Evidence, weights: Array) -> Batch | IntervalSamples:

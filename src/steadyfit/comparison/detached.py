@@ -19,7 +19,7 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import HALF_LOG_2PI
 
 _LEAST_ROWS = 2
-_MOST_SHARE = 0.45
+_MOST_SHARE = 0.5
 _MOST_CLUSTERS = 6
 _CLUSTER_PARAMETERS = 3
 # A fit may account for this share of a cluster's rows, and no more.

@@ -7,9 +7,8 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.recorded import Sample
-from steadyfit.data.rounding import with_ends_inside
+from steadyfit.data.rounding import find_step, with_ends_inside
 from steadyfit.data.spans import middle
-from steadyfit.engine.goodness import find_grid
 from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
@@ -60,7 +59,8 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
         return Evidence(x[order], counts[order], step, False, ends=ends[:, order])
     x, counts = _all_rows(sample, supports)
     noticed = [fit._data.rounding.step[0] for fit in fits if fit._data.rounding is not None]
-    step = max(step, *noticed or [find_grid(*_recorded_values(sample)).step])
+    values, weights = _recorded_values(sample)
+    step = max(step, *noticed or find_step(values[None], weights[None], REAL))
     # A summary places a zero only to within rounding error.
     x = np.where(np.abs(x) < 1e-9 * step, 0.0, x)
     return Evidence(x, counts, step, real.exact is not None, any(noticed))

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit.data.rounding import find_step
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import flags
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.model import Model
+from steadyfit.families.support import REAL
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
@@ -24,16 +26,6 @@ _LEAST_EXPECTED = 1.5
 _DIRECTIONS = 3
 _STEPS = 12
 _NUDGE = 1e-5
-# Which quantile of the gaps to try as the step, and the share of rows that must then agree. A few
-# stray values between whole numbers must not make the grid finer.
-_GRID_TRIALS = ((0.75, 0.97), (0.5, 0.97), (0.0, 0.8), (0.25, 0.8), (0.5, 0.8))
-
-
-class Grid(NamedTuple):
-    """The values that rounding allows; a step of 0 means any."""
-
-    origin: float
-    step: float
 
 
 class SmoothTest(NamedTuple):
@@ -43,27 +35,6 @@ class SmoothTest(NamedTuple):
     distance: float
     n: int
     window: tuple[float, float]  # on the data's scale
-
-
-def find_grid(x: Array, counts: Array | None = None) -> Grid:
-    """Return the evenly spaced values on which most of a sample lies, if it has ties."""
-    values, place = np.unique(x, return_inverse=True)
-    totals = np.bincount(place, counts)
-    gaps = np.diff(values)
-    gaps = gaps[((totals[1:] > 1) | (totals[:-1] > 1)) & (gaps > 1e-13 * np.abs(values[1:]))]
-    if gaps.size:
-        # The median row is no sentinel, as the commonest value may be.
-        origin = values[np.searchsorted(np.cumsum(totals), totals.sum() / 2)]
-        gaps.sort()
-        for quantile, least in _GRID_TRIALS:
-            step = gaps[int(quantile * (len(gaps) - 1))]
-            steps = (values - origin) / step
-            on_grid = (np.abs(steps - steps.round()) < 0.01) & (np.abs(steps) < 1e12)
-            # Beside a far sentinel, a whole continuous bulk is near one point of the grid.
-            apart = 2 * len(np.unique(steps[on_grid].round())) > on_grid.sum()
-            if apart and totals[on_grid].sum() >= least * totals.sum():
-                return Grid(float(origin), float(step))
-    return Grid(0.0, 0.0)
 
 
 def smooth_test(model: Model, data: Prepared, fit: Estimates) -> SmoothTest:
@@ -86,19 +57,23 @@ def smooth_test(model: Model, data: Prepared, fit: Estimates) -> SmoothTest:
     return SmoothTest(float(statistic), df, float(pvalue), float(distance), round(n), window)
 
 
-def _grid(model: Model, data: Prepared) -> Grid:
+def _grid(model: Model, data: Prepared) -> tuple[float, float]:
+    """Return one of the values that rounding allows, and their step; 0 means any."""
     support, batch = model.family.support, data.batch
     if support.discrete:
-        return Grid(0.0, 1.0)
-    if data.rounding is not None and data.rounding.step[0]:
-        # The values that are not on an end of the support lie on the grid.
-        x = support.from_working(batch.values[0]) if data.exact is None else data.exact.rows.probe()
-        origin = np.quantile(x[np.isfinite(x)], 0.6, method="higher")
-        return Grid(float(origin), float(data.rounding.step[0]))
+        return 0.0, 1.0
     if data.exact is None:
-        return find_grid(support.from_working(batch.values[0]), batch.weights[0])
-    probe = data.exact.rows.probe()
-    return find_grid(probe[np.isfinite(support.to_working(probe))])
+        x, counts = support.from_working(batch.values), batch.weights
+    else:
+        probe = np.sort(data.exact.rows.probe())
+        x = probe[None, np.isfinite(data.exact.support.to_working(probe))]
+        counts = np.ones(x.shape)
+    known = data.rounding is not None and data.rounding.step[0]
+    step = float(known or find_step(x, counts, REAL)[0])
+    # A value on an end of the support may lie off the grid; the median of the rest does not.
+    counts = counts * (x > x.min()) if known and x.min() < x.max() else counts
+    ranks = np.cumsum(counts)
+    return float(x[0, np.searchsorted(ranks, ranks[-1] / 2)]), step
 
 
 def _edges(model: Model, data: Prepared, fit: Estimates) -> Array:

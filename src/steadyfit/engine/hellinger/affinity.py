@@ -21,6 +21,9 @@ _EMPTY_CELL_REBATE = 0.25
 # A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
 # removed, a fitted normal sd has about the bias of maximum likelihood at every sample size.
 _ROUGHNESS_FELT = 0.45
+# That holds for the few rows' worth of affinity that noise takes from a light tail. What a long,
+# sparse tail loses beyond them is all bias.
+_LIGHT_TAIL_ROWS = 3.0
 
 
 class Noise(NamedTuple):
@@ -28,6 +31,9 @@ class Noise(NamedTuple):
 
     affinity: Array  # its expected value, which is below 1
     gradient: Array  # its expected value, which is not 0
+    sparse: Array  # from 0 for a light tail to 1 for a long one with few rows in each cell
+    curvature: Array  # of the gradient less its expected value
+    scatter: Array  # the gradient's variance
 
 
 class Affinity:
@@ -46,6 +52,8 @@ class Affinity:
         roots = np.sqrt(densities.parts(alpha, samples))
         self._root, moment = np.moveaxis(roots @ _averages(roots.shape[2]), -1, 0)
         self._rebate = _EMPTY_CELL_REBATE * (discrete and smooth)
+        # An edge has no score; a 1 in its place keeps a curvature invertible.
+        self._at_edge = np.diag(model.free == model.edge)[:, :, None]
         self._weights = self._root
         if not (discrete or (smooth and densities.bins is not None)):
             # These weights integrate √ĝ against the parabola through three cells' √f.
@@ -73,7 +81,7 @@ class Affinity:
         places = triangle(len(theta))
         for row, (a, b) in enumerate(pairs, 1 + len(free)):
             table[row] = table[1 + a] * score[free[b]] - p * curvature[places[free[a], free[b]]]
-        np.copyto(table, 0.0, where=~(log_p > -200))
+        np.copyto(table, 0.0, where=~(log_p > -200) | np.isinf(y))
         if self.smooth or family.support.discrete:
             table = self.densities.smooth(table, self.alpha[entries], self.samples[entries])
             np.maximum(table[0], 0.0, out=table[0])
@@ -92,6 +100,7 @@ class Affinity:
         metric = np.vecdot((slopes * (np.abs(ratio) / p))[:, None], slopes) / total
         second = sums[size + 1 :].take(triangle(size), axis=0)
         curvature = metric - 2 * second / total + linalg.outer(gradient) / 4
+        curvature += self._at_edge
         return Local(4 * np.log(total), gradient, curvature, metric, 0 * metric, affinity**2)
 
     def inspect(self, theta: Array) -> tuple[Array, Noise]:
@@ -107,12 +116,34 @@ class Affinity:
         pull = densities.smooth(slopes / (np.sqrt(p) * root * affinity), self.alpha, self.samples)
         pull -= np.vecdot(pull, densities.shares[self.samples])[:, :, None]
 
+        return pull, self._noise(table, noise)
+
+    def _noise(self, table: Array, variance: Array) -> Noise:
+        table = table * self.densities.seen[self.samples]
+        p, slopes, n = table[0] + _DUST, table[1:], self.densities.n[self.samples]
         # E√N / √m for a Poisson count N of mean m, to within 1%.
-        count = p / np.maximum(noise - p / densities.n[self.samples, None], 0.01 * noise)
-        shortfall = np.sqrt(count / (count + 0.25 + 0.75 * np.exp(-0.6 * count)))
-        expected = np.vecdot(table, shortfall)
+        count = p / np.maximum(variance - p / n[:, None], 0.01 * variance)
+        fading = 0.75 * np.exp(-0.6 * count)
+        shortfall = np.sqrt(count / (count + 0.25 + fading))
+        affinity = total = np.vecdot(table[0], shortfall)
+        # Per unit of a cell's information: how the gradient follows the truth, and its variance.
+        follows = shortfall * (2 - shortfall**2 * (1 - 0.6 * fading))
+        varies = 4 * count * (1 - shortfall**2)
         felt = _ROUGHNESS_FELT * (1 + self.alpha**2)
-        return pull, Noise(expected[0], 2 * felt * expected[1:] / expected[0])
+        if self._rebate:
+            empty, rebate = np.exp(-count), 2 * self._rebate
+            total = affinity + self._rebate * (1 - np.vecdot(table[0], 1 - empty))
+            follows -= 2 * rebate * count * empty
+            varies += 4 * rebate * count * empty * (rebate * (1 - empty) - 2 * shortfall)
+            # The rebate on empty cells already makes up for a light tail.
+            shortfall, felt = shortfall - rebate * (1 - empty), 0 * felt
+        sparse = 1 - 1 / np.maximum(n * (1 - affinity) / _LIGHT_TAIL_ROWS, 1.0)
+        gradient = 2 * (felt + (1 - felt) * sparse) * np.vecdot(slopes, shortfall) / total
+        curvature, scatter = (
+            np.vecdot((slopes * (factor / p))[:, None], slopes) for factor in (follows, varies)
+        )
+        curvature = curvature / total + self._at_edge
+        return Noise(affinity, gradient, sparse, curvature, scatter / (n * total**2))
 
     def log_ratio(self, theta: Array, y: Array) -> Array:
         """Return log √(f/ĝ) at y, one sample a row; minus infinity off the lattice."""

@@ -44,9 +44,12 @@ class Densities:
     smoothed: Array | None  # the kernel estimate, on parts of cells
     transfer: Array | None  # the kernel's Fourier transform
     bins: Array | None  # for each cell, the first cell of its bin and of the next
+    seen: Array  # the cells near enough to the median for their rows to be counted
 
     @classmethod
-    def of(cls, method: Hellinger, data: Prepared, lattice: Lattice, widths: Widths) -> "Densities":
+    def of(
+        cls, method: Hellinger, data: Prepared, lattice: Lattice, widths: Widths, seen: Array
+    ) -> "Densities":
         kernel, size = KERNELS[method.kernel], lattice.size
         smoothed = transfer = bins = None
         if not np.isnan(widths.bandwidth[0]):
@@ -64,7 +67,7 @@ class Densities:
             cells = np.rint(widths.bin_width / lattice.step).astype(np.intp)[:, None]
             starts = np.arange(size) // cells * cells
             bins = np.array([starts, np.minimum(starts + cells, size)])
-        return cls(lattice, widths, data.batch.n, kernel, shares, smoothed, transfer, bins)
+        return cls(lattice, widths, data.batch.n, kernel, shares, smoothed, transfer, bins, seen)
 
     def smooth(self, table: Array, alpha: Array, samples: Array) -> Array:
         """Smooth cell probabilities as the rows were smoothed; axis −2 runs over ``samples``."""
@@ -163,7 +166,8 @@ def estimate_densities(
             members = alike[part]
             lattice = Lattice(first[members], step[members], size, low[members], high[members])
             chosen = data if len(sizes) == 1 else data.take(members)
-            yield members, Densities.of(method, chosen, lattice, widths.take(members))
+            seen = np.abs(lattice.centres() - median[members]) <= reach[members, None]
+            yield members, Densities.of(method, chosen, lattice, widths.take(members), seen)
 
 
 def _edge(method: Hellinger, bulk: Bulk, bin_width: Array) -> Array:

@@ -8,14 +8,16 @@ import numpy as np
 from steadyfit.data.rounding import Notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.edges import place_edge
-from steadyfit.engine.estimates import Estimates
-from steadyfit.engine.hellinger.affinity import Affinity
+from steadyfit.engine.estimates import Estimates, Status
+from steadyfit.engine.hellinger.affinity import Affinity, Noise
 from steadyfit.engine.hellinger.densities import Densities, estimate_densities
 from steadyfit.engine.hellinger.lattice import Bulk
+from steadyfit.engine.hellinger.review import review
 from steadyfit.engine.hellinger.widths import (
     Widths,
     choose_widths,
     narrowing_for,
+    too_wide,
     widths_for_counts,
 )
 from steadyfit.engine.inference import at_least, sandwich_cov
@@ -32,6 +34,9 @@ from steadyfit.numerics.search import minimise
 # Newton's error after so short a step is far below that of the lattice.
 _TOLERANCE = 3e-4
 _SPREADING_ROUNDS = 8
+_BIAS_STEPS, _LONGEST_BIAS_STEP = 8, 0.3
+# A step of fewer squared standard errors than this is the last.
+_SETTLED = 0.05
 # MLq at this power is nearly efficient, yet blind to far junk.
 _MILD_POWER = 0.1
 _ALPHA_GRID = np.linspace(0.0, 1.0, 9)
@@ -43,7 +48,6 @@ class HellingerEstimator:
     method: Hellinger
     tuning_names = (*Widths._fields, "affinity")
     tolerates_outside = True
-    notices = Notice.ENDS
 
     def __post_init__(self) -> None:
         if self._discrete:
@@ -60,11 +64,25 @@ class HellingerEstimator:
     def _discrete(self) -> bool:
         return self.model.family.support.discrete
 
+    @property
+    def _removes_bias(self) -> bool:
+        method = self.method
+        by_rule = isinstance(method.bandwidth, str) and isinstance(method.bin_width, str)
+        return method.smooth_model and by_rule
+
+    @property
+    def notices(self) -> Notice:
+        return Notice.CELLS if self._removes_bias else Notice.ENDS
+
     def estimate(self, data: Prepared) -> Estimates:
-        return self._climb(data, robust_start(self.model, data.batch))
+        return self._reviewed(data, robust_start(self.model, data.batch))
 
     def refit(self, data: Prepared, original: Estimates) -> Estimates:
-        return self._climb(data, np.repeat(original.theta, len(data.batch), axis=1))
+        return self._reviewed(data, np.repeat(original.theta, len(data.batch), axis=1))
+
+    def _reviewed(self, data: Prepared, start: Array) -> Estimates:
+        fits = self._climb(data, start)
+        return review(self.model, data, fits, self._climb) if self.method.smooth_model else fits
 
     def _climb(self, data: Prepared, start: Array) -> Estimates:
         if data.spans is None:
@@ -98,10 +116,12 @@ class HellingerEstimator:
         else:
             narrowing = narrowing_for(family, start, data.batch) if method.smooth_model else 1
             widths = choose_widths(method, data, bulk, narrowing)
+        blurred = too_wide(method, bulk, family.support)
         sets = estimate_densities(method, data, bulk, widths, discrete=self._discrete)
         fits = Estimates.blank(self, np.zeros(len(data.batch), dtype=np.int8))
         for members, densities in sets:
             fits.put(members, self._fit(densities, start[:, members]))
+        fits.status[blurred] = Status.NOT_CONVERGED
         return fits
 
     def _objective(self, densities: Densities, alpha: Array, samples: Array) -> Affinity:
@@ -115,23 +135,38 @@ class HellingerEstimator:
         fits = maximise(objective, start, tolerance=_TOLERANCE)
         theta, inverse = fits.theta, linalg.invert(fits.local.curvature)[0]
         pull, noise = objective.inspect(theta)
-        if self._removes_bias:
-            theta = model.move(theta, -linalg.apply(inverse, noise.gradient))
-
         # A² is the share of the rows that the model accounts for, less what noise takes.
         explained = fits.local.share
+        share = explained / noise.affinity**2
+        if self._removes_bias:
+            theta, noise = self._without_bias(objective, theta, inverse, noise)
+
         scatter = np.vecdot((pull * densities.shares)[:, None], pull) / n
         ideal = linalg.invert(model.information(theta))[0] / np.maximum(n * explained - 1, 1)
         cov = at_least(linalg.sandwich(inverse, scatter), ideal)
+        if self._removes_bias and noise.sparse.any():
+            lone = linalg.sandwich(linalg.invert(noise.curvature)[0], noise.scatter) / share
+            cov = np.where(noise.sparse > 0, at_least(cov, noise.sparse * lone), cov)
         tuning = np.array([*widths, np.sqrt(explained)])
-        share = explained / noise.affinity**2
         return Estimates(theta, cov, tuning, share, outcome(model, fits, start))
 
-    @property
-    def _removes_bias(self) -> bool:
-        method = self.method
-        by_rule = isinstance(method.bandwidth, str) and isinstance(method.bin_width, str)
-        return method.smooth_model and by_rule and not self._discrete
+    def _without_bias(
+        self, objective: Affinity, theta: Array, inverse: Array, noise: Noise
+    ) -> tuple[Array, Noise]:
+        """Move to where the gradient is what noise would make it. A light tail takes one step."""
+        theta = self.model.move(theta, -linalg.apply(inverse, noise.gradient))
+        going, entries = noise.sparse > 0, np.arange(theta.shape[1])
+        for _ in range(_BIAS_STEPS):
+            if not going.any():
+                break
+            local, there = objective.evaluate(theta, entries), objective.inspect(theta)[1]
+            noise = Noise(*[np.where(going, *pair) for pair in zip(there, noise, strict=True)])
+            step = linalg.apply(linalg.invert(noise.curvature)[0], local.gradient - noise.gradient)
+            going &= np.isfinite(step).all(axis=0)
+            step /= np.maximum(np.abs(step).max(axis=0) / _LONGEST_BIAS_STEP, 1.0)
+            theta = np.where(going, self.model.move(theta, step), theta)
+            going &= linalg.quadratic(noise.curvature, step) * objective.densities.n > _SETTLED
+        return theta, noise
 
     def _search(self, densities: Densities, start: Array) -> Array:
         """Return the weight at which the distance, minimised over the parameters, is least."""
@@ -145,13 +180,15 @@ class HellingerEstimator:
 
     def densities(self, data: Prepared, fits: Estimates) -> Iterator[tuple[Array, Densities]]:
         """Yield again the density estimates from which ``fits`` came."""
-        found = np.flatnonzero(fits.found)
-        if found.size:
-            data, widths = data.take(found), Widths(*fits.tuning[:-1, found])
-            bulk, discrete = Bulk.of(data.batch), self._discrete
-            data = self._spread(data.as_cells(self.model.family.support), fits.theta[:, found])
+        coarse = np.zeros_like(fits.found) if data.rounding is None else data.rounding.coarse
+        for kind in (fits.found & coarse, fits.found & ~coarse):
+            found = np.flatnonzero(kind)
+            if not found.size:
+                continue
+            alike, widths = data.take(found), Widths(*fits.tuning[:-1, found])
+            points = self._spread(alike.as_cells(self.model.family.support), fits.theta[:, found])
             for members, part in estimate_densities(
-                self.method, data, bulk, widths, discrete=discrete
+                self.method, points, Bulk.of(alike.batch), widths, discrete=self._discrete
             ):
                 yield found[members], part
 

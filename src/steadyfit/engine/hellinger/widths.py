@@ -9,7 +9,9 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.hellinger import amise
 from steadyfit.engine.hellinger.lattice import Bulk, Lattice
+from steadyfit.errors import DataError
 from steadyfit.families.base import Family
+from steadyfit.families.support import Support
 from steadyfit.methods import Hellinger
 from steadyfit.numerics import Array, Real
 
@@ -21,6 +23,8 @@ _PILOT_REACH, _PILOT_CELLS = 24, 4096
 # Four and three standard deviations out, the quartiles and the median.
 _LANDMARKS = np.array([3e-5, 0.0013498980316301, 0.25, 0.5, 0.75, 0.9986501019683699, 1 - 3e-5])
 _QUARTILES_APART = 1.3489795003921634
+# A width of more robust scales than this leaves no trace of the data's own spread.
+_WIDEST = 20
 
 
 class Widths(NamedTuple):
@@ -76,6 +80,20 @@ def choose_widths(method: Hellinger, data: Prepared, bulk: Bulk, narrowing: Real
     alpha = {"kernel": 0.0, "histogram": 1.0}.get(method.density, method.alpha)
     weight = amise.best_alpha(n, slope, bend, kernel) if isinstance(alpha, str) else alpha + 0 * n
     return Widths(bandwidth, bin_width, weight)
+
+
+def too_wide(method: Hellinger, bulk: Bulk, support: Support) -> Array:
+    """Return which samples a width that the user gave would blur away; refuse it if all."""
+    blurred = np.zeros(len(bulk.scale), dtype=bool)
+    for name, width in (("bandwidth", method.bandwidth), ("bin_width", method.bin_width)):
+        if not isinstance(width, str):
+            blurred |= width > _WIDEST * bulk.scale
+            if blurred.all():
+                raise DataError(
+                    f"{name}={width:g} is far too wide: it applies to {support.scale or 'x'}, "
+                    f"whose spread is about {bulk.scale.max():.2g}. Use a smaller one, or 'normal'."
+                )
+    return blurred
 
 
 def _roughness(data: Prepared, bulk: Bulk) -> tuple[Array, Array]:
