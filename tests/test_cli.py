@@ -173,3 +173,18 @@ def test_an_interrupt_is_quiet(tmp_path):
     ):
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+def test_regress():
+    x = np.arange(30.0)
+    y = 2 * x + np.sin(x) + 5 * (x % 2) + 500 * (x == 7)
+    rows = [
+        f"{a:g};{b:.4f};{'ab'[int(a) % 2]};?".replace(".", ",") for a, b in zip(x, y, strict=True)
+    ]
+    text = "\n".join(["x;the y;g;note", *rows])
+    result = run("regress", "-", "`the y` ~ x + g", "--json", text=text)
+    expected = sf.regress("y ~ x + g", {"x": x, "y": y.round(4), "g": list("ab" * 15)})
+    assert json.loads(result.stdout)["params"] == pytest.approx(expected.params)
+    assert "Outliers by line: 9." in result.stderr
+    assert "Did you mean 'note'" in run("regress", "-", "x ~ nite", text=text).stderr
+    assert "line 4" in run("regress", "-", "`the y` ~ x", text=text.replace("\n2;", "\n2x;")).stderr

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from steadyfit.fitting import compare, fit, fit_many, reweight
     from steadyfit.location import LocationTest, location_test
     from steadyfit.methods import Hellinger, MLq
+    from steadyfit.multivariate import MultivariateFit
     from steadyfit.regression import Prediction, Regression, WaldTests, regress
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
@@ -35,6 +36,7 @@ __all__ = [
     "Intervals",
     "LocationTest",
     "MLq",
+    "MultivariateFit",
     "Prediction",
     "Ranking",
     "Regression",
@@ -63,6 +65,7 @@ _HOMES = {
     "Intervals": "data.record",
     "LocationTest": "location",
     "MLq": "methods",
+    "MultivariateFit": "multivariate",
     "Prediction": "regression",
     "Ranking": "comparison",
     "Regression": "regression",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from steadyfit import __version__
-from steadyfit.cli import compare, demo, fit, reproduce
+from steadyfit.cli import compare, demo, fit, regress, reproduce
 from steadyfit.cli.failures import Program
 from steadyfit.cli.options import examples
 
@@ -30,6 +30,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command(epilog=fit.EXAMPLES)(fit.fit)
 app.command(epilog=compare.EXAMPLES)(compare.compare)
+app.command(epilog=regress.EXAMPLES)(regress.regress)
 app.command(epilog=reproduce.EXAMPLES)(reproduce.reproduce)
 
 

@@ -36,12 +36,15 @@ def as_tables(result: Fit | Fits, probabilities: list[float], chosen: Selection)
     tables = [result.summary(len(result)) if isinstance(result, Fits) else result.summary()]
     if probabilities:
         tables.append(_quantile_table(result, probabilities))
-    if result.outliers.any():
-        tables.append(_outlier_table(np.flatnonzero(result.outliers), chosen))
-    return tables
+    return tables + outlier_tables(result, chosen)
 
 
-def tell_outliers(result: Fit | Fits, chosen: Selection) -> None:
+def outlier_tables(result: Any, chosen: Selection) -> list[Summary]:
+    flagged = np.flatnonzero(result.outliers)
+    return [_outlier_table(flagged, chosen)] if flagged.size else []
+
+
+def tell_outliers(result: Any, chosen: Selection) -> None:
     """Name the outliers' lines on standard error, for when the result itself is JSON."""
     flagged = np.flatnonzero(result.outliers)
     if len(flagged):

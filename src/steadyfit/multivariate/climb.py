@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.multivariate.normal import Normal
-from steadyfit.multivariate.products import cross
 from steadyfit.multivariate.table import Table
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross
 
 TOLERANCE = 1e-10
 MAX_STEPS = 2000

@@ -8,9 +8,9 @@ import numpy as np
 from steadyfit.engine.flags import FALSE_DISCOVERY_RATE, cut_score
 from steadyfit.multivariate.climb import Point
 from steadyfit.multivariate.normal import Normal
-from steadyfit.multivariate.products import cross, transform
 from steadyfit.multivariate.table import Table, occurrences
 from steadyfit.numerics import Array, Real
+from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.special import scipy_special
 
 # Squared distances are tallied in bins of equal ratio, from 1 to e⁴⁰.

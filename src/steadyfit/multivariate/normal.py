@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyfit.multivariate.products import cross, transform
 from steadyfit.multivariate.table import centre_and_scale
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross, transform
 
 # A column that the earlier ones determine to this share of its spread depends on them.
 FLAT = 1e-6

@@ -9,8 +9,8 @@ import numpy as np
 
 from steadyfit.multivariate.inference import distance_quantile
 from steadyfit.multivariate.normal import Normal
-from steadyfit.multivariate.products import cross, transform
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross, transform
 
 # Rows this many times further out than the median row take no part in the search.
 _GROSS = 5.0

@@ -10,8 +10,8 @@ import numpy as np
 from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
 from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
-from steadyfit.multivariate.products import is_thin
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import is_thin
 from steadyfit.numerics.threads import ordered_map, slices
 
 MAX_COLUMNS = 200

@@ -8,11 +8,13 @@ import numpy as np
 
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import transform
 from steadyfit.regression.design import Block, Design
 
 # Rows further out than this many spreads are shrunk, so that they do not set the coordinates.
 _FAR = 6.0
 _DEPENDENT_BELOW = 1e-12
+_QR_CELLS = 4096
 # The start and the path use about this many rows, and more for each column.
 _PROBE_ROWS, _PROBE_PER_COLUMN = 2000, 20
 
@@ -51,11 +53,11 @@ class Basis(NamedTuple):
     anchor: Array
 
     def whitened(self, block: Block) -> Array:
-        return self.matrix.T @ block.x
+        return transform(self.matrix.T, block.x)
 
     def known(self, block: Block) -> Array:
         """Return the part of η that delta does not move."""
-        return self.anchor @ block.x + block.offset
+        return transform(self.anchor[None], block.x)[0] + block.offset
 
     def coefficients(self, delta: Array) -> Array:
         return self.anchor + self.matrix @ delta
@@ -90,7 +92,11 @@ def _by_leverage(basis: Basis, frame: Frame, n: int, rate: float, block: Block) 
 
 
 def _block_triangle(frame: Frame, block: Block) -> Array:
-    return _triangle((block.x * frame.shrinkage(block.x)).T)
+    # Many short decompositions stay in cache, and on this thread.
+    width, step = len(block.x), max(_QR_CELLS // len(block.x), 8 * len(block.x))
+    rows = np.zeros((width, step * -(-block.size // step)))
+    np.multiply(block.x, frame.shrinkage(block.x), out=rows[:, : block.size])
+    return _triangle(_triangle(rows.T.reshape(-1, step, width)).reshape(-1, width))
 
 
 def _triangle(rows: Array) -> Array:

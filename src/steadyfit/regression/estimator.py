@@ -17,14 +17,13 @@ from steadyfit.regression import problems, scores, starts
 from steadyfit.regression.basis import Frame, survey
 from steadyfit.regression.design import Block, Design, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
+from steadyfit.regression.overdispersion import find_overdispersion, tempered_power
 from steadyfit.regression.responses import Response
 from steadyfit.regression.rowwise import Weighting
 
 _ONLY = np.zeros(1, dtype=np.intp)
 _CONTEST_POWER, _ROUGH = 0.5, 0.02
 _PATH_STEPS = 5
-# Overdispersed counts are weighted by this power, divided by the overdispersion.
-_OVERDISPERSED_POWER = 0.2
 # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
 _LEAST_OF_MODEL_VARIANCE = 0.2
 
@@ -66,21 +65,24 @@ def estimate(
 
     top = path.first_level(np.array([2 * probe.size / max(glm.size, 2)]))
     contest = min(_CONTEST_POWER, path.POWERS[top[0]]) * (rivals.shape[1] > 1)
-    start = _best_climb(glm, probe, rivals, contest)
-    spread, notes = scores.overdispersion(glm, start, probe), ()
+    # Rows far out in the predictors have no vote: enough of them can outvote a weak signal.
+    voters = probe._replace(weights=frame.shrinkage(probe.x) ** 8) if contest else probe
+    start = _best_climb(glm, voters, rivals, contest)
+    spread, start = find_overdispersion(glm, start, probe)
+    notes: tuple[str, ...] = ()
     if not auto:
         q, theta = float(method.q), start
     elif spread > 1:
-        q, theta = round(1 / (1 + _OVERDISPERSED_POWER / spread), 4), start
+        q, theta = round(1 / (1 + tempered_power(spread)), 4), start
     else:
-        q, theta, notes = _choose_q(glm, design, n, probe, start, top)
+        q, theta = _choose_q(glm, design, n, probe, frame, start, top)
+        if (plain := problems.separated_by_weights(glm, probe, start)) is not None:
+            q, theta, notes = 1.0, plain, (problems.SEPARATED_BY_WEIGHTS,)
 
     glm = replace(glm, weighting=Weighting(response, method.corrected, own_scale))
     power = power_of(np.array([q]), corrected=method.corrected)
     fit = _finish(glm, design, n, probe, theta, power)
     problems.raise_if_failed(glm, fit, probe, start, names, q)
-    if spread > 1:
-        spread = max(scores.overdispersion(glm, fit.theta, probe), 1.0)
     share = 1.0 if spread > 1 or not method.corrected or q >= 1 else float(fit.local.share[0])
     notes += problems.doubts(response, spread, share)
     cov = _covariance(
@@ -92,7 +94,7 @@ def estimate(
 def _linear_starts(
     glm: Glm, frame: Frame, probe: Block, robust: bool
 ) -> tuple[Glm, Array, float | None]:
-    """Return the model anchored at a first fit, rival starts, and the share of rows fitted exactly."""
+    """Return the model anchored at a first fit, rival starts, and any share fitted exactly."""
     response, z = glm.weighting.response, glm.basis.whitened(probe)
     t = response.linearised(probe.y, probe.trials)
     if response.shifts:
@@ -123,8 +125,8 @@ def _best_climb(glm: Glm, probe: Block, rivals: Array, power: float) -> Array:
 
 
 def _choose_q(
-    glm: Glm, design: Design, n: int, probe: Block, start: Array, top: Array
-) -> tuple[float, Array, tuple[str, ...]]:
+    glm: Glm, design: Design, n: int, probe: Block, frame: Frame, start: Array, top: Array
+) -> tuple[float, Array]:
     """Follow the path on the probe; one pass then moves it to where all the rows would have it."""
     small, levels = InMemory(probe), path.Q_LEVELS[top[0] :]
 
@@ -134,28 +136,30 @@ def _choose_q(
     fits = path.fit_levels(objective, start, top, np.array([probe.size]), _PATH_STEPS)
     sound, theta = np.flatnonzero(path.is_sound(fits)), fits.theta
     if sound.size == 0:
-        return 1.0, start, ()
+        return 1.0, start
     pilot = theta[:, sound[:1]]
-    keep = scores.bulk_keeper(glm, pilot, probe, n)
+    keep = scores.bulk_keeper(glm, pilot, probe, frame, n)
     metric = GlmObjective(glm, small, np.zeros(1), keep).evaluate(pilot, _ONLY).metric
     if probe.size < n:
-        gradient = GlmObjective(glm, design, path.POWERS[top[0] :][sound]).gradient(theta[:, sound])
-        inverse = linalg.invert(fits.local.curvature[:, :, sound])[0]
-        theta[:, sound] = glm.move(theta[:, sound], linalg.apply(inverse, gradient))
+        # The step changes slowly along the path, so every third level is enough to find it.
+        some = np.union1d(sound[::3], sound[-1:])
+        gradient = GlmObjective(glm, design, path.POWERS[top[0] + some]).gradient(theta[:, some])
+        steps = linalg.apply(linalg.invert(fits.local.curvature[:, :, some])[0], gradient)
+        steps = np.array([np.interp(sound, some, row) for row in steps])
+        theta[:, sound] = glm.move(theta[:, sound], steps)
     shape, units = (len(levels), 1), glm.units(pilot)
     variance = path.variances(fits, metric, shape) * (probe.size / n)
     position = ((theta - pilot) / units)[:, :, None]
     found = path.Path(position, variance, fits.local.share[:, None], metric, np.array([n]))
 
     def bulk_position(level: Array) -> Array:
-        keep = scores.bulk_keeper(glm, theta[:, level], probe, n)
+        keep = scores.bulk_keeper(glm, theta[:, level], probe, frame, n)
         local = GlmObjective(glm, design, np.zeros(1), keep).evaluate(theta[:, level], _ONLY)
         step = linalg.apply(linalg.invert(local.metric)[0], local.gradient)
         return (glm.move(theta[:, level], step) - pilot) / units
 
     level = found.choose(bulk_position)
-    notes = problems.separation_after_downweighting(glm, probe, fits, levels, int(level[0]))
-    return float(levels[level[0]]), theta[:, level], notes
+    return float(levels[level[0]]), theta[:, level]
 
 
 def _finish(glm: Glm, design: Design, n: int, probe: Block, theta: Array, power: Array) -> Solution:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,8 @@ import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.materializers import PandasMaterializer
+from formulaic.transforms import TRANSFORMS
 
 from steadyfit.data.columns import as_array, as_numbers, frame_columns
 from steadyfit.errors import DataError, unknown_name
@@ -37,19 +39,18 @@ class Formula:
         columns = _columns(data)
         if text.count("~") != 1 or not text.split("~")[0].strip() or "|" in _unquoted(text):
             raise ValueError(f"A formula has the form 'y ~ x + C(group)', not {text!r}.")
-        used = _mentioned(text, columns)
-        words = set(_WORD.findall(text)) - set(columns) - set(formulaic.transforms.TRANSFORMS)
+        used = mentioned(text, columns)
+        words = set(_WORD.findall(text)) - set(columns) - set(TRANSFORMS)
         context = {word: scope[word] for word in words - set(_FUNCTIONS) if word in scope}
         frame, dropped = _as_pandas(columns, used), set[int]()
         with _explained(columns):
-            parsed = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
+            parsed: Any = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
             _check_levels(parsed.rhs, frame)
-            sides = parsed.get_model_matrix(
-                frame, context=_FUNCTIONS | context, output="numpy", drop_rows=dropped
-            )
+            maker = PandasMaterializer(frame, context=_FUNCTIONS | context)
+            sides: Any = maker.get_model_matrix(parsed, drop_rows=dropped, output="numpy")
         spec = sides.rhs.model_spec
         is_offset = np.array([name.startswith("offset(") for name in spec.column_names], dtype=bool)
-        recipe = cls(text, spec, context, _mentioned(text.split("~")[1], columns), is_offset)
+        recipe = cls(text, spec, context, mentioned(text.split("~")[1], columns), is_offset)
         check_width(len(recipe.names))
         x, offset = recipe._split(_spread(sides.rhs, dropped))
         y, trials = _response(_spread(sides.lhs, dropped), sides.lhs.model_spec, binary)
@@ -72,9 +73,8 @@ class Formula:
         columns, dropped = _columns(data), set[int]()
         frame = _as_pandas(columns, [name for name in self.columns if name in columns])
         with _explained(columns):
-            matrix = self.spec.get_model_matrix(
-                frame, context=_FUNCTIONS | self.context, drop_rows=dropped
-            )
+            maker = PandasMaterializer(frame, context=_FUNCTIONS | self.context)
+            matrix = maker.get_model_matrix(self.spec, drop_rows=dropped)
         return self._split(_spread(matrix, dropped))
 
     def _split(self, x: Array) -> tuple[Array, Array | None]:
@@ -99,9 +99,14 @@ def _unquoted(text: str) -> str:
     return re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"|\([^()]*\)|\{[^{}]*\}", "", text)
 
 
-def _mentioned(text: str, columns: Mapping[Any, Any]) -> list[Any]:
+def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:
+    """Return the columns that a formula may need."""
     everything = re.search(r"(^|[\s~+(*:])\.($|[\s+\-)*:])", text)
-    return [name for name in columns if everything or str(name) in text]
+    return [
+        name
+        for name in columns
+        if everything or re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", text)
+    ]
 
 
 def _quoted(text: str, names: list[Any]) -> str:
@@ -125,7 +130,7 @@ def _as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
         with contextlib.suppress(DataError):
             array = as_numbers(array)
         converted[name] = pd.Categorical(array) if array.dtype.kind in "OUS" else array
-    lengths = {len(column) for column in (converted or columns).values()}
+    lengths = {len(column) for column in (converted or columns).values() if column is not None}
     if len(lengths) != 1:
         raise DataError("The columns must all have the same length.")
     return pd.DataFrame(converted, index=pd.RangeIndex(lengths.pop()), copy=False)
@@ -137,7 +142,7 @@ def _check_levels(terms: Any, frame: Any) -> None:
         levels = [
             frame[name].nunique()
             for factor in term.factors
-            for name in _mentioned(factor.expr, frame)
+            for name in mentioned(factor.expr, frame)
             if re.match(rf"C\(\s*`?{re.escape(str(name))}`?\s*[,)]", factor.expr)
             or (factor.expr == name and frame[name].dtype == "category")
         ]

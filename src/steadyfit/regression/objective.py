@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.engine.solver import Local
 from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.threads import slices
 from steadyfit.regression.basis import Basis
 from steadyfit.regression.design import Block, Design
@@ -61,10 +62,11 @@ class Glm:
 
     def eta(self, theta: Array, block: Block) -> Array:
         """Return the linear predictor of one fit."""
-        return self.basis.known(block) + self.basis.matrix @ theta[: self.width, 0] @ block.x
+        moved = (self.basis.matrix @ theta[: self.width]).T
+        return self.basis.known(block) + transform(moved, block.x)[0]
 
     def row_terms(self, theta: Array, power: Array, block: Block, z: Array) -> RowTerms:
-        known, moved = self.basis.known(block), theta[: self.width].T @ z
+        known, moved = self.basis.known(block), transform(theta[: self.width].T, z)
         return self.weighting.terms(block.y, known, moved, self.phi(theta), block.trials, power)
 
 
@@ -133,11 +135,11 @@ def _part_sums(glm: Glm, theta: Array, power: Array, matrices: bool, block: Bloc
     totals = [
         n,
         weight.sum(axis=1),
-        value @ block.weights,
-        share @ block.weights,
+        (value * block.weights).sum(axis=1),
+        (share * block.weights).sum(axis=1),
         n * terms.constant,
     ]
-    sums = [totals, z @ pulls[0].T, *(pull.sum(axis=1)[None] for pull in pulls[1:])]
+    sums = [totals, cross(z, pulls[0]), *(pull.sum(axis=1)[None] for pull in pulls[1:])]
     if matrices:
         pairs = [(a, b) for a in range(len(score)) for b in range(a, len(score))]
         factors = np.empty((len(pairs), 3, count, block.size))
@@ -154,10 +156,15 @@ def _gram(z: Array, factors: Array) -> Array:
     size = width + (pairs > 1)
     gram = np.empty((kinds, size, size, count))
     for kind in range(kinds):
-        for entries in slices(count, max(1, 2**17 // max(z.size, 1))):
-            products = (factors[0, kind, entries, None] * z) @ z.T
-            gram[kind, :width, :width, entries] = products.transpose(1, 2, 0)
+        for entries in slices(count, max(1, 2**14 // max(z.size, 1))):
+            weighted = factors[0, kind, entries, None] * z
+            products = cross(weighted.reshape(len(weighted) * width, z.shape[1]), z)
+            gram[kind, :width, :width, entries] = products.reshape(-1, width, width).T
     if pairs > 1:
-        gram[:, :width, width] = gram[:, width, :width] = (factors[1] @ z.T).transpose(0, 2, 1)
+        gram[:, :width, width] = gram[:, width, :width] = (
+            cross(factors[1].reshape(kinds * count, z.shape[1]), z)
+            .reshape(kinds, count, width)
+            .swapaxes(1, 2)
+        )
         gram[:, width, width] = factors[2].sum(axis=2)
     return gram

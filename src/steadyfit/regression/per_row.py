@@ -4,6 +4,7 @@ import numpy as np
 
 from steadyfit.engine.flags import cut_score
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import transform
 from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.design import IMPOSSIBLE, USED, Block
 from steadyfit.regression.estimator import Fitted
@@ -43,7 +44,7 @@ def weights(fit: Fitted, greatest: float, block: Block) -> Array:
 
 def eta_variance(fit: Fitted, x: Array) -> Array:
     width = fit.glm.width
-    return np.vecdot(x, fit.cov[:width, :width] @ x, axis=0).clip(0)
+    return (x * transform(fit.cov[:width, :width], x)).sum(axis=0).clip(0)
 
 
 def noise_variance(fit: Fitted, eta: Array, trials: Array) -> Array:

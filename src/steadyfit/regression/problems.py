@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyfit.engine.path import is_sound
 from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.errors import DataError, FitError
@@ -16,7 +15,12 @@ from steadyfit.regression.responses import Response
 # Relative to the most that the rows say of any direction, this little is nothing.
 _NO_INFORMATION = 1e-10
 # Robust weights that stretch the predictor this much have all but separated the classes.
-_STRETCHED = 3.0
+_STRETCHED, _TELLING_POWER, _WELL_DETERMINED = 3.0, 0.35, 6.0
+SEPARATED_BY_WEIGHTS = (
+    "The classes are separated, or nearly, once a few rows lose their weight, so there is no "
+    "stable robust estimate. This is the plain one, and its size rests on those rows; see the "
+    "largest standardized residuals."
+)
 
 
 def check_response(response: Response, probe: Block) -> None:
@@ -79,21 +83,19 @@ def doubts(response: Response, overdispersion: float, share: float) -> tuple[str
     return ()
 
 
-def separation_after_downweighting(
-    glm: Glm, probe: Block, fits: Solution, levels: Array, chosen: int
-) -> tuple[str, ...]:
-    """Say if a few rows are all that keep the two classes from being separated."""
+def separated_by_weights(glm: Glm, probe: Block, start: Array) -> Array | None:
+    """Return the likelihood fit if a few rows are all that keep two classes from separating."""
     if not glm.weighting.response.has_trials:
-        return ()
-    reach = np.array([np.median(np.abs(glm.eta(theta[:, None], probe))) for theta in fits.theta.T])
-    stretched = (reach > _STRETCHED * max(reach[-1], 1.0)) & (levels >= 0.6)
-    if not (stretched.any() and is_sound(fits)[-1] and (~is_sound(fits) | stretched)[0]):
-        return ()
-    return (
-        f"The classes are separated, or nearly, once a few rows lose their weight (from q = "
-        f"{levels[stretched].max():g} down). The coefficients rest on those rows, so their size "
-        f"at q = {levels[chosen]:g} is uncertain; see the weights.",
-    )
+        return None
+    objective = GlmObjective(glm, InMemory(probe), np.array([0.0, _TELLING_POWER]))
+    fits = maximise(objective, np.repeat(start, 2, axis=1), tolerance=1e-3, max_steps=60)
+    plain, robust = (np.median(np.abs(glm.eta(fits.theta[:, [k]], probe))) for k in (0, 1))
+    if not (fits.converged[0] and robust > _STRETCHED * max(plain, 1.0)):
+        return None
+    # Junk can flatten the likelihood fit just as much, but then the robust one is well determined.
+    stretch = fits.theta[:, 1] - fits.theta[:, 0]
+    evidence = probe.size * stretch @ fits.local.curvature[:, :, 1] @ stretch
+    return None if fits.converged[1] and evidence > _WELL_DETERMINED else fits.theta[:, :1]
 
 
 def _has_maximum(fit: Solution) -> bool:
@@ -115,15 +117,14 @@ def raise_if_failed(
         collapsed = response.dispersion and abs(fit.theta[-1, 0] - start[-1, 0]) > 4
         cause = "collapses onto a few rows" if collapsed else "did not converge"
         raise FitError(f"At q = {q:g} the fit {cause}. Use a q nearer 1, or fewer predictors.")
-    plain = maximise(GlmObjective(glm, InMemory(probe), np.zeros(1)), start)
-    if q < 1 and _has_maximum(plain):
+    likelihood = GlmObjective(glm, InMemory(probe), np.zeros(1))
+    if q < 1 and _has_maximum(maximise(likelihood, start)):
         raise FitError(
             f"At q = {q:g} there is no finite estimate: the data are separated once a few rows "
             "lose their weight. Use a q nearer 1, or the default."
         )
-    growth = np.abs(glm.basis.matrix @ (plain.theta - start)[: glm.width, 0]) * np.ptp(
-        probe.x, axis=1
-    )
+    early, late = (maximise(likelihood, 0 * start, max_steps=steps).theta for steps in (10, 14))
+    growth = np.abs(glm.basis.matrix @ (late - early)[: glm.width, 0]) * np.ptp(probe.x, axis=1)
     running = [name for name, size in zip(names, growth, strict=True) if size > 0.2 * growth.max()]
     outcome = "classes" if response.has_trials else "zeros and the other counts"
     raise FitError(

@@ -85,7 +85,7 @@ class Regression(Printable):
         census: Array,
         options: tuple[Any, Any],
     ) -> "Regression":
-        response, (used, missing, impossible) = fit.glm.weighting.response, census.tolist()
+        response, (used, missing, impossible) = fit.glm.weighting.response, map(int, census)
         params = dict(zip(recipe.names, fit.coefficients.tolist(), strict=True))
         se = dict(zip(recipe.names, np.sqrt(fit.cov.diagonal()).tolist(), strict=False))
         dispersion = {}
@@ -96,7 +96,6 @@ class Regression(Printable):
                 response.named_dispersion(fit.theta[-1], inflation)[0]
             )
         offset, trials = (_BY_ROW if np.ndim(option) else option for option in options)
-        names = response.family.name, response.link
         public = (
             params,
             se,
@@ -106,7 +105,18 @@ class Regression(Printable):
             used + impossible,
             missing,
         )
-        return cls(*names, *public, fit.notes, method, fit, design, recipe, used, (offset, trials))
+        return cls(
+            response.family.name,
+            response.link,
+            *public,
+            fit.notes,
+            method,
+            fit,
+            design,
+            recipe,
+            used,
+            (offset, trials),
+        )
 
     @property
     def cov(self) -> Array:
@@ -184,7 +194,7 @@ class Regression(Printable):
 
     @functools.cached_property
     def leverage(self) -> Array:
-        """The variance of each row's fitted value over that of the row; above 1 far from the bulk."""
+        """The variance of each row's fitted value over that of the row itself."""
         return self._each(per_row.leverages)
 
     @functools.cached_property
@@ -305,7 +315,8 @@ class Regression(Printable):
             rows.append([name, *cells, number(self.mle[name], se)])
         missing = f" ({self.n_missing:,} incomplete skipped)" if self.n_missing else ""
         formula = f": {self._recipe.description}" if self._recipe.description else ""
-        title = f"{self.family} regression ({self.link} link) on {plural(self.n, 'row')}{missing}{formula}"
+        model = f"{self.family} regression ({self.link} link)"
+        title = f"{model} on {plural(self.n, 'row')}{missing}{formula}"
         count, places = self._set_aside
         shown = ", ".join(map(str, places)) + ", ..." * (count > len(places))
         verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"

@@ -164,7 +164,7 @@ def _whole_table(weighting: Weighting, trials: float, power: float) -> Array:
 def _cubics(
     weighting: Weighting, first: int, last: int, phi: Array, trials: float, power: Array
 ) -> Array:
-    """Return each cell's cubic through four points, highest power first, by tilt, entry and cell."""
+    """Return cubics through four points, highest power first, by tilt, entry and cell."""
     grid = np.arange(first - 1, last + 3) / _PER_UNIT
     flat = np.broadcast_arrays(grid, phi[:, None], trials, power[:, None])
     values = _tilts(weighting, *(part.ravel() for part in flat)).reshape(-1, *flat[0].shape)

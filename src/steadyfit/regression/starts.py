@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.basis import Frame
 
@@ -64,7 +65,7 @@ def resistant_fits(z: Array, t: Array, x: Array, frame: Frame, *, trim: bool) ->
 
 def _weighted(z: Array, t: Array, weights: Array) -> Array:
     """Return the weighted least-squares coefficients for each row of ``weights``."""
-    gram = (weights[:, None] * z) @ z.T
+    gram = np.array([cross(row * z, z) for row in weights])
     gram += 1e-15 * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(z))
     return np.linalg.solve(gram, ((weights * t) @ z.T)[:, :, None])[:, :, 0]
 
@@ -83,5 +84,5 @@ def _central(columns: Array) -> Array:
         inner = columns[:, distance <= np.partition(distance, kept)[kept]]
         centred = columns - inner.mean(axis=1, keepdims=True)
         cov = np.atleast_2d(np.cov(inner, bias=True)) + 1e-4 * np.eye(len(columns))
-        distance = np.vecdot(centred, np.linalg.inv(cov) @ centred, axis=0)
+        distance = (centred * transform(np.linalg.inv(cov), centred)).sum(axis=0)
     return np.where(distance <= np.partition(distance, kept)[kept], 1.0, _NEXT_TO_NONE)
