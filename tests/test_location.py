@@ -52,11 +52,13 @@ def scaled_ratio(values, fit, se, q):
 def test_the_statistic_is_the_root_of_the_least_ratio():
     x, y, method = dirty(2, 30, 1.5), dirty(3, 40, sd=2), sf.MLq(0.7)
     alone = [location_test(values, method=method) for values in (x, y)]
+    one = scaled_ratio(x, alone[0].fits["x"], alone[0].se, 0.7)
+    assert alone[0].statistic == approx(np.sqrt(one(0)), rel=1e-3)
+    # Against a copy of itself, each sample has half of the variance.
     first, second = (
-        scaled_ratio(values, test.fits["x"], test.se, 0.7)
-        for values, test in zip((x, y), alone, strict=True)
+        scaled_ratio(v, test.fits["x"], location_test(v, v, method=method).se / np.sqrt(2), 0.7)
+        for v, test in zip((x, y), alone, strict=True)
     )
-    assert alone[0].statistic == approx(np.sqrt(first(0)), rel=1e-3)
     best = optimize.minimize_scalar(lambda m: first(m + 0.2) + second(m), bounds=(-2, 3))
     assert location_test(x, y, mu=0.2, method=method).statistic == approx(best.fun**0.5, rel=1e-3)
 
@@ -86,6 +88,18 @@ def test_size(groups, n, share, centre):
     cases = rng.normal(size=(400, groups, n))
     cases[:, 0] += centre * (rng.random((400, n)) < share)
     assert 0.02 < np.mean([location_test(*case).pvalue < 0.05 for case in cases]) < 0.085
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_size_for_two_samples_of_one_skewed_distribution():
+    cases = np.random.default_rng(0).exponential(size=(500, 2, 30))
+    assert 0.02 < np.mean([location_test(*case).pvalue < 0.05 for case in cases]) < 0.08
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_ties_do_not_stop_a_sample_that_can_be_fitted():
+    x = [0, 0, 0, 0, 0, 0, 1, 1, -1, 2]
+    assert location_test(x).pvalue == approx(stats.ttest_1samp(x, 0).pvalue, abs=0.3)
 
 
 def test_junk_hides_a_shift_only_from_the_t_test():

@@ -1,5 +1,6 @@
 """From samples to a test."""
 
+import contextlib
 import math
 import numbers
 import warnings
@@ -25,11 +26,13 @@ from steadyfit.single import fit_sample
 
 _FEWEST_REPLICATES = 19
 # In the power of the weights. Large samples need less, as they show their junk more clearly.
-_MARGIN, _MARGIN_FADES_FROM = 1 / 3, 200
+_MARGIN, _MARGIN_FADES_FROM = 1 / 3, 30
 # A smaller sample is too noisy to need the other held back to its q.
 _SHARED_FROM = 50
 # Weights make the variance estimate noisier, as if there were fewer rows.
 _DF_LOSS = 0.5
+# Weights this mild see a skewed tail but not far junk. The cost is from simulated exponential data.
+_LEAN_POWER, _LEAN_COST, _LEAN_FADES_FROM = 0.05, 4.0, 30
 _LONG_TAIL = (
     "The rows set aside look like a real tail and not like junk. The test is of the centre of the "
     "bulk, which may differ from the mean; method=MLq(1) tests the mean."
@@ -89,7 +92,10 @@ def location_test(
         # Variances are in this unit, so that none overflows.
         unit = max(fit.params["sd"] for fit in fits.values())
         parts = [(fit, fit._fit) for fit in fits.values()]
-        variances, df = _variances(parts, unit, equal_var)
+        # Only between two samples has a skewed bulk a true hypothesis; resamples show skew anyway.
+        guarded = len(fits) > 1 and replicates is None
+        factors = [_skew_factor(fit) if guarded else 1.0 for fit in fits.values()]
+        variances, df = _variances(parts, unit, equal_var, np.array(factors)[:, None])
         errors = unit * np.sqrt(variances[:, 0])
         arms = [
             ratio.arms(fit._data.batch, fit.params["mean"], fit.params["sd"], se, 1 / fit.q - 1)
@@ -175,13 +181,21 @@ def _fit_for_testing(samples: dict[str, Sample], method: MLq) -> dict[str, Fit]:
         return fits
     n = np.array([fit._data.batch.n[0] for fit in fits.values()])
     levels = _levels_for_testing(min(fit.q for fit in fits.values()), n)
-    for (name, fit), q in zip(fits.items(), Q_LEVELS[levels].tolist(), strict=True):
-        if fit.q != q and q < 1:
-            rounding, sample = fit._data.rounding, samples[name]
-            if rounding is not None and rounding.coarse[0]:
-                sample = Sample(sample.rows, float(rounding.step[0]))
-            fits[name] = _fit(name, sample, replace(method, q=q))
-    return fits
+    pairs = zip(fits.items(), levels.tolist(), strict=True)
+    return {name: _refit(samples[name], fit, level) for (name, fit), level in pairs}
+
+
+def _refit(sample: Sample, fit: Fit, level: int) -> Fit:
+    """Return the fit at this level, or at the next at which ties do not make it collapse."""
+    rounding = fit._data.rounding
+    if rounding is not None and rounding.coarse[0]:
+        sample = Sample(sample.rows, float(rounding.step[0]))
+    for q in Q_LEVELS[level:-1].tolist():
+        if q == fit.q:
+            break
+        with contextlib.suppress(DataError, FitError):
+            return fit_sample(sample, resolve_family("normal"), replace(fit.method, q=q))
+    return fit
 
 
 def _levels_for_testing(q: float, n: Array) -> Array:
@@ -191,13 +205,26 @@ def _levels_for_testing(q: float, n: Array) -> Array:
     a margin. The samples share one level as far as their sizes allow: the centre of a skewed bulk
     moves with q, and unequal levels would fake a difference.
     """
-    margin = _MARGIN * min(1.0, math.sqrt(_MARGIN_FADES_FROM / n.min()))
+    margin = _MARGIN * min(1.0, (_MARGIN_FADES_FROM / n.min()) ** 0.25)
     bearable = first_level(np.minimum(n, max(n.min(), _SHARED_FROM)))
     return np.maximum(level_of(1 / q - 1 + margin + 1e-9), bearable)
 
 
+def _skew_factor(fit: Fit) -> float:
+    """Return how much to raise the variance of a small sample whose rows lean to one side.
+
+    There a robust fit may settle on a chance cluster, and the sandwich does not see it.
+    """
+    if fit.q == 1:
+        return 1.0
+    batch, (mean, sd) = fit._data.batch, fit.params.values()
+    z = np.clip((batch.values[0] - mean) / sd, -1e3, 1e3)
+    lean = np.average(z, weights=batch.weights[0] * np.exp(-0.5 * _LEAN_POWER * z * z))
+    return float(1 + _LEAN_COST * min(1.0, _LEAN_FADES_FROM / batch.n[0]) * lean**2)
+
+
 def _variances(
-    parts: list[tuple[Fit, Estimates]], unit: float, equal_var: bool
+    parts: list[tuple[Fit, Estimates]], unit: float, equal_var: bool, factors: Array | float = 1.0
 ) -> tuple[Array, Array]:
     variances, rows, df = [], [], []
     for fit, estimates in parts:
@@ -209,7 +236,9 @@ def _variances(
         variances.append(np.maximum(estimates.cov[0, 0], own) * scale**2)
         rows.append(bulk)
         df.append(np.maximum((bulk - 1) / (1 + _DF_LOSS * power), 1.0))
-    return reference.combined(np.array(variances), np.array(rows), np.array(df), pool=equal_var)
+    return reference.combined(
+        factors * np.array(variances), np.array(rows), np.array(df), pool=equal_var
+    )
 
 
 def _bootstrap(
