@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -139,7 +140,7 @@ def _part_sums(glm: Glm, theta: Array, power: Array, matrices: bool, block: Bloc
         (share * block.weights).sum(axis=1),
         n * terms.constant,
     ]
-    sums = [totals, cross(z, pulls[0]), *(pull.sum(axis=1)[None] for pull in pulls[1:])]
+    sums: list[Any] = [totals, cross(z, pulls[0]), *(pull.sum(axis=1)[None] for pull in pulls[1:])]
     if matrices:
         pairs = [(a, b) for a in range(len(score)) for b in range(a, len(score))]
         factors = np.empty((len(pairs), 3, count, block.size))
