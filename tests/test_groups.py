@@ -88,3 +88,21 @@ def test_labels_stay_text_in_a_terminal_and_a_notebook():
     fits = sf.fit_many(VALUES, "normal", by=["<b>\x1b[2J"] * 240)
     assert "\x1b" not in repr(fits)
     assert "&lt;b&gt;" in fits._repr_html_() and "<b>" not in fits._repr_html_()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_labels_by_name_or_as_several_columns(frame):
+    table = frame({"g": LABELS, "h": np.arange(240) % 2, "v": VALUES})
+    one, two = (sf.fit_many(VALUES, "normal", by=table[names]) for names in (["g"], ["g", "h"]))
+    assert sf.fit_many(table[["g", "v"]], "normal", by="g").to_dict() == one.to_dict()
+    assert sf.fit_many(table, "normal", by=["g", "h"]).to_dict() == two.to_dict()
+    assert sf.fit_many(VALUES, "normal", by=[table["g"], table["h"]]).to_dict() == two.to_dict()
+    with pytest.raises(sf.DataError, match=r"such as df\[\['g', 'h'\]\]"):
+        sf.fit_many(table, "normal", by="g")
+    with pytest.raises(sf.DataError, match=r"by=df\['g'\]"):
+        sf.fit_many(VALUES, "normal", by="g")
+
+
+def test_a_grouped_column():
+    fits = sf.fit_many(pd.DataFrame({"g": LABELS, "v": VALUES}).groupby("g").v, "normal")
+    assert fits.to_dict() == sf.fit_many(VALUES, "normal", by=LABELS).to_dict()

@@ -119,3 +119,62 @@ def test_poisson_of_any_size(mean):
     result = sf.fit(np.r_[good, np.full(10, round(3 * mean + 40)), 2.5, -1], "poisson")
     assert result.params["mean"] == approx(good.mean(), abs=result.se["mean"])
     assert result.outliers[400:].all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "geometric", "negative_binomial"])
+def test_zeros_and_a_sentinel_do_not_give_the_plain_mean(family):
+    with pytest.raises(sf.DataError, match="50 of 51 values equal 0"):
+        sf.fit([0] * 50 + [999], family)
+
+
+def test_rare_counts_with_a_sentinel_in_a_batch():
+    x = G(0).poisson(0.05, (100, 50))
+    x[:, 0] = 999
+    with pytest.warns(sf.FitWarning, match="collapsed"):
+        fits = sf.fit_many(x, "poisson")
+    assert ((fits.status == "ok") == x[:, 1:].any(axis=1)).all()
+    assert np.nanmax(fits.params["mean"]) < 0.3
+
+
+def test_a_plain_fit_for_want_of_a_robust_one_says_so():
+    with pytest.warns(sf.FitWarning, match="No robust fit"):
+        assert sf.fit([10] * 5 + [999] * 3, "normal").q == 1
+    assert sf.fit([10] * 5 + [11] * 3, "normal").status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "fixed", "advice"),
+    [
+        (G(0).normal(5000, 500, 365).round(), "poisson", None, "negative_binomial"),
+        (G(0).negative_binomial(5, 0.2, 300), "poisson", None, "negative_binomial"),
+        (G(0).binomial(100, G(1).beta(2, 3, 400)), "binomial", {"n": 100}, "overdispersed"),
+        (G(0).normal(10, 1, 200), "normal", {"sd": 0.1}, "fixed values"),
+    ],
+)
+def test_a_fit_that_is_too_narrow_says_so(x, family, fixed, advice):
+    with pytest.warns(sf.FitWarning, match=advice):
+        assert sf.fit(x, family, fixed=fixed).status == "too narrow"
+
+
+@pytest.mark.parametrize("junk", [0, 20, 40])
+def test_far_junk_in_counts_is_not_overdispersion(junk):
+    x = G(junk).poisson(30, (200, 100))
+    x[:, :junk] = G(1).integers(200, 999, (200, junk))
+    assert (sf.fit_many(x, "poisson").status == "ok").all()
+
+
+@pytest.mark.parametrize("n", [1000, 20_000])
+def test_a_spike_of_ties_is_named(n):
+    x, ties = G(1).normal(5, 5, n), 45 * n // 100
+    x[:ties] = 0
+    with pytest.warns(sf.FitWarning, match=f"{ties:,} of {n:,} values equal 0,"):
+        sf.fit(x, "normal")
+    with pytest.warns(sf.FitWarning, match="equal 250.*right_censored"):
+        sf.fit(np.minimum(G(1).lognormal(5, 1, n), 250), "lognormal")
+    x[: n // 3], x[n // 3 : ties] = -999, G(2).normal(5, 5, ties - n // 3)
+    assert sf.fit(x, "normal").status == "ok"
+
+
+def test_ratings_piled_at_the_top_are_named():
+    with pytest.warns(sf.FitWarning, match="300 of 500 values equal 5.*right_censored"):
+        sf.fit(np.repeat([1, 2, 3, 4, 5], [25, 25, 50, 100, 300]), "normal")

@@ -271,3 +271,112 @@ X = [1.0, 2.0, 4.0, 5.0]
 def test_bad_recordings(call, message):
     with pytest.raises((ValueError, sf.FitError), match=message):
         call()
+
+
+@pytest.mark.parametrize(("n", "end", "junk"), [(300, 600, 15), (3000, 400, 30), (300, 600, 90)])
+def test_sentinels_on_censored_rows(n, end, junk):
+    life = 1000 * G(0).weibull(2, n)
+    hours, running = np.minimum(life, end), life > end
+    hours[:junk], running[:junk] = 99_999, True
+    result = sf.fit(sf.Intervals.right_censored(hours, running), "weibull")
+    good = sf.Intervals.right_censored(hours[junk:], running[junk:])
+    assert result.params == approx(sf.fit(good, "weibull", method=PLAIN).params, rel=0.05)
+    assert result.outliers[:junk].all()
+
+
+def test_fine_rounding_at_a_kink_or_a_jump_is_not_junk():
+    x = G(6).laplace(50, 3, 1500)
+    scale = np.abs(x - np.median(x)).mean()
+    assert sf.fit(x.round(), "laplace").params["scale"] == approx(scale, rel=0.02)
+    x = 10 * (1 + G(0).pareto(2.5, 20_000))
+    assert values(sf.fit(x.round(), "pareto")) == approx((2.5, 10), rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["limit", "two limits", "rounded"])
+def test_paretos_minimum_inside_an_interval(kind):
+    x = 10 * (1 + G(0).pareto(2.5, 1500))
+    limit = np.resize([11, 14] if kind == "two limits" else [11], len(x))
+    low, high = np.where(x < limit, 0, x), np.maximum(x, limit)
+    if kind == "rounded":
+        low, high = 2 * (x / 2).round() - 1, 2 * (x / 2).round() + 1
+
+    def likelihood(params):
+        dist, exact = oracles.frozen("pareto", params), low == high
+        spans = dist.sf(low[~exact]) - dist.sf(high[~exact])
+        return dist.logpdf(low[exact]).sum() + np.log(spans).sum()
+
+    best = oracles.maximise(likelihood, {"shape": 2.5, "minimum": 10.0})
+    data = sf.Intervals(low, high)
+    assert sf.fit(data, "pareto", method=PLAIN).params == approx(best, rel=1e-4)
+    assert sf.fit(data, "pareto").params == approx(best, rel=0.02)
+
+
+@pytest.mark.parametrize("limit", [11, 14])
+def test_a_hidden_minimum_has_honest_intervals(limit):
+    x = 10 * (1 + G(1).pareto(2.5, (200, 300)))
+    fits = sf.fit_many(sf.Intervals.left_censored(np.maximum(x, limit), x < limit), "pareto")
+    for true, (low, high) in zip((2.5, 10), fits.conf_int().values(), strict=True):
+        assert 0.9 <= np.mean((low < true) & (true < high)) < 0.995
+
+
+def test_many_zeros_are_rounding_if_the_next_steps_imply_them():
+    result = sf.fit(G(0).gamma(0.2, 10, 2000).round(1), "gamma")
+    assert values(result) == approx((0.2, 10), rel=0.1) and not result.outliers.any()
+    result = sf.fit(G(0).exponential(0.7, 2000).round(), "exponential")
+    assert result.params["rate"] == approx(1 / 0.7, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["geometric", "negative_binomial"])
+def test_long_tailed_counts_truncated_above(name):
+    x = G(0).geometric(0.1, 1500) - 1
+    x = x[x <= 18]
+
+    def likelihood(params):
+        dist = oracles.frozen(name, params)
+        return dist.logpmf(x).sum() - len(x) * dist.logcdf(18)
+
+    best = oracles.maximise(
+        likelihood, {"p": 0.1} if name == "geometric" else {"mean": 9.0, "size": 1.0}
+    )
+    assert sf.fit(x, name, method=PLAIN, truncated=(None, 18)).params == approx(best, rel=1e-4)
+    assert sf.fit(x, name, truncated=(None, 18)).params == approx(best, rel=0.05)
+
+
+def test_censored_negative_binomial_far_from_zero():
+    x = G(2).negative_binomial(60, 0.3, 400)
+
+    def likelihood(params):
+        dist = oracles.frozen("negative_binomial", params)
+        return np.where(x >= 150, dist.logsf(149), dist.logpmf(x)).sum()
+
+    data = sf.Intervals.right_censored(np.minimum(x, 150), x >= 150)
+    best = oracles.maximise(likelihood, {"mean": 140.0, "size": 60.0})
+    assert sf.fit(data, "negative_binomial", method=PLAIN).params == approx(best, rel=1e-4)
+
+
+def test_a_censored_threshold_matches_scipy():
+    life = 1000 * G(0).weibull(2, 300)
+    data = stats.CensoredData.right_censored(np.minimum(life, 900) + 500, life > 900)
+    shape, threshold, scale = stats.weibull_min.fit(data, 2, loc=480, scale=1000)
+    for method, slack in ((PLAIN, 1e-3), (None, 0.1)):
+        result = sf.fit(data, "weibull", shift=True, method=method)
+        assert values(result) == approx((shape, scale, threshold), rel=slack)
+
+
+def test_a_lightly_censored_gev():
+    x = stats.genextreme(-0.15, 50, 5).rvs(1500, random_state=3)
+    data = sf.Intervals.left_censored(np.maximum(x, 47.7), x < 47.7)
+    assert sf.fit(data, "gev").params == approx(sf.fit(data, "gev", method=PLAIN).params, rel=0.05)
+
+
+def test_advice_suits_the_call():
+    x = G(0).lognormal(7, 1.2, 5000)
+    with pytest.raises(sf.FitError, match=r"did not converge.*one tail") as caught:
+        sf.fit(x[x > 2000], "normal", truncated=(2000, None))
+    assert "default method" not in str(caught.value) and "fixed" not in str(caught.value)
+
+
+def test_censored_rows_are_not_ties():
+    x = np.r_[np.full(30, 2.0), 1.0, 1.5, np.full(40, 1.2)]
+    with pytest.raises((sf.FitError, sf.DataError), match="30 of 72 values equal 2"):
+        sf.fit(sf.Intervals.right_censored(x, x == 1.2), "normal", method=sf.MLq(0.5))

@@ -17,7 +17,7 @@ from steadyfit.data.sample import (
     SUMMARISE_ABOVE,
     Prepared,
 )
-from steadyfit.errors import DataError
+from steadyfit.errors import DataError, unknown_name
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import slices
@@ -104,7 +104,12 @@ def as_groups(data: Any, by: Any, counts: Any = None, resolution: Any = None) ->
 
 
 def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
+    if type(data).__name__.endswith("GroupBy"):
+        if by is not None:
+            raise DataError("The values are grouped already. Leave out by=.")
+        data = dict(iter(data))
     if by is not None:
+        data, by = _split_by_name(data, by)
         if type(data).__name__ == "CensoredData":
             raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
         record = as_record(data, counts)
@@ -128,6 +133,32 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
         )
     sizes = np.full(shape[0], shape[-1])
     return _groups(record.map(np.ravel), np.arange(shape[0]), sizes, None, shape)
+
+
+def _split_by_name(data: Any, by: Any) -> tuple[Any, Any]:
+    """Return a frame's values and its labels, if ``by`` names columns of it."""
+    columns, names = frame_columns(data), [by] if isinstance(by, str) else by
+    if not isinstance(by, str) and not (
+        columns
+        and len(columns) > 1
+        and isinstance(by, list)
+        and len(by) <= len(columns)
+        and all(isinstance(name, str) for name in by)
+    ):
+        return data, by
+    if columns is None:
+        raise DataError(f"by={by!r} names a column, but x is no data frame. Pass by=df[{by!r}].")
+    for name in names:
+        if name not in columns:
+            raise DataError(unknown_name("column", name, list(map(str, columns))))
+    others = [name for name in columns if name not in names]
+    if len(others) != 1:
+        example = [*names, others[0] if others else "value"]
+        raise DataError(
+            f"Beside by={by!r} the table has {len(others)} columns, and one is needed. Pass the "
+            f"labels and the values alone, such as df[{example!r}]."
+        )
+    return columns[others[0]], [columns[name] for name in names]
 
 
 def _is_ragged(samples: Sequence[Any]) -> bool:
@@ -165,6 +196,9 @@ def _groups(
 
 def _labels(by: Any, length: int) -> Array:
     columns = frame_columns(by)
+    several = isinstance(by, list | tuple) and 0 < len(by) != length
+    if several and all(np.ndim(part) == 1 and len(part) == length for part in by):
+        columns = dict(enumerate(by))
     if columns is None:
         labels = as_array(by)
     else:

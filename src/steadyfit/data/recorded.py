@@ -77,7 +77,8 @@ def _with_rounding(
     moved = on_an_end() & (step > 0)
     if moved.any():
         data = prepare(rounding.with_ends_inside(support, step[:, None] if len(step) > 1 else step))
-    coarse = rounding.is_coarse(data.batch, step, support) & (notice == Notice.CELLS)
+    coarse = rounding.is_coarse(data.batch, step, support, sharp=notice == Notice.FINE_CELLS)
+    coarse &= notice >= Notice.CELLS
     if not (moved | coarse).any():
         return data
     return replace(data, rounding=Rounding(step * (moved | coarse), coarse, False))

@@ -17,6 +17,10 @@ _SLACK = 1e-3
 # Rounding biases a log scale by r²/24, for cells r scales wide. From this value of r²√n on, that
 # is half a standard error.
 _COARSE_FROM = 8.0
+# At a kink or a jump the bias is of the order of r itself, and this is the limit for r√n.
+_SHARP_FROM = 1.0
+# The steepest rise toward an end that is believed: a probability of x^0.1 below x.
+_LEAST_GROWTH = 3**0.1
 _QUARTILES = np.array([0.25, 0.75])
 
 
@@ -26,6 +30,7 @@ class Notice(enum.IntEnum):
     NOTHING = 0
     ENDS = enum.auto()  # values rounded onto an end of the support, such as 0, are not impossible
     CELLS = enum.auto()  # and coarsely rounded values are fitted as intervals
+    FINE_CELLS = enum.auto()  # and finely rounded ones too: the density has a kink or a jump
 
 
 class Rounding(NamedTuple):
@@ -50,13 +55,25 @@ def find_step(values: Array, counts: Array | None, support: Support) -> Array:
     neighbours = (np.abs(gaps / step - 1) < _SLACK).sum(axis=1)
     found = (on_lattice >= _LEAST_ON_LATTICE * batch.n) & (neighbours >= 2) & (step[:, 0] < np.inf)
     for end, inward in _ends(support):
-        # More values on an end than its neighbour makes plausible are of another kind.
-        at_end = np.vecdot(weights, x == end)
-        beside = np.vecdot(weights, np.abs(inward * (x - end) / step - 1) < _SLACK)
-        found &= (at_end <= 3 * beside + 4) & (2 * at_end < batch.n)
+        # More values on an end than its neighbours make plausible are of another kind.
+        found &= np.vecdot(weights, x == end) <= _room_at_end(inward * (x - end) / step, weights)
     # Twelve digits turn 0.30000000000000004 − 0.2 back into 0.1.
     unit = 10.0 ** (np.floor(np.log10(step[:, 0])) - 7)
     return np.where(found, (step[:, 0] / unit).round() * unit, 0.0)
+
+
+def _room_at_end(steps: Array, weights: Array) -> Array:
+    """Return the most values that could have been rounded onto an end, from those beside it.
+
+    Near an end, probability grows as a power of the distance: by one factor from ½ step to 1½,
+    and by the same again to 4½.
+    """
+    first = np.vecdot(weights, np.abs(steps - 1) < _SLACK)
+    further = np.vecdot(weights, (steps > 1.5) & (steps < 4.5))
+    error = np.sqrt(1 / (first + 1) + 1 / (further + 1))
+    growth = np.maximum((further + 1) / (first + 1) * np.exp(-2 * error), _LEAST_GROWTH)
+    # A handful of rows is no evidence of a steep rise.
+    return first * np.where(first < 10, 3, np.maximum(1 / (growth - 1), 3)) + 4
 
 
 @functools.lru_cache(maxsize=32)
@@ -98,9 +115,10 @@ def cells(batch: Batch, step: Array, support: Support) -> Spans:
     return Spans(np.minimum(low, batch.values), np.maximum(high, batch.values), batch.weights)
 
 
-def is_coarse(batch: Batch, step: Array, support: Support) -> Array:
+def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:
     """Return which samples' rounding would bias a fit to the values as they stand."""
     spans = cells(batch, step, support)
     lower, upper = batch.quantiles_at(_QUARTILES).T
     widths = np.fmin((spans.high - spans.low) * (1.349 / (upper - lower))[:, None], 2.0)
-    return (np.vecdot(spans.counts, widths**2) > _COARSE_FROM * np.sqrt(batch.n)) & (step > 0)
+    order, limit = (1, _SHARP_FROM) if sharp else (2, _COARSE_FROM)
+    return (np.vecdot(spans.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)

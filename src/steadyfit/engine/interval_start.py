@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.spans import Spans, middle
-from steadyfit.engine.intervals import IntervalSamples
+from steadyfit.engine.intervals import IntervalSamples, LikelihoodSamples
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
 from steadyfit.engine.screening import LEAST_SHARE
@@ -16,40 +16,62 @@ from steadyfit.families.bulk import shortest_half
 from steadyfit.numerics import Array
 
 # With fewer open intervals than this, their finite ends can pass for values.
-_FEW_OPEN = 0.2
+_FEW_OPEN = 0.05
 # In halves of the shortest half: three standard deviations of a normal.
 _FENCE = 4.5
 _ROUGH = 1e-2
 
 
-def plain_interval_fit(model: Model, batch: Batch, spans: Spans) -> Array:
+def plain_interval_fit(model: Model, spans: Spans, steps: int = 300) -> Array:
     """Return the maximum-likelihood fit, roughly."""
-    return _climb(model, spans, plain_fit(model, batch, _ROUGH).theta, 0.0, 300).theta
+    spans = _above_edge(model, spans)
+    votes = _votes(model, spans)
+    plain = plain_fit(model, votes, _ROUGH)
+    start = plain.theta
+    if not plain.converged.all():
+        # Without its censored rows a sample ends abruptly, and a free shape runs to a limit.
+        start = np.where(plain.converged, start, model.pin(model.family.starts(votes.quantiles)[0]))
+    return _climb(model, spans, start, 0.0, steps).theta
+
+
+def _above_edge(model: Model, spans: Spans) -> Spans:
+    """Leave out the rows below a limit, if they only tell where an edge is: it is placed later."""
+    if model.edge is None:
+        return spans
+    enough = np.vecdot(spans.counts, ~spans.is_open)[:, None] > model.size
+    return replace(spans, counts=spans.counts * ~(enough & (spans.low == -np.inf)))
+
+
+def _votes(model: Model, spans: Spans) -> Batch:
+    """Return a point for each row, but one for all that share a limit: it is no sign of spread."""
+    inset = model.family.support.discrete / 2
+    points = middle(spans.low + inset, spans.high - inset)
+    votes = np.where(spans.is_open, np.minimum(spans.counts, 1.0), spans.counts)
+    return Batch.of(np.round(points) if inset else points, votes)
 
 
 def robust_interval_start(model: Model, batch: Batch, spans: Spans) -> Array:
     start = robust_start(model, batch)
     censored = np.flatnonzero(np.vecdot(spans.counts, spans.is_open) > _FEW_OPEN * batch.n)
     if censored.size:
-        start[:, censored] = _censored_start(model, spans.take(censored))
+        start[:, censored] = _censored_start(model, _above_edge(model, spans.take(censored)))
     return start
 
 
 def _censored_start(model: Model, spans: Spans) -> Array:
     """Fit the rows inside a wide fence by likelihood, then climb from there with robust weights."""
-    points = middle(spans.low, spans.high)
-    # Many rows often share one censoring time, which says nothing of the spread.
-    votes = np.where(spans.is_open, np.minimum(spans.counts, 1.0), spans.counts)
-    centre, spread = shortest_half(Batch.of(points, votes).quantiles)
-    reach = _FENCE * spread[:, None]
-    inside = np.maximum(spans.low - centre[:, None], centre[:, None] - spans.high) <= reach
-    kept = replace(spans, counts=spans.counts * (inside | (spans.counts > 5 * votes)))
-    plain = plain_interval_fit(model, Batch.of(points, kept.counts * inside), kept)
+    centre, spread = shortest_half(_votes(model, spans).quantiles)
+    distances = np.maximum(spans.low - centre[:, None], centre[:, None] - spans.high).clip(0)
+    # Junk is a minority, so the fence holds half of the rows however far off they were censored.
+    median = Batch.of(distances, spans.counts).quantiles_at(np.array([0.5]))
+    inside = distances <= np.fmax(_FENCE * spread[:, None], median)
+    plain = plain_interval_fit(model, replace(spans, counts=spans.counts * inside), 40)
     robust = _climb(model, spans, plain, 0.5, 40)
     return np.where(robust.converged & (robust.local.share > LEAST_SHARE), robust.theta, plain)
 
 
 def _climb(model: Model, spans: Spans, start: Array, power: float, steps: int) -> Solution:
-    count, samples = start.shape[1], IntervalSamples(model.family, spans)
+    count = start.shape[1]
+    samples = (IntervalSamples if power else LikelihoodSamples)(model.family, spans)
     objective = LqObjective(model, samples, np.full(count, power), np.arange(count))
     return maximise(objective, start, tolerance=_ROUGH, max_steps=steps)

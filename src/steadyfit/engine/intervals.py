@@ -56,6 +56,12 @@ class IntervalSamples:
         return moments._replace(curvature=moments.curvature - lost)
 
 
+class LikelihoodSamples(IntervalSamples):
+    """The same at q = 1 only, where the likelihood keeps a search from a poor start on course."""
+
+    has_value = True
+
+
 def summable(family: Family, data: Prepared) -> Batch | IntervalSamples:
     """Return what the solver sums over."""
     if data.spans is None:
@@ -70,7 +76,9 @@ def _interval_sums(
     size, counts = len(theta), spans.counts
     columns = functools.partial(_columns, family, density, theta, power)
     means = integrate_between(family, theta, spans.low, spans.high, columns)
-    means = means[1:] / means[0]
+    mass, means = means[0], means[1:] / means[0]
+    # Without weights, an interval's whole probability takes the place of a row's kernel.
+    means[-1] = np.where(power[:, None] == 0, np.log(mass), means[-1])
     if (lost := np.isnan(means[0]) & (counts > 0)).any():
         # Far in a tail, nearly all of an interval's probability lies at its nearer end.
         nearest = spans.nearest(family, theta)

@@ -7,7 +7,8 @@ import numpy as np
 from steadyfit.data.rounding import Notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import strategies
-from steadyfit.engine.edges import place_edge
+from steadyfit.engine.doubts import judge_spread
+from steadyfit.engine.edges import climb_with_edge, place_edge
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.interval_start import plain_interval_fit, robust_interval_start
@@ -23,6 +24,7 @@ from steadyfit.numerics import Array, linalg
 
 # A pass over all rows is dear, and a step this short leaves an error of 1e-10.
 _EXACT_TOLERANCE = 1e-5
+_START_POWER, _START_TOLERANCE = 0.25, 1e-3
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,23 @@ class LqEstimator:
     @property
     def notices(self) -> Notice:
         if self.method.q == "auto":
-            return Notice.CELLS
+            family = self.model.family
+            sharp = (family.edge or not family.smooth) and not family.numeric
+            return Notice.FINE_CELLS if sharp else Notice.CELLS
         return Notice(self.tolerates_outside and not self.model.own_scale)
 
     def estimate(self, data: Prepared) -> Estimates:
         rough = data if self.model.family.edge else data.rough(self.model.family.support)
         q, start = self.method.q, self.start(rough)
         if q == "auto":
-            return self._finish(data, *choose_q(self.model, rough, start), start)
+            levels, theta, robust_share = choose_q(self.model, rough, start)
+            fits = self._finish(data, levels, theta, start)
+            judge_spread(self.model, data, fits, robust_share)
+            return fits
         if not isinstance(q, str):
-            return self._finish(data, np.full(len(data.batch), float(q)), start, start)
+            fits = self._finish(data, np.full(len(data.batch), float(q)), start, start)
+            judge_spread(self.model, data, fits, np.where(fits.share > LEAST_SHARE, fits.share, 1))
+            return fits
         levels = self._by_strategy(data, start)
         if (levels >= 1).any():
             start = np.where(levels >= 1, self._plain(data, robust_edge=False), start)
@@ -69,14 +78,20 @@ class LqEstimator:
         if data.spans is None:
             return place_edge(self.model, robust_start(self.model, data.batch), data, robust=True)
         start = robust_interval_start(self.model, data.batch, data.spans)
-        return place_edge(self.model, start, data, robust=True)
+        start = place_edge(self.model, start, data, robust=True)
+        if self.model.edge is None:
+            return start
+        rows, samples = summable(self.model.family, data), np.arange(len(data.batch))
+        objective = LqObjective(self.model, rows, np.full(len(samples), _START_POWER), samples)
+        fits = climb_with_edge(objective, start, data, _START_TOLERANCE, robust=True)
+        return np.where(fits.converged, fits.theta, start)
 
     def _plain(self, data: Prepared, *, robust_edge: bool) -> Array:
         model = replace(self.model, own_scale=False)
         if data.spans is None:
             theta = plain_fit(model, data.batch, TOLERANCE).theta
         else:
-            theta = plain_interval_fit(model, data.batch, data.spans)
+            theta = plain_interval_fit(model, data.spans)
         return place_edge(model, theta, data, robust=robust_edge)
 
     def _by_strategy(self, data: Prepared, start: Array) -> Array:
@@ -99,7 +114,11 @@ class LqEstimator:
         model, corrected = self.model, self.method.corrected
         power, samples = power_of(q, corrected=corrected), np.arange(len(q))
         rows = summable(model.family, data)
-        fits = maximise(LqObjective(model, rows, power, samples, corrected=corrected), theta)
+        objective = LqObjective(model, rows, power, samples, corrected=corrected)
+        if model.edge is None or data.spans is None:
+            fits = maximise(objective, theta)
+        else:
+            fits = climb_with_edge(objective, theta, data, TOLERANCE, robust=self.tolerates_outside)
         if data.exact is not None and fits.converged.all():
             objective = LqObjective(model, data.exact, power, samples, corrected=corrected)
             fits = maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)

@@ -4,7 +4,8 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
-from steadyfit.engine.edges import set_edge_variance
+from steadyfit.engine.doubts import judge_spikes
+from steadyfit.engine.edges import set_edge_variance, widen_for_hidden_edge
 from steadyfit.engine.estimates import Estimates, Estimator, Status
 from steadyfit.engine.misfit import sets_tail_aside
 from steadyfit.engine.model import Model
@@ -41,10 +42,15 @@ def estimate_all(
 def _estimate(estimator: Estimator, data: Prepared, original: Estimates | None) -> Estimates:
     fits = estimator.estimate(data) if original is None else estimator.refit(data, original)
     set_edge_variance(estimator.model, fits.cov, data.batch.n * fits.share)
+    if estimator.model.edge is not None and data.spans is not None:
+        widen_for_hidden_edge(estimator.model, fits, data.spans)
     _judge(estimator, data, fits)
     if original is None and data.spans is None and estimator.tolerates_outside:
         sound = fits.status == int(Status.OK)
         fits.status[sound & sets_tail_aside(estimator.model, data, fits)] = Status.TAIL_SET_ASIDE
+    family, values = estimator.model.family, data.spans is None or data.rounding is not None
+    if original is None and values and not family.support.discrete and data.batch.has_ties:
+        judge_spikes(family, data, fits)
     return fits
 
 

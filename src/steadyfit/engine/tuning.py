@@ -30,8 +30,8 @@ _MILDER, _AGREEMENT = 12, 0.07
 _CENSORED_DISCOUNT = 0.8
 
 
-def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array]:
-    """Return each sample's q, and a rough fit there."""
+def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array, Array]:
+    """Return each sample's q, a rough fit there, and the ``robust_share`` of ``doubts``."""
     family, batch = model.family, data.batch
     censored = 0 if data.spans is None else np.vecdot(data.spans.counts, data.spans.is_open)
     first = first_level(batch.n - _CENSORED_DISCOUNT * censored)
@@ -57,7 +57,9 @@ def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array]:
 
     # With no sound fit at all, the most robust is left to fail in the open.
     level = np.where(found, path.choose(bulk_position), first - top)
-    return Q_LEVELS[top + level], np.where(found, theta[:, level, samples], start)
+    # The plain fit accounts for every row by definition, so it cannot vouch for itself.
+    robust_share = np.fmin.reduce(share, initial=1.0).clip(0.01) * sound[:-1].any(axis=0)
+    return Q_LEVELS[top + level], np.where(found, theta[:, level, samples], start), robust_share
 
 
 def _without_short_tails(model: Model, batch: Batch, path: Path, theta: Array, top: int) -> Path:

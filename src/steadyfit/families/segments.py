@@ -28,7 +28,11 @@ def integer_grid(
 ) -> tuple[Array, Array]:
     """Return evenly spaced integers that cover each distribution, and their spacing."""
     values, weights = family.nodes(theta, np.zeros(theta.shape[1]))
-    first, last = values.min(axis=1), values.max(axis=1, where=weights > 0, initial=-np.inf)
+    # Nodes need not be whole numbers.
+    first = np.floor(values.min(axis=1))
+    last = np.ceil(values.max(axis=1, where=weights > 0, initial=-np.inf))
+    if np.isinf(family.support.to_working(np.array([-1.0]))[0]):
+        low = max(low, 0.0)
     span, low, high = last - first, np.ceil(low), np.floor(high)
     first = np.maximum(np.minimum(first, high - span), low)
     span = np.nan_to_num(np.minimum(span, high - first), posinf=0.0, neginf=0.0)
@@ -65,7 +69,7 @@ def _over_integers(
         np.nan_to_num(np.ceil((cut - values[:, :1]) / stride[:, None])).clip(0, values.shape[1])
         for cut in (low, high)
     )
-    return integrand(values), first.astype(np.intp), stop.astype(np.intp)
+    return integrand(values) * stride[:, None], first.astype(np.intp), stop.astype(np.intp)
 
 
 def _over_the_line(

@@ -42,7 +42,7 @@ class Fits(Printable):
     tuning : dict of ndarray
         As in `Fit`.
     status : ndarray of str
-        ``"ok"``, a doubt (``"mostly ties"``, ``"fits a minority"``), or why there is no fit.
+        ``"ok"``, a doubt (such as ``"mostly ties"`` or ``"too narrow"``), or why there is no fit.
     notes : tuple of str
         How many groups had which problem; also issued as a ``FitWarning``.
     """
