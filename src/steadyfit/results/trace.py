@@ -20,7 +20,7 @@ class Trace(Printable):
     iterates : dict of ndarray
         Each parameter's value at the start and after each step.
     rate : float
-        The factor by which a plain step shrinks the error near the end: |1 − q| at the model.
+        The factor by which a plain step shrinks the error near the end: ``|1 − q|`` at the model.
         Plain reweighting diverges when it exceeds 1.
     converged : bool
     damped : bool
