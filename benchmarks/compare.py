@@ -149,14 +149,21 @@ def tails(replicates=100):
 def speed(rounds=5):
     from fitter import Fitter
 
-    x = np.random.default_rng(4).gamma(2.0, 3.0, 10_000)
+    rng, n, races = np.random.default_rng(4), 10_000, []
 
-    def ours():
-        return sf.compare(x, list(SCIPY_NAMES))
+    def peer(x):
+        return Fitter(x, distributions=list(SCIPY_NAMES.values())).fit()
 
-    peer = functools.partial(Fitter, x, distributions=list(SCIPY_NAMES.values()))
-    work = "Rank ten families, n = 1e4"
-    timing.report([timing.Race(work, "fitter", ours, lambda: peer().fit(), 3, rounds=rounds)])
+    for true in (stats.gamma(2.0, scale=3.0), stats.lognorm(1.0), stats.norm(10, 2)):
+        clean = true.rvs(n, random_state=rng)
+        dirty = np.r_[clean[n // 20 :], clean.max() * rng.uniform(3, 10, n // 20)]
+        for label, x in (("clean", clean), ("5% junk", dirty)):
+            work = f"Rank ten families, n = 1e4, {true.dist.name}, {label}"
+            ours = functools.partial(sf.compare, x, list(SCIPY_NAMES))
+            races.append(
+                timing.Race(work, "fitter", ours, functools.partial(peer, x), 3, rounds=rounds)
+            )
+    timing.report(races)
 
 
 if __name__ == "__main__":
