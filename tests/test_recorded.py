@@ -380,3 +380,12 @@ def test_censored_rows_are_not_ties():
     x = np.r_[np.full(30, 2.0), 1.0, 1.5, np.full(40, 1.2)]
     with pytest.raises((sf.FitError, sf.DataError), match="30 of 72 values equal 2"):
         sf.fit(sf.Intervals.right_censored(x, x == 1.2), "normal", method=sf.MLq(0.5))
+
+
+def test_junk_that_outnumbers_the_real_failures():
+    life = G(0).weibull(2, 300)
+    hours, running = np.minimum(life, 0.8), life > 0.8
+    hours[:120], running[:120] = 999, False
+    result = sf.fit(sf.Intervals.right_censored(hours, running), "weibull")
+    good = sf.Intervals.right_censored(hours[120:], running[120:])
+    assert result.params == approx(sf.fit(good, "weibull", method=PLAIN).params, rel=0.05)

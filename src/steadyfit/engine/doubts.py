@@ -86,7 +86,7 @@ def judge_spikes(family: Family, data: Prepared, fits: Estimates) -> None:
     bent = tall & (np.minimum(*family.tails(value[samples], theta)) > least_tail)
     if data.spans is not None:
         # On a short scale, a fit can match the fullest cell by giving up those next to it.
-        points, counts = data.points(family, theta)
+        points, counts = data.spans.nearest(family, theta), data.spans.counts
         given_up = np.minimum(*family.tails(points, theta[:, :, None])) < least_tail[:, None] / 4
         nearby = np.abs(support.from_working(points) - centre[:, None]) < _NEARBY * step[:, None]
         bent |= (3 * ties > batch.n) & ((counts * given_up * nearby).sum(axis=1) > 0.05 * batch.n)

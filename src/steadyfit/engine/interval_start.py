@@ -20,13 +20,15 @@ _FEW_OPEN = 0.05
 # In halves of the shortest half: three standard deviations of a normal.
 _FENCE = 4.5
 _ROUGH = 1e-2
+# Fewer uncensored rows than this share, outside the fence, are not the bulk's.
+_LEAST_OTHERS = 0.1
 
 
-def plain_interval_fit(model: Model, spans: Spans, steps: int = 300) -> Array:
+def plain_interval_fit(model: Model, spans: Spans, steps: int = 1000) -> Array:
     """Return the maximum-likelihood fit, roughly."""
     spans = _above_edge(model, spans)
     votes = _votes(model, spans)
-    plain = plain_fit(model, votes, _ROUGH)
+    plain = plain_fit(model, votes, _ROUGH, steps)
     start = plain.theta
     if not plain.converged.all():
         # Without its censored rows a sample ends abruptly, and a free shape runs to a limit.
@@ -60,14 +62,35 @@ def robust_interval_start(model: Model, batch: Batch, spans: Spans) -> Array:
 
 def _censored_start(model: Model, spans: Spans) -> Array:
     """Fit the rows inside a wide fence by likelihood, then climb from there with robust weights."""
-    centre, spread = shortest_half(_votes(model, spans).quantiles)
-    distances = np.maximum(spans.low - centre[:, None], centre[:, None] - spans.high).clip(0)
+    distances, reach, held = _fence(model, spans, spans.counts)
+    others = spans.counts * ((distances > reach) & ~spans.is_open)
+    doubtful = (held < 0.5) & (others.sum(axis=1) > _LEAST_OTHERS * spans.counts.sum(axis=1))
+    if doubtful.any():
+        # Junk can outnumber the uncensored rows of the bulk, so the others get a turn.
+        second = _fence(model, spans, others)
+        better = (doubtful & (second[2] > 0.5))[:, None]
+        distances, reach = (
+            np.where(better, second[0], distances),
+            np.where(better, second[1], reach),
+        )
     # Junk is a minority, so the fence holds half of the rows however far off they were censored.
     median = Batch.of(distances, spans.counts).quantiles_at(np.array([0.5]))
-    inside = distances <= np.fmax(_FENCE * spread[:, None], median)
+    inside = distances <= np.fmax(reach, median)
     plain = plain_interval_fit(model, replace(spans, counts=spans.counts * inside), 40)
     robust = _climb(model, spans, plain, 0.5, 40)
     return np.where(robust.converged & (robust.local.share > LEAST_SHARE), robust.theta, plain)
+
+
+def _fence(model: Model, spans: Spans, voters: Array) -> tuple[Array, Array, Array]:
+    """Return each row's distance from the voters' bulk, a fence, and the share recorded inside."""
+    votes = _votes(model, replace(spans, counts=voters))
+    centre, spread = (part[:, None] for part in shortest_half(votes.quantiles))
+    distances = np.maximum(spans.low - centre, centre - spans.high).clip(0)
+    # A repeated exact value, such as a sentinel, has no spread of its own.
+    flat = 2 * (voters * (spans.low == spans.high)).max(axis=1) > votes.n
+    reach = _FENCE * spread * ~flat[:, None]
+    recorded = np.where(spans.is_open, np.abs(middle(spans.low, spans.high) - centre), distances)
+    return distances, reach, np.vecdot(spans.counts, recorded <= reach) / spans.counts.sum(axis=1)
 
 
 def _climb(model: Model, spans: Spans, start: Array, power: float, steps: int) -> Solution:

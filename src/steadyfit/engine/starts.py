@@ -63,7 +63,7 @@ def _covering(model: Model, batch: Batch, start: Array) -> Array:
     return start
 
 
-def plain_fit(model: Model, batch: Batch, tolerance: float) -> Solution:
+def plain_fit(model: Model, batch: Batch, tolerance: float, max_steps: int = 1000) -> Solution:
     """Return the maximum-likelihood fit, however wild the data."""
     family, mean_sd_reach = model.family, batch.mean_sd_reach()
     guesses = [*family.plain_starts(*mean_sd_reach), *family.starts(batch.quantiles)]
@@ -73,7 +73,7 @@ def plain_fit(model: Model, batch: Batch, tolerance: float) -> Solution:
     usable = np.isfinite(rivals.curvature.sum(axis=(0, 1)))
     best = _best(np.where(usable, rivals.value, -np.inf), len(batch))
     objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
-    return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=1000)
+    return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=max_steps)
 
 
 def _tiled(batch: Batch, rivals: list[Array]) -> Array:
