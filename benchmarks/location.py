@@ -70,7 +70,7 @@ def size(count=2000):
 def power(count=200):
     print("| Samples | Junk | n | steadyfit | lqrt | t test |\n" + "|---" * 6 + "|")
     for groups, n in ((1, 15), (1, 50), (2, 30)):
-        for junk in ("none", "20% N(0, 7²)", "20% N(10, 1)"):
+        for junk in ("none", "20% N(0, 7²)", "20% N(10, 1)")[: 4 - groups]:
             cells = [rejections(t, groups, junk, n, count, 3) for t in (ours, lqrt_pvalue, student)]
             print(f"| {groups} | {junk} | {n} | {' | '.join(cells)} |", flush=True)
 

@@ -26,11 +26,12 @@ from steadyfit.single import fit_sample
 
 _FEWEST_REPLICATES = 19
 # In the power of the weights. Large samples need less, as they show their junk more clearly.
-_MARGIN, _MARGIN_FADES_FROM = 1 / 3, 30
+_MARGIN, _MARGIN_FADES_FROM = 1 / 3, 200
 # A smaller sample is too noisy to need the other held back to its q.
 _SHARED_FROM = 50
 # Weights make the variance estimate noisier, as if there were fewer rows.
 _DF_LOSS = 0.5
+_RESCUE_LEVELS = (0.75, 0.8, 0.88, 0.96)
 # Weights this mild see a skewed tail but not far junk. The cost is from simulated exponential data.
 _LEAN_POWER, _LEAN_COST, _LEAN_FADES_FROM = 0.05, 4.0, 30
 _LONG_TAIL = (
@@ -172,6 +173,11 @@ def _fit(name: str, sample: Sample, method: MLq) -> Fit:
     try:
         return fit_sample(sample, resolve_family("normal"), method)
     except (DataError, FitError) as error:
+        if method.q == "auto" and isinstance(error, FitError):
+            # In a tiny sample the chosen q can lie just where the robust optimum vanishes.
+            for q in _RESCUE_LEVELS:
+                with contextlib.suppress(DataError, FitError):
+                    return fit_sample(sample, resolve_family("normal"), replace(method, q=q))
         raise type(error)(f"In {name}: {error}") from None
 
 
@@ -205,7 +211,7 @@ def _levels_for_testing(q: float, n: Array) -> Array:
     a margin. The samples share one level as far as their sizes allow: the centre of a skewed bulk
     moves with q, and unequal levels would fake a difference.
     """
-    margin = _MARGIN * min(1.0, (_MARGIN_FADES_FROM / n.min()) ** 0.25)
+    margin = _MARGIN * min(1.0, math.sqrt(_MARGIN_FADES_FROM / n.min()))
     bearable = first_level(np.minimum(n, max(n.min(), _SHARED_FROM)))
     return np.maximum(level_of(1 / q - 1 + margin + 1e-9), bearable)
 
