@@ -1,10 +1,13 @@
 """The command line, as a user meets it."""
 
+import csv
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import steadyfit as sf
+from steadyfit.cli import progress
 from steadyfit.cli.app import app
 
 PROGRAM = [sys.executable, "-m", "steadyfit"]
@@ -106,6 +110,15 @@ def test_groups_of_two_columns():
         (["--encoding", "nope"], 2, "Unknown encoding"),
         (["--decimal", "x"], 2, "point or comma"),
         (["--separator", "ab"], 2, "separator"),
+        (["--family", "binomial"], 2, "--fixed n=20"),
+        (["--shift"], 2, "--shift"),
+        (["--truncated", "5"], 2, "LOW:HIGH"),
+        (["--low", "time"], 2, "go together"),
+        (["--inequalities", "--event", "time"], 2, "only one"),
+        (["--inequalities", "--test"], 2, "--test needs exact"),
+        (["--bootstrap", "1"], 2, "--bootstrap"),
+        (["-c", "a", "-c", "b"], 2, "multivariate_normal"),
+        (["--rows", "out.xlsx"], 2, "rows.csv"),
         (["--nope"], 2, "--nope"),
         (["--column", "tme"], 1, "Did you mean 'time'"),
         (["--header", "500"], 1, "--header"),
@@ -188,3 +201,161 @@ def test_regress():
     assert "Outliers by line: 9." in result.stderr
     assert "Did you mean 'note'" in run("regress", "-", "x ~ nite", text=text).stderr
     assert "line 4" in run("regress", "-", "`the y` ~ x", text=text.replace("\n2;", "\n2x;")).stderr
+
+
+LIFE = (100 * np.random.default_rng(0).weibull(2, 60)).round(3)
+RUNNING = np.arange(60) % 3 == 0
+
+
+def table(**columns):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def params(*arguments, command="fit", family, **columns):
+    result = run(command, "-", "-f", family, "--json", *arguments, text=table(**columns))
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)["params"]
+
+
+@pytest.mark.parametrize(
+    ("option", "running", "ended"),
+    [
+        ("--censored=s", "1", "0"),
+        ("--censored=s", "Yes", ""),
+        ("--censored=s", "right-censored", "Failed"),
+        ("--event=s", "FALSE", "TRUE"),
+        ("--event=s", "censored", "dead"),
+        ("--event=s=2", "1", "2"),
+    ],
+)
+def test_status_columns(option, running, ended):
+    status = np.where(RUNNING, running, ended)
+    (rate,) = params(option, "--q", "1", family="exponential", x=LIFE, s=status).values()
+    assert rate == pytest.approx((~RUNNING).sum() / LIFE.sum())
+
+
+def test_a_status_that_could_mean_either_is_refused():
+    for status in (1 + RUNNING, ["1", "", "0"] * 20):
+        result = fit("--event", "s", text=table(x=LIFE, s=status))
+        assert result.exit_code == 1
+        assert "s=VALUE" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_three_ways_to_say_left_censored(command):
+    mean, sd = stats.norm.fit(stats.CensoredData.left_censored(LIFE, RUNNING))
+    cells = [f"{'<' * int(below)}{x}" for x, below in zip(LIFE, RUNNING, strict=True)]
+    for arguments, columns in (
+        (["--left-censored", "s"], {"x": LIFE, "s": RUNNING}),
+        (["--inequalities"], {"x": cells}),
+        (["--low", "a", "--high", "b"], {"a": np.where(RUNNING, np.nan, LIFE), "b": LIFE}),
+    ):
+        found = params(*arguments, "--q", "1", command=command, family="normal", **columns)
+        assert found == pytest.approx({"mean": mean, "sd": sd}, rel=1e-4)
+
+
+def test_a_count_below_one_is_zero():
+    found = params("--inequalities", "--q", "1", family="poisson", x=["<1", 2, 1, 5] * 3)
+    assert found["mean"] == pytest.approx(2)
+
+
+def test_counts_truncation_and_resolution():
+    x, n = [1, 2, 3, 4, 5], [9, 14, 8, 4, 1]
+    arguments = "--counts", "n", "--truncated", "0.5:", "--resolution", "1"
+    expected = sf.fit(np.repeat(x, n), "normal", truncated=(0.5, None), resolution=1)
+    assert params(*arguments, family="normal", x=x, n=n) == pytest.approx(expected.params)
+    assert "line 3 holds -1" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
+
+
+def test_tails_the_test_and_the_bootstrap():
+    arguments = "--tail", "30", "--test", "--bootstrap", "50", "--seed", "3"
+    found, expected = json.loads(fit(*arguments, "--json").stdout), sf.fit(NEWCOMB, "normal")
+    assert found["tails"][0]["value"] == pytest.approx(expected.dist.sf(30))
+    assert found["goodness_of_fit"] == expected.goodness_of_fit().to_dict()
+    assert found["bootstrap"]["se"] == expected.bootstrap(50, rng=3).se
+    assert "Group b: Bootstrap of" in fit(*arguments, "--by", "site", text=GROUPS).stdout
+
+
+def test_several_columns_jointly():
+    columns = {"a": LIFE, "b": NEWCOMB[:60], "c": range(60)}
+    found = params("-c", "A", "-c", "b", "--q", "1", family="multivariate_normal", **columns)
+    np.testing.assert_allclose(found["cov"], np.cov(LIFE, NEWCOMB[:60], ddof=0))
+
+
+def test_groups_of_two_columns_print_plainly():
+    text = table(s=["a"] * 66, code=[200] * 66, x=NEWCOMB)
+    assert fit("--by", "s", "--by", "code", text=text).stdout.count("a, 200") == 3
+
+
+def test_a_formula_forgives_case_and_outliers_are_named_once():
+    text = table(**{"Net Time": NEWCOMB, "Run": range(1, 67)})
+    result = run("regress", "-", "net_time ~ log(RUN)", "--test", text=text)
+    assert "`Net Time` ~ log(Run)" in result.stdout
+    assert "2 outliers" in result.stdout
+    assert "index" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["fit", "-", "-c", "x", "-f", "normal"],
+        ["fit", "-", "-c", "x", "-f", "normal", "--by", "g"],
+        ["fit", "-", "-f", "multivariate_normal"],
+        ["compare", "-", "-c", "x", "-f", "normal,logistic"],
+        ["regress", "-", "x ~ t"],
+    ],
+)
+def test_rows_and_report(command, tmp_path):
+    rows, report = tmp_path / "rows.csv", tmp_path / "report.html"
+    text = table(x=NEWCOMB, t=range(66), g=["a"] * 66)
+    result = run(*command, "--rows", str(rows), "--report", str(report), text=text)
+    assert result.exit_code == 0
+    found = list(csv.DictReader(rows.read_text(encoding="utf-8-sig").splitlines()))
+    assert [float(row["x"]) for row in found] == NEWCOMB.tolist()
+    assert [float(row["x"]) for row in found if row["outlier"] == "1"] == [-44, -2]
+    assert float(found[1]["weight"]) < 0.01
+    if command[0] == "regress":
+        assert float(found[1]["fitted"]) + float(found[1]["residual"]) == pytest.approx(-44)
+    assert "</html>" in report.read_text(encoding="utf-8")
+
+
+@posix
+def test_no_output_overwrites_the_input_or_the_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.csv").write_text(TIMES)
+    (tmp_path / "soft").symlink_to("in.csv")
+    (tmp_path / "hard").hardlink_to("in.csv")
+    for outputs in (
+        *(["--rows", name] for name in ("./in.csv", "soft", "hard")),
+        ["--report", str(tmp_path / "in.csv")],
+        ["--rows", "out", "--report", "./out"],
+    ):
+        result = run("fit", "in.csv", *outputs)
+        assert result.exit_code == 2
+        assert "would overwrite" in result.stderr
+    with open("in.csv") as piped:
+        command = [*PROGRAM, "fit", "-", "--rows", "in.csv"]
+        assert subprocess.run(command, stdin=piped, capture_output=True).returncode == 2
+    early = run("fit", "in.csv", "--rows", "absent/out.csv")
+    assert (early.exit_code, "Read" in early.stderr) == (1, False)
+    assert (tmp_path / "in.csv").read_text() == TIMES
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_progress_shows_on_a_terminal_and_is_erased(monkeypatch):
+    drawn = threading.Event()
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+        def flush(self):
+            drawn.set()
+
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    with progress.stage("Fitting"):
+        drawn.wait(30)
+    assert terminal.getvalue().startswith("\rFitting...")
+    assert terminal.getvalue().endswith(" \r")

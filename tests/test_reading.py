@@ -159,12 +159,12 @@ def test_what_the_file_or_an_option_settles(read, content, options, expected):
         ("x\n" + "25\n" * 500 + "1.000\n", "line 502.*'1.000' is ambiguous"),
         ("x\n" + "2.5\n" * 500 + "\n1,5\n", "line 503.*'1,5' does not suit"),
         ("1,5\n2,5\n3,5\n", "line 1.*ambiguous.*--separator"),
-        ("x\n" + "2.5\n" * 500 + "<0.5\n", "line 502.*'<0.5' is not a number.*--missing"),
+        ("x\n" + "2.5\n" * 500 + "<0.5\n", "line 502.*'<0.5' is not a number.*--inequalities"),
         ("<0.5\n1\n2\n3\n", "line 1.*'<0.5' is not a number"),
         *((f"x\n{bad}\n1\n2\n", "line 2.*not a number") for bad in ["#DIV/0!", "about 3", "error"]),
         ("a,x\nu,oops\nv,1\nw,2\n", "line 2.*'oops'"),
         ("a,x\nu,1\n\nv,oops\nw,2\nw,3\nw,4\n", "line 4.*'oops'"),
-        ("wait time\n12 ms\n1.5 s\n14 ms\n", "line 2.*'12 ms'"),
+        ("wait time\n12 ms\n1.5 s\n14 ms\n", "line 3.*'1.5 s'"),
         ("x,a\n" + "2.5,u\n" * 500 + "1,234.5,u\n2.5\n", "line 502: found 3 cells"),
         ("x,a\n" + "2.5,u\n" * 500 + "2.", "line 502: found 1 cell .*cut short"),
         ('x,a\n1.5,u\n2.5,u\n3.5,"v', "line 4.*never closed"),
@@ -257,3 +257,33 @@ def test_gzip_has_a_limit(read, monkeypatch):
     monkeypatch.setattr(source, "MAX_UNPACKED", 1000)
     with pytest.raises(DataError, match="Unpack it"):
         read(gzip.compress(b"1\n" * 1000))
+
+
+@pytest.mark.parametrize("top", ["", "x\n", "Prices in March\n\nx\n"])
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["67.9%", "n/a", "-3%"], [67.9, np.nan, -3], "%"),
+        (['"$1,064.84"', "-$5.00", "$-2"], [1064.84, -5, -2], "$"),
+        (["$1,064.84", "$5.00", "$2.10"], [1064.84, 5, 2.1], "$"),
+        (["1.064,84 €", "5,5 €", "2 €"], [1064.84, 5.5, 2], "€"),
+        (["12 ms", "1.5 ms", "14 ms"], [12, 1.5, 14], "ms"),
+        (["0.5 mg/L", "1.5 mg/L", "2 mg/L"], [0.5, 1.5, 2], "mg/L"),
+    ],
+)
+def test_a_unit_that_the_whole_column_shares(read, top, cells, values, unit):
+    table = read(top + "\n".join(cells * 3) + "\n")
+    np.testing.assert_array_equal(table.numbers(table.only_numeric()), values * 3)
+    assert f"in {unit}." in table.description
+
+
+@pytest.mark.parametrize("late", ["0.5", "3 s"])
+def test_a_late_cell_in_another_unit_is_refused(read, late):
+    with pytest.raises(DataError, match=r"line 502.*not a number in ms"):
+        read("a,x\n" + "u,2.5 ms\n" * 500 + f"u,{late}\n").numbers("x")
+
+
+def test_inequalities_as_bounds(read):
+    low, high = read("a;x\nu;1,5\nu;<= 0,5\nu;>7\nu;\n").bounds("x")
+    np.testing.assert_allclose(low, [1.5, -np.inf, 7, np.nan])
+    np.testing.assert_array_equal(high, [1.5, 0.5, np.inf, np.nan])

@@ -11,6 +11,7 @@ import typer
 from steadyfit import __version__
 from steadyfit.cli import compare, demo, fit, regress, reproduce
 from steadyfit.cli.failures import Program
+from steadyfit.cli.groups import Sectioned, with_groups
 from steadyfit.cli.options import examples
 
 app = typer.Typer(
@@ -23,14 +24,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=examples(
         "steadyfit demo",
-        "steadyfit fit times.csv --family lognormal",
+        "steadyfit fit times.csv --family lognormal --report times.html",
         "steadyfit fit --help",
     ),
 )
 app.command()(demo.demo)
-app.command(epilog=fit.EXAMPLES)(fit.fit)
-app.command(epilog=compare.EXAMPLES)(compare.compare)
-app.command(epilog=regress.EXAMPLES)(regress.regress)
+app.command(cls=Sectioned, epilog=fit.EXAMPLES)(with_groups(fit.fit))
+app.command(cls=Sectioned, epilog=compare.EXAMPLES)(with_groups(compare.compare))
+app.command(cls=Sectioned, epilog=regress.EXAMPLES)(with_groups(regress.regress))
 app.command(epilog=reproduce.EXAMPLES)(reproduce.reproduce)
 
 
@@ -55,6 +56,8 @@ def main() -> None:
     if hasattr(signal, "SIGPIPE"):
         # End silently, as other filters do, when the reader of our output has gone.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # Unwind, so that no draft of an output stays behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A label that the terminal's encoding lacks must not cost the user the result.

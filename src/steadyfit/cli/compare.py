@@ -2,70 +2,60 @@
 
 from typing import Annotated
 
-import typer
-
-from steadyfit.cli import options, output
+from steadyfit.cli import options
 from steadyfit.cli.failures import checking_options
+from steadyfit.cli.progress import stage
 
 EXAMPLES = options.examples(
     "steadyfit compare times.csv",
     "steadyfit compare claims.xlsx --column loss --family lognormal,gamma,pareto",
-    "steadyfit compare times.csv --json",
+    "steadyfit compare pumps.csv --column hours --event failed --report pumps.html",
 )
 
 Families = Annotated[
     list[str] | None,
-    typer.Option(
+    options.option(
+        options.MODEL,
         "--family",
+        "NAMES",
+        "The families to try, with commas between; by default all. May be repeated.",
         "-f",
-        metavar="NAMES",
-        help="The families to try, with commas between; by default all. May be repeated.",
-        show_default=False,
     ),
 ]
 
 
 def compare(
+    *,
     file: options.File,
     column: options.Column = None,
     family: Families = None,
-    method_name: options.Method = "mlq",
-    q: options.Q = "auto",
-    raw: options.Raw = False,
-    settings: options.Settings = None,
-    json: options.Json = False,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    outputs: options.Outputs,
+    asked: options.Questions,
+    recording: options.Recording,
+    method: options.Method,
+    reading: options.Reading,
 ) -> None:
-    """Rank distributions by how well they describe a column of a file."""
+    """Rank distributions by how well they describe a column of a file.
+
+    The outliers, the rows' weights and whatever else is estimated are those of the best.
+    """
     from steadyfit import fitting
-    from steadyfit.cli import findings
-    from steadyfit.cli.selection import select
+    from steadyfit.cli import answers, findings, saving, selection
     from steadyfit.comparison.contest import candidates
-    from steadyfit.io import read_table
 
     with checking_options():
-        method = options.method_from(method_name, q, raw, settings)
+        # A mistyped option should not have to wait for a large file.
+        model = {"method": method.build()} | recording.arguments(has_column=column is not None)
+        asked.check(recording)
         names = [name.strip() for name in ",".join(family or ()).split(",") if name.strip()]
-        # A mistyped name should not have to wait for a large file.
         families = candidates(names if family else None)
-        table = read_table(
-            file,
-            sheet=sheet,
-            separator=separator,
-            decimal=decimal,
-            header=header,
-            missing=missing or (),
-            encoding=encoding,
-        )
-        chosen = select(table, column, [])
-        ranking = fitting.compare(chosen.values, families, method=method)
-    if json:
-        output.show_json(ranking.to_dict())
-        findings.tell_outliers(ranking.best, chosen)
-    else:
-        output.show(ranking.summary(), *findings.as_tables(ranking.best, [], chosen))
+        saving.check(outputs, file)
+        table = selection.open_table(file, reading)
+        chosen = selection.select(table, [] if column is None else [column], recording)
+        with selection.naming_lines(table), stage("Fitting each family"):
+            ranking = fitting.compare(chosen.values, families, counts=chosen.counts, **model)
+        more = answers.answer(ranking.best, asked)
+    saving.save(outputs, ranking, chosen, fit=ranking.best, quantiles=asked.quantile or ())
+    if not outputs.json:
+        more.tables.insert(0, ranking.best.summary())
+    findings.show(ranking, more, chosen, json=outputs.json, fit=ranking.best)

@@ -1,7 +1,6 @@
 """Mistakes and failures as one message and an exit code: 2 for usage, 1 for the rest."""
 
 import contextlib
-import re
 import warnings
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -10,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from steadyfit.cli.output import tell
+from steadyfit.cli.wording import as_options
 from steadyfit.errors import DataError, FitError, FitWarning
 
 FAILURE, USAGE = 1, 2
@@ -25,7 +25,7 @@ class Program(TyperGroup):
                 warnings.simplefilter("ignore", FitWarning)
                 return super().invoke(ctx)
         except (DataError, FitError) as error:
-            stop(re.sub(r"method=MLq\(([\d.]+)\)", r"--q \1", str(error)), FAILURE)
+            stop(str(error), FAILURE)
         except MemoryError:
             stop("There is not enough memory for this input.", FAILURE)
         except BrokenPipeError:
@@ -46,5 +46,5 @@ def checking_options() -> Iterator[None]:
 
 
 def stop(message: str, code: int) -> NoReturn:
-    tell(f"Error: {message}")
+    tell(f"Error: {as_options(message)}")
     raise typer.Exit(code)

@@ -1,76 +1,116 @@
 """``steadyfit fit``."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from steadyfit.cli import options, output
+from steadyfit.cli import options
 from steadyfit.cli.failures import checking_options
+from steadyfit.cli.options import MODEL, Texts, option
+from steadyfit.cli.progress import stage
 
 EXAMPLES = options.examples(
     "steadyfit fit times.csv",
-    "steadyfit fit times.csv --family normal",
+    "steadyfit fit times.csv --family normal --rows flagged.csv --report times.html",
     "steadyfit fit requests.csv.gz --column latency --family lognormal --quantile 0.99",
     "steadyfit fit plant.xlsx --sheet March --column life --by machine --family weibull",
     "steadyfit fit errors.txt --family normal --fixed mean=0 --q 0.8",
     "steadyfit fit times.csv --family gamma --method hellinger --set bandwidth=plug-in",
+    "steadyfit fit pumps.csv --column hours --event failed --family weibull --tail 5000",
+    "steadyfit fit wells.csv --column lead --inequalities --family lognormal --bootstrap 1000",
+    "steadyfit fit people.csv -c height -c weight --family multivariate_normal",
     "cat counts.txt | steadyfit fit - --family poisson --json",
 )
 
+Family = Annotated[
+    str | None,
+    option(
+        MODEL,
+        "--family",
+        "NAME",
+        "Such as normal, gamma, poisson, multivariate_normal, or any name in scipy.stats. By "
+        "default, the best of steadyfit compare.",
+        "-f",
+    ),
+]
+Columns = Annotated[
+    Texts,
+    option(
+        MODEL,
+        "--column",
+        "NAME",
+        "The column, if more than one holds numbers. Repeat it for multivariate_normal.",
+        "-c",
+    ),
+]
+By = Annotated[
+    Texts,
+    option(MODEL, "--by", "NAME", "Fit each group of this column by itself. May be repeated."),
+]
+Fixed = Annotated[
+    Texts,
+    option(MODEL, "--fixed", "NAME=VALUE", "Hold a parameter at a known value. May be repeated."),
+]
+Shift = Annotated[
+    bool, option(MODEL, "--shift", None, "Also fit the threshold of a family that begins at 0.")
+]
+
 
 def fit(
+    *,
     file: options.File,
-    family: options.Family = None,
-    column: options.Column = None,
-    by: options.By = None,
-    quantile: options.Quantiles = None,
-    fixed: options.Fixed = None,
-    shift: options.Shift = False,
-    method_name: options.Method = "mlq",
-    q: options.Q = "auto",
-    raw: options.Raw = False,
-    settings: options.Settings = None,
-    json: options.Json = False,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    family: Family = None,
+    column: Columns = None,
+    by: By = None,
+    fixed: Fixed = None,
+    shift: Shift = False,
+    outputs: options.Outputs,
+    asked: options.Questions,
+    recording: options.Recording,
+    method: options.Method,
+    reading: options.Reading,
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit import fitting
-    from steadyfit.cli import findings
-    from steadyfit.cli.selection import select
+    from steadyfit.cli import answers, findings, saving, selection
     from steadyfit.engine.model import Model
     from steadyfit.families.resolve import resolve_family
-    from steadyfit.io import read_table
 
     with checking_options():
-        method = options.method_from(method_name, q, raw, settings)
-        known = options.fixed_from(fixed)
-        probabilities = options.probabilities_from(quantile)
-        if family is not None:
-            # A mistyped name should not have to wait for a large file.
+        # A mistyped option should not have to wait for a large file.
+        known, columns = options.fixed_from(fixed), column or []
+        model: dict[str, Any] = {"method": method.build(), "fixed": known or None, "shift": shift}
+        model |= recording.arguments(has_column=bool(columns))
+        asked.check(recording)
+        if jointly := fitting._is_multivariate(family):
+            _refuse_jointly(asked, recording, by)
+        elif len(columns) > 1:
+            raise ValueError("To fit several columns jointly, give --family multivariate_normal.")
+        elif family is not None:
             Model.checked(resolve_family(family, shift=shift), known)
         elif by or known or shift:
             raise ValueError("--by, --fixed and --shift need --family.")
-        table = read_table(
-            file,
-            sheet=sheet,
-            separator=separator,
-            decimal=decimal,
-            header=header,
-            missing=missing or (),
-            encoding=encoding,
-        )
-        chosen = select(table, column, by or [])
-        model: dict[str, Any] = {"method": method, "fixed": known, "shift": shift}
-        result = (
-            fitting.fit_many(chosen.values, family, by=chosen.labels, **model)
-            if by
-            else fitting.fit(chosen.values, family, **model)
-        )
-    if json:
-        output.show_json(findings.as_dict(result, probabilities))
-        findings.tell_outliers(result, chosen)
-    else:
-        output.show(*findings.as_tables(result, probabilities, chosen))
+        saving.check(outputs, file)
+        table = selection.open_table(file, reading)
+        chosen = selection.select(table, columns, recording, by=by or [], jointly=jointly)
+        model["counts"] = chosen.counts
+        with selection.naming_lines(table), stage("Fitting"):
+            result: Any = (
+                fitting.fit_many(chosen.values, family, by=chosen.labels, **model)
+                if by
+                else fitting.fit(chosen.values, family, **model)
+            )
+        more = answers.answer(result, asked)
+    distances = {"distance": result.distances} if jointly and outputs.rows else {}
+    saving.save(outputs, result, chosen, quantiles=asked.quantile or (), **distances)
+    findings.show(result, more, chosen, json=outputs.json)
+
+
+def _refuse_jointly(asked: options.Questions, recording: options.Recording, by: Texts) -> None:
+    for name, given in {
+        "--by": by,
+        "--quantile": asked.quantile,
+        "--tail": asked.tail,
+        "--test": asked.test,
+        "Censoring": recording.has_intervals,
+    }.items():
+        if given:
+            raise ValueError(f"{name} does not apply to the multivariate normal. Leave it out.")

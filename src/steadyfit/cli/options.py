@@ -1,6 +1,8 @@
 """The options that commands share, and their translation into the library's arguments."""
 
 import dataclasses
+import math
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,9 +16,14 @@ def examples(*commands: str) -> str:
     return "\n  ".join(["\b\nExamples:", *commands])
 
 
-def _option(name: str, metavar: str, text: str, *short: str) -> typer.models.OptionInfo:
-    return typer.Option(name, *short, metavar=metavar, help=text, show_default=False)
+def option(section: str, name: str, metavar: str | None, text: str, *short: str) -> Any:
+    return typer.Option(
+        name, *short, metavar=metavar, help=text, show_default=False, rich_help_panel=section
+    )
 
+
+MODEL, _METHOD, _RECORD = "What to fit", "Method", "How the data were recorded"
+ASKED, _OUTPUT, _FILE = "What else to estimate", "Output", "How to read the file (rarely needed)"
 
 File = Annotated[
     str,
@@ -27,75 +34,218 @@ File = Annotated[
 ]
 Column = Annotated[
     str | None,
-    _option("--column", "NAME", "The column to fit, if more than one holds numbers.", "-c"),
+    option(MODEL, "--column", "NAME", "The column to fit, if more than one holds numbers.", "-c"),
 ]
-By = Annotated[
-    list[str] | None,
-    _option("--by", "NAME", "Fit each group of this column by itself. May be repeated."),
-]
-Family = Annotated[
-    str | None,
-    _option(
-        "--family",
-        "NAME",
-        "Such as normal, gamma, poisson, or any name in scipy.stats. By default, the best of "
-        "steadyfit compare.",
-        "-f",
-    ),
-]
-Shift = Annotated[
-    bool, typer.Option("--shift", help="Also fit the threshold of a family that begins at 0.")
-]
-Method = Annotated[
-    str,
-    _option("--method", "NAME", "mlq (maximum Lq-likelihood; the default) or hellinger.", "-m"),
-]
-Settings = Annotated[
-    list[str] | None,
-    _option(
-        "--set",
-        "NAME=VALUE",
-        "Any other option of the method, such as density=mixed, bandwidth=plug-in, "
-        "smooth_model=false or start=mle. May be repeated.",
-    ),
-]
-Q = Annotated[
-    str,
-    _option(
-        "--q",
-        "Q",
-        "A number above 0: lower discounts outliers more, and 1 is maximum likelihood. "
-        "Or how to choose it: auto (the default), efficiency, windham or bootstrap.",
-    ),
-]
-Raw = Annotated[bool, typer.Option("--raw", help="Leave out the bias correction. Needs --q.")]
-Fixed = Annotated[
-    list[str] | None,
-    _option("--fixed", "NAME=VALUE", "Hold a parameter at a known value. May be repeated."),
-]
-Quantiles = Annotated[
-    list[float] | None,
-    _option("--quantile", "P", "Also estimate this quantile, such as 0.99. May be repeated."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Text = str | None
+Texts = list[str] | None
 
-Sheet = Annotated[str | None, _option("--sheet", "NAME", "A workbook's sheet, by name or number.")]
-Separator = Annotated[
-    str | None,
-    _option("--separator", "CHAR", "What stands between columns: a character, tab, space or none."),
-]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", "The decimal mark: point or comma.")]
-Header = Annotated[
-    int | None,
-    _option("--header", "LINE", "The line that holds the column names; 0 if none does."),
-]
-Missing = Annotated[
-    list[str] | None,
-    _option("--missing", "TEXT", "Also skip cells that hold this text. May be repeated."),
-]
-Encoding = Annotated[
-    str | None, _option("--encoding", "NAME", "The text's encoding, such as cp1252.")
-]
+
+@dataclass(frozen=True)
+class Lq:
+    q: Annotated[
+        str,
+        option(
+            _METHOD,
+            "--q",
+            "Q",
+            "A number above 0: lower discounts outliers more, and 1 is maximum likelihood. "
+            "Or auto (the default); for one column also efficiency, windham or bootstrap.",
+        ),
+    ] = "auto"
+    raw: Annotated[
+        bool, option(_METHOD, "--raw", None, "Leave out the bias correction. Needs --q.")
+    ] = False
+    settings: Annotated[
+        Texts,
+        option(
+            _METHOD,
+            "--set",
+            "NAME=VALUE",
+            "Any other option of the method, such as start=mle. May be repeated.",
+        ),
+    ] = None
+
+    def build(self) -> Any:
+        return method_from("mlq", self.q, self.raw, self.settings)
+
+
+@dataclass(frozen=True)
+class Method(Lq):
+    name: Annotated[
+        str,
+        option(
+            _METHOD,
+            "--method",
+            "NAME",
+            "mlq (maximum Lq-likelihood; the default) or hellinger, which takes such settings as "
+            "density=mixed and bandwidth=plug-in.",
+            "-m",
+        ),
+    ] = "mlq"
+
+    def build(self) -> Any:
+        return method_from(self.name, self.q, self.raw, self.settings)
+
+
+@dataclass(frozen=True)
+class Recording:
+    counts: Annotated[
+        Text, option(_RECORD, "--counts", "NAME", "The column of how often each row occurs.")
+    ] = None
+    censored: Annotated[
+        Text,
+        option(
+            _RECORD,
+            "--censored",
+            "NAME",
+            "The column that marks (1, yes, censored) rows whose true value is higher. "
+            "Here and in the next two, NAME=TEXT names another mark.",
+        ),
+    ] = None
+    left_censored: Annotated[
+        Text,
+        option(_RECORD, "--left-censored", "NAME", "Likewise, rows whose true value is lower."),
+    ] = None
+    event: Annotated[
+        Text,
+        option(
+            _RECORD,
+            "--event",
+            "NAME",
+            "The column that marks (1, yes, failed) lifetimes that ended; the rest are censored.",
+        ),
+    ] = None
+    inequalities: Annotated[
+        bool,
+        option(_RECORD, "--inequalities", None, "Read cells such as <0.5 and >100 as censored."),
+    ] = False
+    low: Annotated[
+        Text,
+        option(_RECORD, "--low", "NAME", "The column of each row's least value; empty if none."),
+    ] = None
+    high: Annotated[
+        Text, option(_RECORD, "--high", "NAME", "The column of its greatest value; empty if none.")
+    ] = None
+    truncated: Annotated[
+        Text,
+        option(
+            _RECORD,
+            "--truncated",
+            "LOW:HIGH",
+            "Only values in this range were kept, such as 1: or 0:500.",
+        ),
+    ] = None
+    resolution: Annotated[
+        float | None,
+        option(
+            _RECORD,
+            "--resolution",
+            "STEP",
+            "The step to which values were rounded; 0 if they were not.",
+        ),
+    ] = None
+
+    @property
+    def _kinds(self) -> int:
+        columns = self.censored, self.left_censored, self.event, self.low
+        return self.inequalities + sum(name is not None for name in columns)
+
+    @property
+    def has_intervals(self) -> bool:
+        return self._kinds > 0
+
+    def arguments(self, *, has_column: bool) -> dict[str, Any]:
+        """Check the options, and return those that the fit takes as they are."""
+        from steadyfit.data.record import checked_window
+
+        if (self.low is None) != (self.high is None) or (self.low is not None and has_column):
+            raise ValueError("--low and --high go together, in place of --column.")
+        if self._kinds > 1:
+            raise ValueError(
+                "Give only one of --censored, --left-censored, --event, --inequalities, and "
+                "--low with --high."
+            )
+        window = None
+        if self.truncated is not None:
+            low, colon, high = map(str.strip, self.truncated.partition(":"))
+            if not colon:
+                raise ValueError("--truncated takes LOW:HIGH, such as 0:500, 1: or :500.")
+            window = tuple(_number("--truncated", end) if end else None for end in (low, high))
+            checked_window(window)
+        return {"truncated": window, "resolution": self.resolution}
+
+
+@dataclass(frozen=True)
+class Questions:
+    quantile: Annotated[
+        list[float] | None,
+        option(ASKED, "--quantile", "P", "A quantile, such as 0.99. May be repeated."),
+    ] = None
+    tail: Annotated[
+        list[float] | None,
+        option(ASKED, "--tail", "X", "The probability of a value above X. May be repeated."),
+    ] = None
+    test: Annotated[
+        bool, option(ASKED, "--test", None, "Test the goodness of fit of the bulk.")
+    ] = False
+    bootstrap: Annotated[
+        int | None,
+        option(ASKED, "--bootstrap", "N", "Errors and intervals from N resamples, such as 1000."),
+    ] = None
+    seed: Annotated[int, option(ASKED, "--seed", "N", "Seeds the resamples; 0 by default.")] = 0
+
+    def check(self, recording: Recording) -> None:
+        from steadyfit.engine.bootstrap import MAX_REPLICATES
+
+        for p in self.quantile or ():
+            if not 0 < p < 1:
+                hint = f" For {p:g}%, give {p / 100:g}." if 1 < p < 100 else ""
+                raise ValueError(f"--quantile must lie between 0 and 1, not {p:g}.{hint}")
+        if not all(map(math.isfinite, self.tail or ())):
+            raise ValueError("--tail needs a finite number.")
+        if self.bootstrap is not None and not 2 <= self.bootstrap <= MAX_REPLICATES:
+            raise ValueError(f"--bootstrap takes from 2 to {MAX_REPLICATES:,} resamples.")
+        if self.seed < 0:
+            raise ValueError("--seed must be 0 or more.")
+        if self.test and recording.has_intervals:
+            raise ValueError("--test needs exact values. For censored ones, use steadyfit compare.")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    rows: Annotated[
+        Text,
+        option(_OUTPUT, "--rows", "FILE", "Write the rows as CSV, with weight and outlier flag."),
+    ] = None
+    report: Annotated[
+        Text, option(_OUTPUT, "--report", "FILE", "Write one HTML page with the finding and plots.")
+    ] = None
+    json: Annotated[bool, option(_OUTPUT, "--json", None, "Print the result as JSON.")] = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: Annotated[
+        Text, option(_FILE, "--sheet", "NAME", "A workbook's sheet, by name or number.")
+    ] = None
+    separator: Annotated[
+        Text,
+        option(_FILE, "--separator", "CHAR", "Between columns: a character, tab, space or none."),
+    ] = None
+    decimal: Annotated[
+        Text, option(_FILE, "--decimal", "MARK", "The decimal mark: point or comma.")
+    ] = None
+    header: Annotated[
+        int | None,
+        option(_FILE, "--header", "LINE", "The line of the column names; 0 if there is none."),
+    ] = None
+    missing: Annotated[
+        Texts,
+        option(_FILE, "--missing", "TEXT", "Also skip cells with this text. May be repeated."),
+    ] = None
+    encoding: Annotated[
+        Text, option(_FILE, "--encoding", "NAME", "The text's encoding, such as cp1252.")
+    ] = None
 
 
 def method_from(name: str, q: str, raw: bool, settings: list[str] | None) -> "MLq | Hellinger":
@@ -144,14 +294,6 @@ def _pairs(option: str, settings: list[str] | None, example: str) -> dict[str, s
             raise ValueError(f"{option} gives {name!r} twice.")
         pairs[name] = value
     return pairs
-
-
-def probabilities_from(quantiles: list[float] | None) -> list[float]:
-    for p in quantiles or ():
-        if not 0 < p < 1:
-            hint = f" For {p:g}%, give {p / 100:g}." if 1 < p < 100 else ""
-            raise ValueError(f"--quantile must lie between 0 and 1, not {p:g}.{hint}")
-    return quantiles or []
 
 
 def _number(option: str, text: str) -> float:

@@ -1,83 +1,102 @@
 """``steadyfit regress``."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from steadyfit.cli import options, output
 from steadyfit.cli.failures import checking_options
+from steadyfit.cli.options import ASKED, MODEL, option
+from steadyfit.cli.progress import stage
 
 if TYPE_CHECKING:
     from steadyfit.io import Table
 
 EXAMPLES = options.examples(
-    "steadyfit regress houses.csv 'price ~ log(area) + C(district)'",
+    "steadyfit regress houses.csv 'price ~ log(area) + C(district)' --rows houses-fitted.csv",
     "steadyfit regress claims.xlsx 'count ~ age + offset(log(years))' --family poisson",
     "steadyfit regress trial.csv 'cured ~ dose * sex' --family binomial --trials patients",
 )
 Formula = Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x + C(group)'.")]
 Family = Annotated[
     str,
-    typer.Option(
+    option(
+        MODEL,
         "--family",
+        "NAME",
+        "normal (the default), exponential, gamma, poisson, negative_binomial or binomial.",
         "-f",
-        metavar="NAME",
-        help="normal, exponential, gamma, poisson, negative_binomial or binomial.",
     ),
 ]
 Trials = Annotated[
-    str | None,
-    typer.Option("--trials", metavar="N", help="A binomial's trials: a number or a column."),
+    str | None, option(MODEL, "--trials", "N", "A binomial's trials: a number or a column.")
 ]
+Test = Annotated[bool, option(ASKED, "--test", None, "Test each term as a whole (Wald).")]
+
+# A name in backticks; text in quotes; or a word that is neither a function nor a keyword argument.
+_TOKEN = re.compile(
+    r"""`([^`]*)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*(?:\(|=[^=]))"""
+)
 
 
 def regress(
+    *,
     file: options.File,
     formula: Formula,
     family: Family = "normal",
     trials: Trials = None,
-    q: options.Q = "auto",
-    raw: options.Raw = False,
-    settings: options.Settings = None,
-    json: options.Json = False,
-    sheet: options.Sheet = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    encoding: options.Encoding = None,
+    outputs: options.Outputs,
+    test: Test = False,
+    method: options.Lq,
+    reading: options.Reading,
 ) -> None:
     """Fit a regression to the columns of a file, and list the outliers."""
-    from steadyfit import regression
-    from steadyfit.cli import findings
-    from steadyfit.cli.selection import Selection
-    from steadyfit.io import read_table
+    from steadyfit.cli import findings, saving, selection
     from steadyfit.regression.formula import mentioned
     from steadyfit.regression.responses import find_response
 
     with checking_options():
-        method: Any = options.method_from("mlq", q, raw, settings)
+        lq = method.build()
         find_response(family)
-        table = read_table(
-            file,
-            sheet=sheet,
-            separator=separator,
-            decimal=decimal,
-            header=header,
-            missing=missing or (),
-            encoding=encoding,
-        )
+        saving.check(outputs, file)
+        table = selection.open_table(file, reading)
+        formula = _respelt(formula, table)
         used = mentioned(formula, table.columns)
-        data = {name: _column(table, name) if name in used else None for name in table.columns}
-        size = trials and (int(trials) if trials.isdecimal() else table.numbers(table.find(trials)))
+        with stage("Reading"):
+            data = {name: _column(table, name) if name in used else None for name in table.columns}
+            size = trials and (int(trials) if trials.isdecimal() else table.numbers(trials))
         output.tell(table.description)
-        result = regression.regress(formula, data, family, method=method, trials=size)
-    chosen = Selection(table, "residual", result.residuals, None)
-    if json:
-        output.show_json(result.to_dict())
-        findings.tell_outliers(result, chosen)
-    else:
-        output.show(result.summary(), *findings.outlier_tables(result, chosen))
+        with selection.naming_lines(table), stage("Fitting"):
+            result = _fit(formula, data, family, method=lq, trials=size)
+    more = findings.Findings([result.wald_test().summary()] if test else [])
+    columns = {"fitted": result.fitted, "residual": result.residuals}
+    chosen = selection.Selection(table, formula.partition("~")[0].strip(" `"), data, columns)
+    saving.save(outputs, result, chosen, **columns)
+    findings.show(result, more, chosen, json=outputs.json)
+
+
+def _fit(*_arguments: Any, **_options: Any) -> Any:
+    """A formula sees its caller's variables, so this caller has none that a column might mean."""
+    import steadyfit.regression as _regression
+
+    return _regression.regress(*_arguments, **_options)
+
+
+def _respelt(formula: str, table: "Table") -> str:
+    """Spell each column in a formula as the file does."""
+    from steadyfit.io.table import fold
+
+    known = set(map(fold, table.columns))
+
+    def respell(token: re.Match[str]) -> str:
+        name = token[1] or token[2]
+        if not name or name in table.columns or fold(name) not in known:
+            return token[0]
+        column = table.find(name)
+        return column if column.isidentifier() else f"`{column}`"
+
+    return _TOKEN.sub(respell, formula)
 
 
 def _column(table: "Table", name: str) -> Any:

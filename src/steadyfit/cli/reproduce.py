@@ -40,8 +40,7 @@ def reproduce(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from steadyfit.cli.selection import select
-    from steadyfit.io import read_table
+    from steadyfit.cli.selection import open_table, select
     from steadyfit.reproduction import PARTS
     from steadyfit.reproduction.exhibits import Exhibit, Skipped, write_report
     from steadyfit.reproduction.nerve import check
@@ -50,16 +49,18 @@ def reproduce(
     with checking_options():
         intervals = None
         if nerve is not None:
-            intervals = select(read_table(nerve), column, []).values
+            table = open_table(nerve, options.Reading())
+            intervals = select(table, [column] if column else [], options.Recording()).values
             check(intervals)
         study = Study(scale, seed, intervals)
         if not overwrite and out.is_dir() and any(out.iterdir()):
             raise ValueError(f"{out} already holds files. Give another --out, or --overwrite.")
     out.mkdir(parents=True, exist_ok=True)
 
+    console = Console(stderr=True)
     exhibits: list[Exhibit] = []
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
-    with Progress(*columns, console=Console(stderr=True)) as progress:
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
         task = progress.add_task("", total=len(PARTS))
         for name, part in PARTS.items():
             progress.update(task, description=name)

@@ -1,33 +1,131 @@
-"""The columns of a file that a command works on."""
+"""The one path from a file to the columns that a command works on."""
 
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from steadyfit.cli import output
-from steadyfit.io import Table
+from steadyfit.cli.censoring import EXACT, LEFT, RIGHT, read_status
+from steadyfit.cli.options import Reading, Recording
+from steadyfit.cli.progress import stage
+from steadyfit.data.record import Intervals
+from steadyfit.errors import DataError
+from steadyfit.io import Table, read_table
+from steadyfit.io.table import fold
 from steadyfit.numerics import Array
+from steadyfit.results.display import plural
 
 
 @dataclass(frozen=True)
 class Selection:
-    """One column of numbers and, if there are groups, each row's label."""
+    """``values`` is what the fit takes; ``shown`` holds the columns that describe an outlier."""
 
     table: Table
-    column: str
-    values: Array
-    labels: Array | None
+    variable: str | None
+    values: Any
+    shown: Mapping[str, Array]
+    labels: Array | None = None
+    counts: Array | None = None
 
 
-def select(table: Table, column: str | None, by: list[str]) -> Selection:
+def open_table(file: str, reading: Reading) -> Table:
+    options: dict[str, Any] = dataclasses.asdict(reading) | {"missing": reading.missing or ()}
+    with stage("Opening"):
+        return read_table(file, **options)
+
+
+def select(
+    table: Table,
+    columns: Sequence[str],
+    recording: Recording,
+    *,
+    by: Sequence[str] = (),
+    jointly: bool = False,
+) -> Selection:
     """Read the named columns, and say on standard error how the file was read."""
     groups = list(dict.fromkeys(map(table.find, by)))
-    name = table.only_numeric(besides=groups) if column is None else table.find(column)
-    if name in groups:
-        raise ValueError(f"--column and --by both name {name!r}; they must differ.")
-    values, parts = table.numbers(name), [table.labels(group) for group in groups]
-    output.tell(f"{table.description} Using column {name!r}.")
-    if len(parts) > 1:
-        labels = np.fromiter(zip(*parts, strict=True), dtype=object, count=len(values))
-        return Selection(table, name, values, labels)
-    return Selection(table, name, values, parts[0] if parts else None)
+    counts = None if recording.counts is None else table.find(recording.counts)
+    status = _status(table, recording)
+    others = [*groups, *filter(None, [counts, status and status[0]])]
+    ends = [end for end in (recording.low, recording.high) if end is not None]
+    names = list(map(table.find, ends or columns)) or (
+        table.candidates(besides=others) if jointly else [table.only_numeric(besides=others)]
+    )
+    if twice := [name for name in names + others if (names + others).count(name) > 1]:
+        raise ValueError(f"Two options name the column {twice[0]!r}; they must differ.")
+    with stage("Reading"):
+        if recording.inequalities:
+            shown = dict(zip(("at least", "at most"), table.bounds(names[0]), strict=True))
+        else:
+            shown = {name: table.numbers(name) for name in names}
+        if status:
+            x = shown[names[0]]
+            sides = read_status(table, *status, ~np.isnan(x))
+            shown = {
+                "at least": np.where(sides == LEFT, -np.inf, x),
+                "at most": np.where(sides == RIGHT, np.inf, x),
+            }
+        values: Any = dict(shown) if jointly else next(iter(shown.values()))
+        censored = ""
+        if recording.has_intervals:
+            values = Intervals(*shown.values())
+            censored = f": {_describe(values.low, values.high)}"
+        if counts:
+            shown[counts] = table.numbers(counts)
+        labels = _labels([table.labels(group) for group in groups])
+    using = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
+    output.tell(f"{table.description} Using {using}{censored}.")
+    variable = None if jointly else " to ".join(names)
+    return Selection(table, variable, values, shown, labels, shown[counts] if counts else None)
+
+
+@contextlib.contextmanager
+def naming_lines(table: Table) -> Iterator[None]:
+    """Where an error gives a row's index, give its line in the file."""
+    try:
+        yield
+    except DataError as error:
+
+        def line(found: re.Match[str]) -> str:
+            return f"{table.unit} {table.lines(np.array([int(found[1])]))[0]}"
+
+        raise DataError(re.sub(r"(?:(?<= at )|(?<= but ))index (\d+)", line, str(error))) from None
+
+
+def _status(table: Table, recording: Recording) -> tuple[str, str | None, tuple[int, int]] | None:
+    """Return the status column, the text that means yes if given, and what yes and no mean."""
+    for given, sides in (
+        (recording.censored, (RIGHT, EXACT)),
+        (recording.left_censored, (LEFT, EXACT)),
+        (recording.event, (EXACT, RIGHT)),
+    ):
+        if given is not None:
+            if "=" not in given or fold(given) in map(fold, table.columns):
+                return table.find(given), None, sides
+            name, _, mark = given.rpartition("=")
+            return table.find(name), mark.strip(), sides
+    return None
+
+
+def _describe(low: Array, high: Array) -> str:
+    has_low, has_high = np.isfinite(low), np.isfinite(high)
+    kinds = {
+        "exact row": has_low & (low == high),
+        "right-censored row": has_low & ~has_high,
+        "left-censored row": ~has_low & has_high,
+        "interval": has_low & has_high & (low != high),
+    }
+    found = [plural(int(rows.sum()), kind) for kind, rows in kinds.items() if rows.any()]
+    return ", ".join(found) or "no values"
+
+
+def _labels(parts: list[Array]) -> Array | None:
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    rows = zip(*(part.tolist() for part in parts), strict=True)
+    return np.fromiter(rows, dtype=object, count=len(parts[0]))

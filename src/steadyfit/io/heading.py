@@ -93,6 +93,10 @@ def _locate(head: Sequence[Row]) -> tuple[Row | None, int]:
     numeric = [index for index, column in enumerate(columns) if holds_numbers(column)]
     start = next((place for place, row in enumerate(head) if _is_data(row, numeric)), None)
     if start is None:
+        # Every value may have a unit.
+        nearly = (Kind.NEARLY_A_NUMBER in _kinds(row, numeric) for row in head)
+        start = next((place for place, found in enumerate(nearly) if found), None)
+    if start is None:
         return head[0], 1
     start = _after_settings(head, start, numeric)
     while start and _is_spoilt_data(head[start - 1], numeric):

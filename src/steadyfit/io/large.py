@@ -7,7 +7,7 @@ import contextlib
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,10 @@ class LargeTextTable(TextTable):
 
     def _read(self, index: int, dtype: type[pl.DataType]) -> pl.Series | None:
         """Return a column without its blank rows, or None if Polars cannot read it as this type."""
+        frame = self._read_columns({index: dtype})
+        return None if frame is None else frame.to_series()
+
+    def _read_columns(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         if self._census is None:
             return None
         count, blanks = self._census
@@ -51,14 +55,20 @@ class LargeTextTable(TextTable):
             has_header=False,
             separator=self.layout.separator,
             skip_lines=self._heading.first_line - 1,
-            schema={str(i): dtype if i == index else pl.String for i in range(len(self.columns))},
+            schema={str(i): dtypes.get(i, pl.String) for i in range(len(self.columns))},
             glob=False,
         )
         with contextlib.suppress(pl.exceptions.PolarsError):
-            series = scan.select(str(index)).collect().to_series()
-            if len(series) == count:
-                return series.filter(_all_but(blanks, count)) if len(blanks) else series
+            frame = scan.select(map(str, dtypes)).collect()
+            if len(frame) == count:
+                return frame.filter(_all_but(blanks, count)) if len(blanks) else frame
         return None
+
+    def frame(self) -> pl.DataFrame:
+        frame = self._read_columns(dict.fromkeys(range(len(self.columns)), pl.String))
+        if frame is None or any(series.str.starts_with(' "').any() for series in frame):
+            return super().frame()
+        return frame
 
     def _numbers(self, index: int) -> Array:
         sample = self._sample(index)
@@ -99,7 +109,7 @@ class LargeTextTable(TextTable):
         if series is None or series.str.starts_with(' "').any():
             return super()._categories(index)
         series = series.fill_null("")
-        distinct = series.unique()
+        distinct = series.unique(maintain_order=True)
         return distinct.to_list(), series.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
     def lines(self, rows: Array | None = None) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from steadyfit.errors import DataError
+from steadyfit.io.affixes import split_unit
 from steadyfit.io.heading import HEAD_ROWS, Heading, Row, usual_width
 from steadyfit.io.spelling import Kind, as_text, kind_of, quoted
 
@@ -84,11 +85,12 @@ def rows_of(name: str, head: Sequence[str], separator: str) -> list[Row]:
 
 def find_separator(name: str, head: Sequence[str], decimal: str | None) -> str:
     """Return the separator that best splits these lines into a table with numbers."""
-    whole = [row for row in rows_of(name, head, NO_SEPARATOR) if not row.is_comment]
+    bare = list(map(_without_unit, head))
+    whole = [row for row in rows_of(name, bare, NO_SEPARATOR) if not row.is_comment]
     kinds = [kind_of(row.cells[0]) for row in whole]
     later = [kind for kind in kinds[len(kinds) // 2 :] if kind is not Kind.MISSING]
     if later and 2 * later.count(Kind.NUMBER) >= len(later):
-        return _separator_within_numbers(name, head, whole, kinds, decimal)
+        return _separator_within_numbers(name, bare, whole, kinds, decimal)
     merits = {
         separator: merit
         for separator in SEPARATORS.values()
@@ -96,6 +98,13 @@ def find_separator(name: str, head: Sequence[str], decimal: str | None) -> str:
         and (merit := _merit(rows_of(name, head, separator), separator))
     }
     return max(merits, key=merits.__getitem__, default=NO_SEPARATOR)
+
+
+def _without_unit(line: str) -> str:
+    """Reduce a line such as ``5,5 €`` to its number. Other letters may be a column of labels."""
+    digits, unit = split_unit(line.strip())
+    is_unit = unit and "\t" not in line and (unit.lower() in _UNITS or not unit.isalpha())
+    return f"{digits}\n" if is_unit else line
 
 
 def _merit(rows: list[Row], separator: str) -> tuple[bool, ...] | None:

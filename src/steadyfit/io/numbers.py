@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyfit.io.affixes import split_inequality, split_unit
 from steadyfit.io.spelling import COMMA, POINT, Cell, is_missing, number, quoted
 from steadyfit.numerics import Array
 
@@ -130,6 +131,19 @@ def _not_a_number(text: str, mark: str, others: int) -> BadCell:
         name = "point" if mark == POINT else "comma"
         return BadCell(
             text, f"does not suit the column's decimal {name}. Correct it, or check --decimal."
+        )
+    sign, rest = split_inequality(text)
+    if sign and split_unit(rest)[0][-1].isdigit():
+        return BadCell(
+            text,
+            "is not a number but a limit. To fit such cells as censored values, give "
+            "--inequalities to fit or compare.",
+        )
+    if unit := split_unit(text)[1]:
+        return BadCell(
+            text,
+            f"is not a number: {quoted(unit)} is read as a unit only if the whole column has it. "
+            "Correct it, or write every value in one unit.",
         )
     more = f" (nor {'is 1 other text' if others == 1 else f'are {others:,} other texts'})"
     return BadCell(

@@ -41,6 +41,10 @@ class Parquet(Table):
     def cells(self) -> Iterator[Sequence[Any]]:
         return self._collect(self._scan).iter_rows()
 
+    def frame(self) -> pl.DataFrame:
+        columns = enumerate(self._collect(self._scan))
+        return pl.DataFrame([_for_text(series).alias(str(place)) for place, series in columns])
+
     def numeric_columns(self) -> list[str]:
         typed = zip(self.columns, self._head.dtypes, strict=True)
         numeric = [name for name, dtype in typed if dtype.is_numeric()]
@@ -68,6 +72,15 @@ class Parquet(Table):
 
     def _facts(self) -> list[str]:
         return [plural(self._size, "row"), "Parquet"]
+
+
+def _for_text(series: pl.Series) -> pl.Series:
+    """Return a column in a type that CSV can hold."""
+    if series.dtype.is_numeric() or series.dtype in (pl.String, pl.Boolean, pl.Date):
+        return series
+    if series.dtype in (pl.Categorical, pl.Enum, pl.Datetime, pl.Time):
+        return series.cast(pl.String)
+    return pl.Series(_as_cells(series), dtype=pl.String)
 
 
 def _as_cells(series: pl.Series) -> list[Cell]:

@@ -15,9 +15,12 @@ _MISSING = frozenset(
 )
 _SPACERS = " \u00a0\u2009\u202f'’"
 _NARROW = str.maketrans("０１２３４５６７８９．，－＋", "0123456789.,-+")
+CURRENCY = r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY)"
+UNIT = r"[%‰$€£¥₹₽]|°[CF]?|[^\W\d_]{1,3}(?:/[^\W\d_]{1,3})?"
 # Such as <0.5, 12 ms, $3 or (4): meant as a value, and not as a name.
 _NEARLY_A_NUMBER = re.compile(
-    r"[<>≤≥~=±$€£(\s]{0,4}[-+−]?[.,]?\d[\d.,]{0,40}(?![\d.,])\s?[^\s\d]{0,3}"
+    rf"[<>≤≥~=±(\s]{{0,4}}(?:[-+−]?(?:{CURRENCY})\s?)?[-+−]?[.,]?\d[\d.,]{{0,40}}(?![\d.,])"
+    rf"(?:\s\d{{3}}[\d.,]{{0,9}}){{0,4}}\s?(?:[^\s\d]{{0,3}}|{UNIT})"
 )
 
 

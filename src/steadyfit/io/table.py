@@ -6,14 +6,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from steadyfit.errors import DataError
+from steadyfit.io.affixes import shared_unit, split_inequality, split_unit
 from steadyfit.io.numbers import BadCell, Style, parse
-from steadyfit.io.spelling import COMMA, Cell, as_text, holds_numbers, quoted
+from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, holds_numbers, quoted
 from steadyfit.numerics import Array
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _NAMES_SHOWN = 30
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -38,6 +42,7 @@ class Table(abc.ABC):
         self.name, self._names, self._style = name, tuple(names), style
         self.columns = _distinct([text or str(place) for place, text in enumerate(names, 1)])
         self._marks: set[str | None] = set()
+        self._units: dict[str, str] = {}
 
     @abc.abstractmethod
     def lines(self, rows: Array | None = None) -> Array:
@@ -61,7 +66,41 @@ class Table(abc.ABC):
     def description(self) -> str:
         """A sentence on how the file, and the columns asked for so far, were read."""
         decimal = ["decimal commas"] if COMMA in self._marks else []
-        return f"Read {self.name}: {', '.join([*self._facts(), *decimal])}."
+        units = [f"{quoted(name)} in {unit}" for name, unit in self._units.items()]
+        return f"Read {self.name}: {', '.join([*self._facts(), *decimal, *units])}."
+
+    @property
+    def separator(self) -> str | None:
+        """What stands between the columns of a text file."""
+        return self._style.separator
+
+    @property
+    def decimal_mark(self) -> str:
+        """The mark of the columns read so far, or else the one that suits the file."""
+        for mark in (COMMA, POINT):
+            if mark in self._marks:
+                return mark
+        return self._style.elsewhere or (COMMA if self.separator == ";" else POINT)
+
+    def skips(self, text: str) -> bool:
+        """Whether this text stands for a missing value."""
+        return self._style.skips(text)
+
+    def place(self, row: int, column: str) -> str:
+        """Name a cell for a message."""
+        (line,) = self.lines(np.array([row]))
+        return f"{self.name}, {self.unit} {line}, column {quoted(column)}"
+
+    def frame(self) -> "pl.DataFrame":
+        """Return all the cells, with text as the file spells it, under their positions from 0."""
+        import polars as pl
+
+        mark, schema = self.decimal_mark, {str(i): pl.String for i in range(len(self.columns))}
+        rows = (
+            [c if isinstance(c, str) else as_text(c).replace(POINT, mark) for c in cells]
+            for cells in self.cells()
+        )
+        return pl.DataFrame(rows, schema=schema, orient="row")
 
     def find(self, name: str) -> str:
         """Return the column of this name, forgiving case and spaces, or at this position."""
@@ -92,12 +131,17 @@ class Table(abc.ABC):
         """Return the columns whose first cells are mostly numbers."""
         return [name for i, name in enumerate(self.columns) if holds_numbers(self._sample(i))]
 
+    def candidates(self, *, besides: Sequence[str] = ()) -> list[str]:
+        """Return the columns of numbers that might be fitted."""
+        numeric = [name for name in self.numeric_columns() if name not in besides]
+        if len(numeric) > 1 and any(self._names) and self._is_row_counter(numeric[0]):
+            del numeric[0]
+        return numeric
+
     def only_numeric(self, *, besides: Sequence[str] = ()) -> str:
         """Return the one column of numbers, or raise an error that lists the choices."""
         others = [name for name in self.columns if name not in besides]
-        numeric = [name for name in self.numeric_columns() if name in others]
-        if len(numeric) > 1 and any(self._names) and self._is_row_counter(numeric[0]):
-            del numeric[0]
+        numeric = self.candidates(besides=besides)
         if len(numeric) == 1 or len(others) == 1:
             return (numeric or others)[0]
         if numeric:
@@ -121,7 +165,47 @@ class Table(abc.ABC):
     def numbers(self, name: str) -> Array:
         """Return a column as floats, with NaN for missing cells; raise at any other text."""
         index = self.columns.index(self.find(name))
+        if self._unit_of(index):
+            return self._with_affixes(index, inequalities=False)[0]
         return self._numbers(index)
+
+    def bounds(self, name: str) -> tuple[Array, Array]:
+        """Return each cell's least and greatest value; they differ for the likes of ``<0.5``."""
+        return self._with_affixes(self.columns.index(self.find(name)), inequalities=True)
+
+    def _unit_of(self, index: int) -> str:
+        texts = map(as_text, self._sample(index))
+        return shared_unit(text for text in texts if not self.skips(text))
+
+    def _with_affixes(self, index: int, *, inequalities: bool) -> tuple[Array, Array]:
+        (distinct, codes), unit = self._categories(index), self._unit_of(index)
+        first = np.unique(codes, return_index=True)[1]
+        cells, signs = list(distinct), np.full(len(distinct), "", dtype="U2")
+        for place, text in enumerate(map(as_text, distinct)):
+            if self.skips(text):
+                continue
+            sign, rest = split_inequality(text)
+            if sign and not inequalities:
+                continue
+            if unit:
+                rest, found = split_unit(rest)
+                if found != unit:
+                    raise DataError(
+                        f"{self.place(first[place], self.columns[index])}: {quoted(text)} is not "
+                        f"a number in {unit}, as the other cells are. Correct it, or skip such "
+                        f"cells with --missing {quoted(text)}."
+                    )
+            if sign or unit:
+                cells[place], signs[place] = rest, sign
+        values = self._parse(index, cells, first)
+        if unit:
+            self._units[self.columns[index]] = unit
+        # A count below 5 is at most 4, so a strict limit must lie just inside its number.
+        low = np.where(signs == ">", np.nextafter(values, np.inf), values)
+        high = np.where(signs == "<", np.nextafter(values, -np.inf), values)
+        low[np.isin(signs, ("<", "<=", "≤"))] = -np.inf
+        high[np.isin(signs, (">", ">=", "≥"))] = np.inf
+        return low[codes], high[codes]
 
     def _numbers(self, index: int) -> Array:
         return self._parse(index, self._column(index))
@@ -132,9 +216,8 @@ class Table(abc.ABC):
             values, mark = parse(cells, self._style)
         except BadCell as bad:
             place = next(i for i, cell in enumerate(cells) if as_text(cell) == bad.text)
-            (line,) = self.lines(np.array([place if rows is None else rows[place]]))
-            column = quoted(self.columns[index])
-            raise DataError(f"{self.name}, {self.unit} {line}, column {column}: {bad}") from None
+            row = place if rows is None else rows[place]
+            raise DataError(f"{self.place(row, self.columns[index])}: {bad}") from None
         self._marks.add(mark)
         return values
 
@@ -143,12 +226,16 @@ class Table(abc.ABC):
 
         Only empty cells are missing, since NA and None are ordinary names for a group.
         """
-        distinct, codes = self._categories(self.columns.index(self.find(name)))
-        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in distinct]
-        texts = ["" if text.casefold() in self._style.missing else text for text in texts]
+        texts, codes = self.categories(name)
         convert = int if all(_WHOLE.fullmatch(text) for text in texts if text) else str
         labels = [convert(text) if text else None for text in texts]
         return np.array(labels, dtype=int if convert is int and all(texts) else object)[codes]
+
+    def categories(self, name: str) -> tuple[list[str], Array]:
+        """Return the texts of a column's distinct cells, and each row's place among them."""
+        distinct, codes = self._categories(self.columns.index(self.find(name)))
+        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in distinct]
+        return ["" if text.casefold() in self._style.missing else text for text in texts], codes
 
     def _categories(self, index: int) -> tuple[Sequence[Cell], Array]:
         """Return a column's distinct cells, and each row's place among them."""

@@ -1,0 +1,108 @@
+"""What else was asked of a fit: quantiles, tails, the test of fit and the bootstrap."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+from steadyfit.cli.findings import Findings, label
+from steadyfit.cli.options import Questions
+from steadyfit.cli.progress import stage
+from steadyfit.errors import DataError, FitError
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.derived import Estimate
+from steadyfit.results.display import Summary, finite_or_none, interval, number
+from steadyfit.results.fits import Fits
+
+_NO_ESTIMATE = Estimate(*[math.nan] * len(Estimate._fields))
+
+
+def answer(result: Any, asked: Questions) -> Findings:
+    found = Findings()
+    with stage("Estimating"):
+        if shares := asked.quantile:
+            names = {f"{100 * p:.10g}%": p for p in shares}
+            titles = "quantiles", "p", "Quantiles of the fitted distribution", "quantile"
+            _estimates(found, result, lambda fit, p: fit.quantile(p), names, *titles)
+        if limits := asked.tail:
+            names = {f"{x:.12g}": x for x in limits}
+            titles = "tails", "x", "Probability that a value from the bulk is greater", "than"
+            _estimates(found, result, lambda fit, x: fit.tail(x), names, *titles)
+        if asked.test:
+            tests = _each(result, lambda fit: fit.goodness_of_fit())
+            _results(found, result, "goodness_of_fit", tests, lambda test: test.to_dict())
+    if asked.bootstrap:
+        with stage("Resampling"):
+            draws = _each(result, lambda fit: fit.bootstrap(asked.bootstrap, rng=asked.seed))
+        _results(found, result, "bootstrap", draws, _bootstrap_dict)
+    return found
+
+
+def _each(result: Any, ask: Callable[[Any], Any]) -> list[Any]:
+    """Return each sample's answer. A group that has none gets its error, and spoils no other."""
+    if not isinstance(result, Fits):
+        return [ask(result)]
+    answers = []
+    for key in result:
+        try:
+            answers.append(ask(result[key]))
+        except (DataError, FitError) as error:
+            answers.append(error)
+    return answers
+
+
+def _estimates(
+    found: Findings,
+    result: Any,
+    ask: Callable[[Any, float], Estimate],
+    points: dict[str, float],
+    key: str,
+    argument: str,
+    title: str,
+    heading: str,
+) -> None:
+    grouped = isinstance(result, Fits)
+    samples = [
+        [_NO_ESTIMATE] * len(points) if isinstance(sample, Exception) else sample
+        for sample in _each(result, lambda fit: [ask(fit, at) for at in points.values()])
+    ]
+    found.entries[key] = []
+    for place, at in enumerate(points.values()):
+        entry: dict[str, Any] = {argument: at}
+        for field in Estimate._fields:
+            values = [finite_or_none(getattr(sample[place], field)) for sample in samples]
+            entry[field] = values if grouped else values[0]
+        found.entries[key].append(entry)
+    rows, groups = [], [[label(group)] for group in result] if grouped else [[]]
+    for group, sample in zip(groups, samples, strict=True):
+        for name, (value, se, low, high, observed) in zip(points, sample, strict=True):
+            limits = "-" if math.isnan(value) else interval(low, high, se)
+            rows.append([*group, name, number(value, se), limits, number(observed, se)])
+    header = [*["group"] * grouped, heading, "estimate", "95% interval", "in all rows"]
+    found.tables.append(Summary(title, header, rows))
+
+
+def _results(
+    found: Findings, result: Any, key: str, answers: list[Any], as_dict: Callable[[Any], Any]
+) -> None:
+    entries = [None if isinstance(one, Exception) else as_dict(one) for one in answers]
+    if not isinstance(result, Fits):
+        found.entries[key] = entries[0]
+        found.tables.append(answers[0].summary())
+        return
+    found.entries[key] = entries
+    for group, one in zip(map(label, result), answers, strict=True):
+        if isinstance(one, Exception):
+            found.tables.append(f"Group {group}: {one}")
+        else:
+            table = one.summary()
+            found.tables.append(dataclasses.replace(table, title=f"Group {group}: {table.title}"))
+
+
+def _bootstrap_dict(draws: Bootstrap) -> dict[str, Any]:
+    limits = draws.conf_int()
+    return {
+        "se": {name: finite_or_none(value) for name, value in draws.se.items()},
+        "conf_int": {name: list(map(finite_or_none, pair)) for name, pair in limits.items()},
+        "n_failed": draws.n_failed,
+    }
