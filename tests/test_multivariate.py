@@ -9,7 +9,9 @@ import pytest
 from scipy import optimize, stats
 
 import steadyfit as sf
-from steadyfit.multivariate import MultivariateFit, Table, estimate
+from steadyfit.multivariate import MultivariateFit
+from steadyfit.multivariate.estimator import estimate
+from steadyfit.multivariate.table import Table
 
 G = np.random.default_rng
 

@@ -122,6 +122,14 @@ def test_the_default_is_the_fit_at_its_q_whatever_the_order_and_coordinates(fami
     assert (moved.outliers == result.outliers[order]).all()
 
 
+def test_a_large_cluster_of_leverage_points():
+    rng = G(14)
+    x = rng.normal(size=(1000, 3))
+    y = 2 + x @ [1, -0.5, 0.25] + rng.normal(size=1000)
+    x[:150] += 12
+    assert values(sf.regress(y, x)) == approx([2, 1, -0.5, 0.25], abs=0.15)
+
+
 def test_units_offsets_and_sentinels():
     y, x = draw("normal", 200, 4)
     y[0], y[1], x[2, 0], x[3], y[4], x[5, 1] = 1e300, -np.inf, 1e300, 1e12, np.nan, np.nan

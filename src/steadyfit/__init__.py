@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from steadyfit.comparison import Ranking
     from steadyfit.data.record import Intervals
     from steadyfit.families.generic.custom import custom_family
-    from steadyfit.fitting import compare, fit, fit_many, reweight
+    from steadyfit.fitting import compare, fit, reweight
+    from steadyfit.grouped import fit_many
     from steadyfit.location import LocationTest, location_test
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.multivariate import MultivariateFit
@@ -74,7 +75,7 @@ _HOMES = {
     "compare": "fitting",
     "custom_family": "families.generic.custom",
     "fit": "fitting",
-    "fit_many": "fitting",
+    "fit_many": "grouped",
     "location_test": "location",
     "regress": "regression",
     "reweight": "fitting",

@@ -1,6 +1,7 @@
 """The errors and the warning that steadyfit raises."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
@@ -14,6 +15,12 @@ class FitError(RuntimeError):
 
 class FitWarning(UserWarning):
     """A doubt about a result. Its text is also kept in the result's ``notes``."""
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Issue each note at the line that called the public function which calls this."""
+    for note in notes:
+        warnings.warn(note, FitWarning, stacklevel=3)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

@@ -1,6 +1,5 @@
-"""Fitting a family to one sample or to many."""
+"""Fitting a family to one sample, or ranking several."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -8,32 +7,26 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from steadyfit.data.columns import as_column
-from steadyfit.data.groups import as_groups
-from steadyfit.data.record import checked_window
 from steadyfit.data.recorded import as_sample
 from steadyfit.data.rows import ArrayRows
 from steadyfit.data.sample import prepare_table
-from steadyfit.engine.estimates import Estimates, Status
+from steadyfit.engine.estimates import Status
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.reweighting import iterate
-from steadyfit.engine.screening import estimate_all, screen
-from steadyfit.errors import DataError, FitWarning
-from steadyfit.families.resolve import resolve_family
+from steadyfit.engine.screening import screen
+from steadyfit.errors import DataError, warn_of
+from steadyfit.families.resolve import MULTIVARIATE, is_multivariate, resolve_family
 from steadyfit.methods import Hellinger, MLq, check_positive
-from steadyfit.numerics import Array
-from steadyfit.numerics.threads import ordered_map, thread_count
+from steadyfit.numerics.threads import thread_count
 from steadyfit.results.fit import Fit
-from steadyfit.results.fits import Fits
 from steadyfit.results.problems import raise_if_failed
 from steadyfit.results.trace import Trace
-from steadyfit.single import estimator_for, fit_sample
+from steadyfit.single import fit_sample
 
 if TYPE_CHECKING:
     from steadyfit.comparison import Ranking
     from steadyfit.multivariate import MultivariateFit
-
-_MULTIVARIATE = "multivariate_normal"
 
 
 @overload
@@ -94,7 +87,7 @@ def fit(
         describes the whole distribution.
     resolution : float, optional
         The step to which values were rounded; each then stands for an interval that wide around
-        it. By default ``q="auto"`` notices rounding that would bias the fit. 0 turns that off.
+        it. The default of each method notices rounding that would bias the fit; 0 turns that off.
     n_jobs : int, optional
         Threads for large inputs; by default one a core. It never changes the result.
 
@@ -111,19 +104,17 @@ def fit(
     >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
     (10.0, array([8]))
     """
-    if _is_multivariate(family):
-        from steadyfit.multivariate import ArrayTable, MultivariateFit, estimate
+    if is_multivariate(family):
+        from steadyfit.multivariate import fit_table
 
         _refuse_for_tables(fixed=fixed, shift=shift, truncated=truncated, resolution=resolution)
-        joint = MultivariateFit.of(
-            estimate(ArrayTable.read(x, counts, thread_count(n_jobs)), method)
-        )
-        _warn(joint.notes)
+        joint = fit_table(x, method, counts, thread_count(n_jobs))
+        warn_of(joint.notes)
         return joint
     if family is None and (width := _width(x)) > 1:
         raise DataError(
             f"The table has {width:,} columns. To fit them jointly, use "
-            f"fit(x, {_MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
+            f"fit(x, {MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
         )
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
@@ -140,7 +131,7 @@ def fit(
             from steadyfit.comparison import advice
 
             result = replace(result, notes=(advice(sample, result),))
-    _warn(result.notes)
+    warn_of(result.notes)
     return result
 
 
@@ -172,61 +163,6 @@ def compare(
     from steadyfit.comparison import rank
 
     return rank(as_sample(x, thread_count(n_jobs), counts, resolution, truncated), families, method)
-
-
-def fit_many(
-    x: Any,
-    family: Any,
-    *,
-    by: Any = None,
-    method: MLq | Hellinger | None = None,
-    fixed: Mapping[str, float] | None = None,
-    shift: bool = False,
-    counts: Any = None,
-    truncated: tuple[float | None, float | None] | None = None,
-    resolution: float | None = None,
-    n_jobs: int | None = None,
-) -> Fits:
-    """Fit one family to each of many samples, far faster than a loop over `fit`.
-
-    A sample that cannot be fitted gets a status and NaN estimates, and spoils no other.
-
-    Parameters
-    ----------
-    x : array-like
-        With ``by``, one column of values. Without it, a 2-D array with one sample a row, a list
-        of samples of any lengths, or a dict or data frame with one sample under each name.
-    by : array-like, optional
-        A label for each value, or a data frame of several. Missing labels form one group.
-    family, method, fixed, shift, counts, truncated, resolution, n_jobs
-        As in `fit`.
-
-    Examples
-    --------
-    >>> fits = fit_many([1.0, 1.2, 0.8, 5.0, 5.5, 4.5], "normal", by=list("aaabbb"))
-    >>> fits.keys, fits.params["mean"].round(2)
-    (array(['a', 'b'], dtype=object), array([1., 5.]))
-    """
-    if _is_multivariate(family):
-        raise ValueError(
-            "fit_many fits samples of one column each. For the multivariate normal, call "
-            f"fit(table, {_MULTIVARIATE!r}) on each group's table."
-        )
-    chosen, threads = resolve_family(family, shift=shift), thread_count(n_jobs)
-    estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
-    groups, support = as_groups(x, by, counts, resolution), estimator.model.family.support
-    estimates = Estimates.blank(estimator, np.zeros(len(groups), dtype=np.int8))
-    census = np.empty((3, len(groups)), dtype=int)
-
-    def fit_chunk(chunk: Array) -> None:
-        data = groups.prepare(groups.table(chunk), support, estimator.notices)
-        estimates.put(chunk, estimate_all(estimator, data))
-        census[:, chunk] = data.batch.n.round(), data.n_outside, data.n_missing
-
-    ordered_map(fit_chunk, groups.chunks(), threads)
-    result = Fits.of(estimator, groups, estimates, census, threads)
-    _warn(result.notes)
-    return result
 
 
 def reweight(
@@ -264,14 +200,8 @@ def reweight(
         steps = iterate(model, data.batch, q, estimator.start(data), tolerance, max_steps)
         iterates = dict(zip(model.family.parameters, model.params(steps.theta), strict=True))
     if not steps.converged:
-        _warn((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))
+        warn_of((f"Reweighting at q = {q:g} did not converge. Try a q nearer 1, or more steps.",))
     return Trace(q, iterates, steps.rate, steps.converged, steps.damped)
-
-
-def _is_multivariate(family: Any) -> bool:
-    if isinstance(family, str):
-        return family.strip().lower().replace("-", "_").replace(" ", "_") == _MULTIVARIATE
-    return type(family).__name__ == "multivariate_normal_gen"  # SciPy's
 
 
 def _refuse_for_tables(**options: Any) -> None:
@@ -286,8 +216,3 @@ def _width(x: Any) -> int:
         return len(x[0])
     shape: Any = getattr(x, "shape", ())
     return int(shape[1]) if len(shape) == 2 else 1
-
-
-def _warn(notes: tuple[str, ...]) -> None:
-    for note in notes:
-        warnings.warn(note, FitWarning, stacklevel=3)

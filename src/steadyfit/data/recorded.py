@@ -109,9 +109,7 @@ class Sample:
     def _prepare(self, support: Support, notice: Notice) -> Prepared:
         rows = self.rows
         if isinstance(rows, RecordedRows) or len(rows) <= SUMMARISE_ABOVE:
-            record = (
-                rows.record if isinstance(rows, RecordedRows) else Record(rows.each(np.asarray))
-            )
+            record = rows.record if isinstance(rows, RecordedRows) else Record(rows.collect())
             table = record.map(np.atleast_2d)
             return prepare_record(table, support, self.resolution, notice, self.compiled)
         return _with_rounding(
@@ -135,4 +133,8 @@ def _as_floats(values: Array) -> Array:
 def as_sample(
     x: Any, threads: int, counts: Any = None, resolution: Any = None, truncated: Any = None
 ) -> Sample:
-    return Sample.of(as_record(x, counts), resolution, truncated, threads)
+    if not isinstance(x, Rows):
+        return Sample.of(as_record(x, counts), resolution, truncated, threads)
+    if counts is not None:
+        raise ValueError("counts needs the values in memory. Read both columns, and pass them.")
+    return Sample(x, checked_resolution(resolution, Record(np.empty(0))), checked_window(truncated))

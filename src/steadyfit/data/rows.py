@@ -2,8 +2,8 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.record import Record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import ordered_map, slices
+from steadyfit.numerics.selection import exact_quantiles, interpolate
+from steadyfit.numerics.threads import in_order, ordered_map, slices
+
+Result = TypeVar("Result")
 
 # A piece is one thread's task.
 PIECE = 2**19
@@ -21,8 +24,16 @@ COPY_UP_TO = 2**21
 PROBE_SIZE = 2048
 
 
+class Found(NamedTuple):
+    """How many rows pass a test, and the positions and values of the first few."""
+
+    total: int
+    places: Array
+    values: Array
+
+
 class Rows(ABC):
-    """The values of one sample, wherever they are kept."""
+    """The values of one sample, wherever they are kept. Functions given to it must pickle."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -32,23 +43,51 @@ class Rows(ABC):
         """Return a few thousand values from all over the sample."""
 
     @abstractmethod
-    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
-        """Return the sum, in a fixed order, of ``function`` over pieces of float values."""
+    def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
+        """Return ``function`` of each piece of float values, in order; at least of one."""
 
-    @abstractmethod
+    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
+        """Return the sum, in a fixed order, of ``function`` over the pieces."""
+        return functools.reduce(combine, self.map(function))
+
     def each(self, function: Callable[[Array], Array]) -> Any:
         """Return one result per row from a function that maps values to results."""
+        self.check_unchanged()
+        results, start = np.empty(0), 0
+        for part in self.map(function):
+            results = results if start else np.empty(len(self), dtype=part.dtype)
+            results[start : start + len(part)] = part
+            start += len(part)
+        return results
 
-    @abstractmethod
+    def collect(self) -> Array:
+        """Return all the values, in memory."""
+        return np.concatenate(list(self.map(np.asarray)))
+
+    def find(self, test: Callable[[Array], Array], limit: int) -> Found:
+        self.check_unchanged()
+        before, total, places, values = 0, 0, [], []
+        for length, found in self.map(functools.partial(_find_in_piece, test, limit)):
+            if total <= limit:
+                places.append(before + found.places)
+                values.append(found.values)
+            before, total = before + length, total + found.total
+        return Found(total, np.concatenate(places)[:limit], np.concatenate(values)[:limit])
+
     def where(self, test: Callable[[Array], Array], limit: int) -> tuple[int, Array]:
         """Return how many values pass ``test``, and the first ``limit`` of them."""
+        found = self.find(test, limit)
+        return found.total, found.values
 
-    @abstractmethod
     def quantiles(self, probabilities: Array) -> Array:
         """Return quantiles of the values that are not missing."""
+        if len(self) > COPY_UP_TO:
+            return exact_quantiles(self.total, probabilities)
+        values = self.collect()
+        values = np.sort(values[~np.isnan(values)])
+        return interpolate(values.take, len(values), probabilities)
 
-    @abstractmethod
-    def check_unchanged(self) -> None:
+    def check_unchanged(self) -> None:  # noqa: B027  (most kinds of rows cannot tell)
         """Raise a ``DataError`` if the values are no longer those that were fitted."""
 
     def count_above(self, thresholds: Array) -> Array:
@@ -58,6 +97,11 @@ class Rows(ABC):
     def nearest(self, centre: float) -> "Rows":
         """Return the rows with each interval replaced by its point nearest to ``centre``."""
         return self
+
+
+def _find_in_piece(test: Callable[[Array], Array], limit: int, values: Array) -> tuple[int, Found]:
+    places = np.flatnonzero(test(values))
+    return len(values), Found(len(places), places[:limit].copy(), values[places[:limit]])
 
 
 class Guarded:
@@ -101,39 +145,48 @@ class ArrayRows(Rows):
 
     def probe(self) -> Array:
         values = self._values.array
-        probe = values[:: 1 + len(values) // PROBE_SIZE]
+        probe = values[spread_over(len(values), PROBE_SIZE)].astype(float)
         if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
-            values = values[np.isfinite(values)]
-            probe = values[:: 1 + len(values) // PROBE_SIZE]
-        return probe.astype(float)
+            return thin(list(self.map(finite_sample)))
+        return probe
 
-    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
-        return functools.reduce(combine, self._map(function))
+    def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
+        values = self._values.array
+        pieces = slices(len(values), PIECE) or [slice(0, 0)]
+        return in_order(
+            lambda piece: function(values[piece].astype(float, copy=False)), pieces, self._threads
+        )
 
-    def each(self, function: Callable[[Array], Array]) -> Array:
-        self.check_unchanged()
-        return np.concatenate(self._map(function))
-
-    def where(self, test: Callable[[Array], Array], limit: int) -> tuple[int, Array]:
-        passed = np.flatnonzero(self.each(test))
-        return len(passed), self._values.array[passed[:limit]]
-
-    def quantiles(self, probabilities: Array) -> Array:
-        # Interpolating between infinite values gives NaN, so the largest floats stand in.
-        largest = np.finfo(float).max / 2
-        values = self.each(lambda piece: piece[~np.isnan(piece)].clip(-largest, largest))
-        quantiles = np.quantile(values, probabilities, overwrite_input=True)
-        return np.where(np.abs(quantiles) < largest, quantiles, np.copysign(np.inf, quantiles))
+    def collect(self) -> Array:
+        return self._values.array.astype(float, copy=False)
 
     def check_unchanged(self) -> None:
         self._values.check()
 
-    def _map(self, function: Callable[[Array], Array]) -> list[Array]:
-        values = self._values.array
-        pieces = slices(len(values), PIECE) or [slice(0, 0)]
-        return ordered_map(
-            lambda piece: function(values[piece].astype(float, copy=False)), pieces, self._threads
-        )
+
+def spread_over(length: int, count: int) -> Array:
+    """Return about ``count`` positions in order, evenly spread yet in step with no pattern."""
+    if length <= count:
+        return np.arange(length)
+    steps = np.arange(count)
+    return ((steps + steps * 0.6180339887498949 % 1) * (length / count)).astype(np.intp)
+
+
+def finite_sample(values: Array) -> tuple[int, Array]:
+    """Return how many values of a piece are finite, and some of those."""
+    finite = values[np.isfinite(values)]
+    return len(finite), finite[spread_over(len(finite), PROBE_SIZE)]
+
+
+def thin(samples: list[tuple[int, Array]]) -> Array:
+    """Return one probe from those of the pieces, each in proportion to its piece's size."""
+    ends = np.cumsum([size for size, _ in samples])
+    shares = np.diff(np.rint(ends * (PROBE_SIZE / max(ends[-1], 1))), prepend=0).astype(int)
+    parts = zip(samples, shares, strict=True)
+    return np.concatenate(
+        [some[spread_over(len(some), share)] for (_, some), share in parts if share]
+        or [np.empty(0)]
+    )
 
 
 class RecordedRows(ArrayRows):
@@ -146,9 +199,10 @@ class RecordedRows(ArrayRows):
     def nearest(self, centre: float) -> Rows:
         return RecordedRows(Record(self.record.nearest(centre), self.record.counts), self._threads)
 
-    def where(self, test: Callable[[Array], Array], limit: int) -> tuple[int, Array]:
+    def find(self, test: Callable[[Array], Array], limit: int) -> Found:
         counts = self.each(test) * (1 if self.record.counts is None else self.record.counts)
-        return int(counts.sum()), self.record.values[counts > 0][:limit]
+        places = np.flatnonzero(counts)[:limit]
+        return Found(int(counts.sum()), places, self.record.values[places])
 
     def quantiles(self, probabilities: Array) -> Array:
         values, counts, low, _ = self.record

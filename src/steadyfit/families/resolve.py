@@ -6,6 +6,14 @@ from typing import Any
 from steadyfit.families import FAMILIES, find_family
 from steadyfit.families.base import Family
 
+MULTIVARIATE = "multivariate_normal"
+
+
+def is_multivariate(family: Any) -> bool:
+    if isinstance(family, str):
+        return family.strip().lower().replace("-", "_").replace(" ", "_") == MULTIVARIATE
+    return type(family).__name__ == "multivariate_normal_gen"  # SciPy's
+
 
 def resolve_family(family: Any, *, shift: bool = False) -> Family:
     """Return a built-in or custom family, or else one for a ``scipy.stats`` distribution.
@@ -45,7 +53,9 @@ def _by_name(name: str) -> Any:
     key = key.removeprefix("scipy.").removeprefix("stats.")
     if key in known:
         return known[key]
-    nearest = difflib.get_close_matches(key, sorted({*FAMILIES, *known}), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(
+        key, sorted({*FAMILIES, *known, MULTIVARIATE}), n=1, cutoff=0.5
+    )
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise ValueError(
         f"Unknown family {name!r}.{hint} Choose from: {', '.join(FAMILIES)}, "

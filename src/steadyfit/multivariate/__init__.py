@@ -1,7 +1,6 @@
 """The multivariate normal, fitted to the bulk of a table."""
 
-from steadyfit.multivariate.estimator import estimate
+from steadyfit.multivariate.api import fit_table
 from steadyfit.multivariate.result import MultivariateFit
-from steadyfit.multivariate.table import ArrayTable, Table
 
-__all__ = ["ArrayTable", "MultivariateFit", "Table", "estimate"]
+__all__ = ["MultivariateFit", "fit_table"]

@@ -4,9 +4,10 @@ Callers cut work into pieces by its size alone and combine the results in order,
 depends on the number of threads. A pool lives for one call, so none is inherited across a fork.
 """
 
+import collections
 import numbers
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TypeVar
 
 import numpy as np
@@ -28,21 +29,35 @@ def thread_count(n_jobs: int | None) -> int:
     return int(n_jobs)
 
 
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Yield ``function`` of each item, holding only a few items and results at a time.
+
+    Overflow is silent: callers test results for finiteness.
+    """
+    quiet = np.errstate(all="ignore")(function)
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(quiet, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    pool, running = ThreadPoolExecutor(threads), collections.deque[Future[Result]]()
+    try:
+        for item in items:
+            running.append(pool.submit(quiet, item))
+            if len(running) > 2 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def ordered_map(
-    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> list[Result]:
-    """Apply ``function`` to each item. Overflow is silent: callers test results for finiteness."""
-
-    def quiet(item: Item) -> Result:
-        with np.errstate(all="ignore"):
-            return function(item)
-
-    if threads == 1 or len(items) < 2:
-        return [quiet(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(min(threads, len(items))) as pool:
-        return list(pool.map(quiet, items))
+    return list(in_order(function, items, threads))
 
 
 def slices(length: int, step: int) -> list[slice]:

@@ -1,7 +1,6 @@
 """``regress``."""
 
 import sys
-import warnings
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.columns import as_column, frame_columns
-from steadyfit.errors import DataError, FitWarning
+from steadyfit.errors import DataError, warn_of
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
@@ -86,8 +85,7 @@ def regress(
         _check_rows(census, len(recipe.names), response, method)
         fitted = estimate(design, int(census[0]), recipe.names, response, method)
         result = Regression.of(fitted, design, recipe, method, census, (offset, trials))
-    for note in result.notes:
-        warnings.warn(note, FitWarning, stacklevel=2)
+    warn_of(result.notes)
     return result
 
 

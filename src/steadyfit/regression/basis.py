@@ -13,6 +13,7 @@ from steadyfit.regression.design import Block, Design
 
 # Rows further out than this many spreads are shrunk, so that they do not set the coordinates.
 _FAR = 6.0
+_FAR_OUT = 3.5
 _DEPENDENT_BELOW = 1e-12
 _QR_CELLS = 4096
 # The start and the path use about this many rows, and more for each column.
@@ -38,6 +39,9 @@ class Frame(NamedTuple):
 
     def standardised(self, x: Array) -> Array:
         return (x - self.centre[:, None]) * (1 / self.spread[:, None])
+
+    def is_far_out(self, x: Array) -> Array:
+        return np.abs(self.standardised(x)).max(axis=0) > _FAR_OUT
 
     def shrinkage(self, x: Array) -> Array:
         return _FAR / np.abs(self.standardised(x)).max(axis=0, initial=_FAR)

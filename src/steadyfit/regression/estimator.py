@@ -66,7 +66,8 @@ def estimate(
     top = path.first_level(np.array([2 * probe.size / max(glm.size, 2)]))
     contest = min(_CONTEST_POWER, path.POWERS[top[0]]) * (rivals.shape[1] > 1)
     # Rows far out in the predictors have no vote: enough of them can outvote a weak signal.
-    voters = probe._replace(weights=frame.shrinkage(probe.x) ** 8) if contest else probe
+    votes = np.where(frame.is_far_out(probe.x), 1e-3 * frame.shrinkage(probe.x) ** 4, 1.0)
+    voters = probe._replace(weights=votes) if contest else probe
     start = _best_climb(glm, voters, rivals, contest)
     spread, start = find_overdispersion(glm, start, probe)
     notes: tuple[str, ...] = ()

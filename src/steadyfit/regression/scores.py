@@ -13,7 +13,7 @@ from steadyfit.regression.objective import Glm
 
 _FARTHEST = 37.0
 _GRID, _STEP = np.linspace(-12.5, 12.5, 501, retstep=True)
-_UNLIKELY, _FAR_OUT = 1.96, 3.5
+_UNLIKELY = 1.96
 
 
 def row_theta(glm: Glm, theta: Array, block: Block) -> tuple[Array, Array]:
@@ -61,6 +61,5 @@ def _chances(glm: Glm, theta: Array, frame: Frame, chances: Array, block: Block)
     found = chances[((scores.clip(_GRID[0], _GRID[-1]) - _GRID[0]) / _STEP + 0.5).astype(np.intp)]
     # A row far out in the predictors can do much harm with a mildly unlikely response.
     doubtful = np.flatnonzero(np.abs(scores) > _UNLIKELY)
-    far = np.abs(frame.standardised(block.x[:, doubtful])).max(axis=0) > _FAR_OUT
-    found[doubtful[far]] = 0.0
+    found[doubtful[frame.is_far_out(block.x[:, doubtful])]] = 0.0
     return found
