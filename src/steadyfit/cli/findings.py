@@ -56,7 +56,7 @@ def _outlier_table(flagged: np.ndarray, chosen: Selection) -> Summary:
     shown, table = flagged[:_ROWS_SHOWN], chosen.table
     header = [table.unit, *chosen.shown]
     rows = [
-        [str(line), *(_value(column[row]) for column in chosen.shown.values())]
+        [str(line), *(_value(column[row], chosen.digits) for column in chosen.shown.values())]
         for line, row in zip(table.lines(shown), shown, strict=True)
     ]
     if chosen.labels is not None:
@@ -68,8 +68,8 @@ def _outlier_table(flagged: np.ndarray, chosen: Selection) -> Summary:
     return Summary("Outliers", header, rows, remarks)
 
 
-def _value(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.12g}"
+def _value(value: float, digits: int) -> str:
+    return "-" if math.isnan(value) else f"{value:.{digits}g}"
 
 
 def label(key: Any) -> str:

@@ -69,10 +69,10 @@ def fit(
     reading: options.Reading,
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
-    from steadyfit import fitting
+    from steadyfit import fitting, grouped
     from steadyfit.cli import answers, findings, saving, selection
     from steadyfit.engine.model import Model
-    from steadyfit.families.resolve import resolve_family
+    from steadyfit.families.resolve import is_multivariate, resolve_family
 
     with checking_options():
         # A mistyped option should not have to wait for a large file.
@@ -80,7 +80,7 @@ def fit(
         model: dict[str, Any] = {"method": method.build(), "fixed": known or None, "shift": shift}
         model |= recording.arguments(has_column=bool(columns))
         asked.check(recording)
-        if jointly := fitting._is_multivariate(family):
+        if jointly := is_multivariate(family):
             _refuse_jointly(asked, recording, by)
         elif len(columns) > 1:
             raise ValueError("To fit several columns jointly, give --family multivariate_normal.")
@@ -94,7 +94,7 @@ def fit(
         model["counts"] = chosen.counts
         with selection.naming_lines(table), stage("Fitting"):
             result: Any = (
-                fitting.fit_many(chosen.values, family, by=chosen.labels, **model)
+                grouped.fit_many(chosen.values, family, by=chosen.labels, **model)
                 if by
                 else fitting.fit(chosen.values, family, **model)
             )

@@ -156,8 +156,6 @@ class Recording:
 
     def arguments(self, *, has_column: bool) -> dict[str, Any]:
         """Check the options, and return those that the fit takes as they are."""
-        from steadyfit.data.record import checked_window
-
         if (self.low is None) != (self.high is None) or (self.low is not None and has_column):
             raise ValueError("--low and --high go together, in place of --column.")
         if self._kinds > 1:
@@ -171,7 +169,10 @@ class Recording:
             if not colon:
                 raise ValueError("--truncated takes LOW:HIGH, such as 0:500, 1: or :500.")
             window = tuple(_number("--truncated", end) if end else None for end in (low, high))
-            checked_window(window)
+            if not (-math.inf if window[0] is None else window[0]) < (
+                math.inf if window[1] is None else window[1]
+            ):
+                raise ValueError("--truncated needs its low end first, and below its high end.")
         return {"truncated": window, "resolution": self.resolution}
 
 

@@ -71,7 +71,9 @@ def regress(
             result = _fit(formula, data, family, method=lq, trials=size)
     more = findings.Findings([result.wald_test().summary()] if test else [])
     columns = {"fitted": result.fitted, "residual": result.residuals}
-    chosen = selection.Selection(table, formula.partition("~")[0].strip(" `"), data, columns)
+    chosen = selection.Selection(
+        table, formula.partition("~")[0].strip(" `"), data, columns, digits=6
+    )
     saving.save(outputs, result, chosen, **columns)
     findings.show(result, more, chosen, json=outputs.json)
 

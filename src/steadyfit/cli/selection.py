@@ -31,6 +31,7 @@ class Selection:
     shown: Mapping[str, Array]
     labels: Array | None = None
     counts: Array | None = None
+    digits: int = 12
 
 
 def open_table(file: str, reading: Reading) -> Table:

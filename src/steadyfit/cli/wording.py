@@ -16,7 +16,7 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     rf"({_SETTINGS})=(?:'([^']*)'|(?=\w))": r"--set \1=\2",
     rf"({_OPTIONS})='([^']*)'": r"--\1 \2",
     rf"({_OPTIONS})=(?=[\s,.])": r"--\1",
-    rf"({_OPTIONS}|fixed|shift|truncated)(?= (?:belongs|does not apply|says))": r"--\1",
+    rf"({_OPTIONS}|fixed|shift|truncated)(?= (?:belongs|does not apply|says|is the))": r"--\1",
     r"Intervals\.right_censored": "--censored",
     r"Intervals\.left_censored": "--left-censored",
     r"as Intervals": "with --low and --high",

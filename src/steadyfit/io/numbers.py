@@ -139,6 +139,10 @@ def _not_a_number(text: str, mark: str, others: int) -> BadCell:
             "is not a number but a limit. To fit such cells as censored values, give "
             "--inequalities to fit or compare.",
         )
+    if number(text.strip("()").removesuffix("-"), mark) is not None:
+        return BadCell(
+            text, "is not a number as it stands. If it is negative, save it with a leading minus."
+        )
     if unit := split_unit(text)[1]:
         return BadCell(
             text,

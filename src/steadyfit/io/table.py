@@ -200,9 +200,11 @@ class Table(abc.ABC):
         values = self._parse(index, cells, first)
         if unit:
             self._units[self.columns[index]] = unit
-        # A count below 5 is at most 4, so a strict limit must lie just inside its number.
-        low = np.where(signs == ">", np.nextafter(values, np.inf), values)
-        high = np.where(signs == "<", np.nextafter(values, -np.inf), values)
+        low, high = values.copy(), values.copy()
+        if np.array_equal(values, values.round(), equal_nan=True):
+            # A count below 5 is at most 4, so a strict limit must lie just inside its number.
+            np.nextafter(low, np.inf, out=low, where=signs == ">")
+            np.nextafter(high, -np.inf, out=high, where=(signs == "<") & (high != 0))
         low[np.isin(signs, ("<", "<=", "≤"))] = -np.inf
         high[np.isin(signs, (">", ">=", "≥"))] = np.inf
         return low[codes], high[codes]
