@@ -1,1 +1,28 @@
-"""Plots of results, in Matplotlib."""
+"""Plots of results, in Matplotlib.
+
+Each draws on ``ax``, or on a new figure, and returns the Axes. Axes are scaled to the bulk, and
+what lies beyond is marked at the edge with its count.
+"""
+
+from steadyfit.plots.many import group_outliers, groups, ranking
+from steadyfit.plots.multivariate import distances, ellipses
+from steadyfit.plots.panels import overview
+from steadyfit.plots.path import along_q
+from steadyfit.plots.regression import leverage, observed, residuals
+from steadyfit.plots.sample import density, qq, weights
+
+__all__ = [
+    "along_q",
+    "density",
+    "distances",
+    "ellipses",
+    "group_outliers",
+    "groups",
+    "leverage",
+    "observed",
+    "overview",
+    "qq",
+    "ranking",
+    "residuals",
+    "weights",
+]

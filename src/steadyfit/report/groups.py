@@ -1,0 +1,138 @@
+"""The report on many groups."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit.numerics import Array
+from steadyfit.plots.extremes import Extremes
+from steadyfit.plots.many import group_name, group_parameters
+from steadyfit.plots.panels import panels
+from steadyfit.report import wording
+from steadyfit.report.page import Grid, Page, Section, Setting
+from steadyfit.report.pictures import plots_section
+from steadyfit.results.display import number, plural, rough
+from steadyfit.results.fits import Fits
+from steadyfit.results.weights import fitted_median
+
+_GROUPS_SHOWN = 60
+
+
+def of_groups(fits: Fits, setting: Setting) -> Page:
+    fitted, count = fits._fits.found, int(fits.n_outliers.sum())
+    ranges = [_range(fits, name) for name in group_parameters(fits)] if fitted.any() else []
+    which = "" if fitted.all() else f"{fitted.sum():,} of "
+    lead = f"The {fits.family} distribution was fitted to {which}{plural(len(fits), 'group')}."
+    q = getattr(fits._estimator.method, "q", "auto")
+    outliers = ""
+    if fitted.any():
+        n = int(fits.n[fitted].sum())
+        outliers = wording.outliers(count, n, "value", np.nan if isinstance(q, str) else q)
+    if count > 1:
+        outliers += f" They are in {plural(int(np.count_nonzero(fits.n_outliers)), 'group')}."
+    method = "minimum Hellinger distance" if "q" not in fits.tuning else "maximum Lq-likelihood"
+    title = f"{fits.family} fits by group"
+    return Page(
+        f"{setting.variable}: {title}" if setting.variable else f"The {title}",
+        [lead, " ".join(ranges), outliers],
+        fits.notes,
+        [
+            *([plots_section(panels(fits))] if fitted.any() else []),
+            _table(fits),
+            *_quantiles(fits, setting),
+            *(_flagged(fits, setting) if count else []),
+            wording.method(f"{method}, each group on its own", int(fits.n_missing.sum())),
+        ],
+    )
+
+
+def _range(fits: Fits, name: str) -> str:
+    values = fits.params[name]
+    low, high = (
+        f"{number(values[i], fits.se[name][i])} ({group_name(fits.keys[i])})"
+        for i in (np.nanargmin(values), np.nanargmax(values))
+    )
+    if np.count_nonzero(~np.isnan(values)) == 1:
+        return f"The {name} is {low}."
+    return f"The {name} runs from {low} to {high}, with a median of {number(np.nanmedian(values))}."
+
+
+def _shown(fits: Fits) -> Array:
+    """Return all groups in their order or, of too many, those that most need a look."""
+    if len(fits) <= _GROUPS_SHOWN:
+        return np.arange(len(fits))
+    shares = fits.n_outliers / np.maximum(fits.n, 1)
+    return np.lexsort((-shares, fits.status == "ok"))[:_GROUPS_SHOWN]
+
+
+def _table(fits: Fits) -> Section:
+    (headline, tuned), rows = fits._headline, []
+    for place in _shown(fits):
+        pairs = ((fits.params[name][place], fits.se[name][place]) for name in fits.params)
+        rows.append(
+            [
+                group_name(fits.keys[place]),
+                f"{fits.n[place]:,}",
+                *("-" if np.isnan(v) else f"{number(v, se)} ({rough(se)})" for v, se in pairs),
+                f"{fits.n_outliers[place]:,}",
+                "-" if np.isnan(tuned[place]) else f"{tuned[place]:.3g}",
+                fits.status[place],
+            ]
+        )
+    header = ["group", "n", *fits.params, "outliers", headline, "status"]
+    text = (
+        f"These are {len(rows)} of the {len(fits):,} groups: first those with no fit or a doubtful "
+        "one, then those with the greatest share of outliers."
+    )
+    grid = Grid(header, rows, words=[len(header) - 1])
+    remark = "Standard errors are in brackets."
+    return Section("Estimates", [text] * (len(rows) < len(fits)), grid, [remark])
+
+
+def _quantiles(fits: Fits, setting: Setting) -> list[Section]:
+    if not len(setting.quantiles):
+        return []
+    shown, family = _shown(fits), fits._estimator.model.population.family
+    shown = shown[fits._fits.found[shown]]
+    columns = [
+        family.support.from_working(family.ppf(np.full(len(shown), p), fits._fits.theta[:, shown]))
+        for p in setting.quantiles
+    ]
+    rows = [
+        [group_name(key), *map(number, row)]
+        for key, *row in zip(fits.keys[shown], *columns, strict=True)
+    ]
+    grid = Grid(["group", *(f"{100 * p:.10g}%" for p in setting.quantiles)], rows)
+    return [Section("Fitted quantiles", (), grid, ["They describe the bulk, without outliers."])]
+
+
+def _flagged(fits: Fits, setting: Setting) -> list[Section]:
+    groups, flags = fits._groups, fits.outliers
+    record, flags = groups.record, np.concatenate(flags) if isinstance(flags, list) else flags
+    chosen = flags.ravel() if record.counts is None else flags.ravel() & (record.counts > 0)
+    places = np.flatnonzero(chosen)
+    ranks = np.flatnonzero(chosen if groups.order is None else chosen[groups.order])
+    members = np.repeat(np.arange(len(fits)), groups.sizes)[ranks]
+    if groups.order is not None:
+        members = members[np.argsort(groups.order[ranks])]
+    model, values = fits._estimator.model, record.values[places]
+    lower, upper = (
+        model.family.support.from_working(model.family.ppf(np.full(len(fits), p), fits._fits.theta))
+        for p in (0.05, 0.95)
+    )
+    median = fitted_median(model, fits._fits)[members]
+    remoteness = np.abs(values - median) / (upper - lower)[members]
+    order = np.argsort(-remoteness, kind="stable")[: wording.ROWS_SHOWN]
+    worst = Extremes(len(order), len(chosen), len(places), places[order], remoteness[order], order)
+    low, high = (record.values if end is None else end for end in (record.low, record.high))
+    cells = [
+        [group_name(fits.keys[members[i]]), wording.span(low[at], high[at]), number(median[i])]
+        for i, at in zip(order, worst.places, strict=True)
+    ]
+    header = ["group", setting.variable or "value", "group's median"]
+    if groups.shape is None or len(groups.shape) > 1:
+        # The input had one sample for each group, so a row is found by its place in that.
+        within = worst.places - groups.starts[members[order]]
+        worst = replace(worst, places=within)
+        return wording.flagged_rows(setting, worst, header, cells, "Places are within the group.")
+    return wording.flagged_rows(setting, worst, header, cells)

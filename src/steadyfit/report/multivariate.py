@@ -1,0 +1,79 @@
+"""The report on a multivariate fit."""
+
+import functools
+
+import numpy as np
+
+from steadyfit.multivariate import MultivariateFit
+from steadyfit.multivariate.normal import Normal
+from steadyfit.multivariate.table import occurrences
+from steadyfit.numerics import Array
+from steadyfit.plots.extremes import most_extreme
+from steadyfit.plots.multivariate import strongest_pairs
+from steadyfit.plots.panels import panels
+from steadyfit.report import wording
+from steadyfit.report.page import Grid, Page, Section, Setting
+from steadyfit.report.pictures import plots_section
+from steadyfit.results.display import number, plural
+
+_PAIRS_SHOWN, _COLUMNS_SHOWN = 15, 4
+
+
+def of_table(fit: MultivariateFit, setting: Setting) -> Page:
+    summary, plain = fit.summary(), fit.mle["cov"]
+    plain = plain / np.sqrt(plain.diagonal()) / np.sqrt(plain.diagonal())[:, None]
+    pairs = []
+    for first, second in strongest_pairs(fit, _PAIRS_SHOWN):
+        at = fit.columns.index(first), fit.columns.index(second)
+        cells = ("-" if np.isnan(r[at]) else f"{r[at]:.3f}" for r in (fit.correlation, plain))
+        pairs.append([f"{first} and {second}", *cells])
+    strongest, correlations = "", []
+    if pairs:
+        names, robust, usual = pairs[0]
+        which = "correlation" if len(pairs) == 1 else "strongest correlation"
+        strongest = f"The {which}, of {names}, is {robust}"
+        strongest += "." if usual in ("-", robust) else f"; a plain fit would make it {usual}."
+        every = len(pairs) == len(fit.columns) * (len(fit.columns) - 1) // 2
+        grid = Grid(["columns", "correlation", "plain MLE"], pairs)
+        correlations = [Section("Correlations" if every else "Strongest correlations", (), grid)]
+    grid = Grid(["column", *summary.header[1:]], summary.rows)
+    return Page(
+        "A multivariate normal fit",
+        [
+            wording.outliers(fit._flags[1], fit.n, "row", fit.q, fit.contamination),
+            f"Rows were judged on {plural(len(fit.columns), 'column')} together. {strongest}",
+        ],
+        fit.notes,
+        [
+            Section("Estimates", (), grid, [wording.HOW_TO_READ]),
+            *correlations,
+            plots_section(panels(fit)),
+            *_flagged(fit, setting),
+            wording.method(fit._describe_method(), fit.n_missing, "incomplete row"),
+        ],
+    )
+
+
+def _flagged(fit: MultivariateFit, setting: Setting) -> list[Section]:
+    normal, names = fit._normal, list(map(str, fit.columns))
+    judge = functools.partial(_judge, normal, fit.cutoff)
+    worst = most_extreme(fit._fit.table.total, judge, wording.ROWS_SHOWN)
+    if len(names) <= _COLUMNS_SHOWN:
+        header, cells = names, [[f"{value:.6g}" for value in row] for row in worst.kept]
+    else:
+        oddest = (np.abs(worst.kept - normal.location) / normal.sd).argmax(axis=1)
+        header = ["furthest column", "its value"]
+        cells = [[names[i], f"{row[i]:.6g}"] for i, row in zip(oddest, worst.kept, strict=True)]
+    cells = [[number(far), *row] for far, row in zip(worst.scores, cells, strict=True)]
+    remark = (
+        f"Rows at a Mahalanobis distance beyond {number(fit.cutoff)} are flagged. A row can be "
+        "far because its values do not go together, though each is ordinary."
+    )
+    return wording.flagged_rows(setting, worst, ["distance", *header], cells, remark)
+
+
+def _judge(
+    normal: Normal, cutoff: float, values: Array, counts: Array | None
+) -> tuple[Array, Array, Array]:
+    far = normal.distances(values)
+    return (far > cutoff) & (occurrences(values, counts) > 0), far, values

@@ -1,0 +1,70 @@
+"""A result's plots and report. Matplotlib and Jinja load only when these are asked for."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from steadyfit.numerics import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Presentable:
+    """Gives a result ``plot`` and ``report``."""
+
+    def plot(
+        self,
+        *,
+        variable: str | None = None,
+        log: bool | None = None,
+        figure: "Figure | None" = None,
+    ) -> "Figure":
+        """Draw the useful plots together, and return the Matplotlib figure.
+
+        Parameters
+        ----------
+        variable : str, optional
+            What the values are, for the axes.
+        log : bool, optional
+            Whether one sample's axes are logarithmic. By default they are if it is very skewed.
+        figure : matplotlib.figure.Figure, optional
+            An empty figure to draw on. By default pyplot makes one.
+        """
+        from steadyfit.plots import overview
+
+        return overview(self, variable=variable, log=log, figure=figure)
+
+    def report(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        title: str | None = None,
+        source: str | None = None,
+        variable: str | None = None,
+        lines: Callable[[Array], Any] | None = None,
+        unit: str = "line",
+        quantiles: Sequence[float] = (),
+    ) -> str | None:
+        """Write a self-contained web page on the result; without ``path``, return its HTML.
+
+        The options are those of `steadyfit.report.render`.
+        """
+        from steadyfit.report import render
+
+        page = render(
+            self,
+            title=title,
+            source=source,
+            variable=variable,
+            lines=lines,
+            unit=unit,
+            quantiles=quantiles,
+        )
+        if path is None:
+            return page
+        from steadyfit.io.writing import write_atomically
+
+        with write_atomically(path) as file:
+            file.write(page)
+        return None
