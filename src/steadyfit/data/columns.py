@@ -10,9 +10,36 @@ import numpy as np
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 
+_ITEMS_CHECKED = 32
+
+
+def is_dask(data: Any) -> bool:
+    """Return whether ``data`` is a Dask collection, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def holds_dask(*inputs: Any) -> bool:
+    """Return whether an input is a Dask collection, or a dict or short list with one."""
+    return any(map(is_dask, inputs)) or any(
+        any(map(is_dask, data.values() if isinstance(data, Mapping) else data[:_ITEMS_CHECKED]))
+        for data in inputs
+        if isinstance(data, Mapping | list | tuple)
+    )
+
+
+def refuse_dask(*inputs: Any) -> None:
+    """Raise a ``DataError`` where reading an input would compute a Dask collection whole."""
+    if holds_dask(*inputs):
+        raise DataError(
+            "This input must be in memory, but it is a Dask collection. Call .compute() on it if "
+            "it fits. Dask arrays and frames can be the plain values of fit, compare, fit_many "
+            "and regress."
+        )
+
 
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns of a data frame by name, or None if ``data`` is not a frame."""
+    refuse_dask(data)
     if not hasattr(data, "columns"):
         return None
     import narwhals as nw
@@ -27,6 +54,7 @@ def frame_columns(data: Any) -> dict[Any, Any] | None:
 
 def as_array(data: Any) -> Array:
     """Return any column or nested list as an array of whatever it holds, with nulls as None."""
+    refuse_dask(data)
     if isinstance(data, np.ma.MaskedArray):
         kind = float if data.dtype.kind in "biuf" else object
         return np.where(np.ma.getmaskarray(data), np.nan, data.data.astype(kind))
@@ -103,6 +131,7 @@ def as_column(data: Any) -> Array:
 
 def as_points(argument: Any) -> Array:
     """Return a number, or an array of any shape, as a flat float array."""
+    refuse_dask(argument)
     return as_numbers([argument] if np.ndim(argument) == 0 else argument).astype(float).ravel()
 
 
