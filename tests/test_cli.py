@@ -15,7 +15,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import steadyfit as sf
-from steadyfit.cli import progress
+from steadyfit import progress
 from steadyfit.cli.app import app
 
 PROGRAM = [sys.executable, "-m", "steadyfit"]

@@ -54,7 +54,7 @@ def export(request, tmp_path, monkeypatch):
         source.write_bytes(text.encode() if isinstance(text, str) else text)
         table = read_table(source)
         x = table.numbers("x")
-        write_rows(out, table, {"weight": x / 2, "outlier": x < 0})
+        write_rows(out, table, [{"weight": x / 2, "outlier": x < 0}])
         assert out.read_bytes().startswith(b"\xef\xbb\xbf")
         with out.open(encoding="utf-8-sig", newline="") as file:
             return list(csv.reader(file, delimiter=separator))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
-    from steadyfit import datasets, theory
+    from steadyfit import datasets, plots, theory
     from steadyfit.comparison import Ranking
     from steadyfit.data.record import Intervals
     from steadyfit.families.generic.custom import custom_family
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from steadyfit.results.fits import Fits
     from steadyfit.results.goodness import GoodnessOfFit
     from steadyfit.results.trace import Trace
+    from steadyfit.sources import scan
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,13 +50,15 @@ __all__ = [
     "fit",
     "fit_many",
     "location_test",
+    "plots",
     "regress",
     "reweight",
+    "scan",
     "theory",
 ]
 
 # Names load on first use, so that the command line's help does not wait for NumPy.
-_SUBMODULES = {"datasets", "sklearn", "theory"}
+_SUBMODULES = {"datasets", "plots", "sklearn", "theory"}
 _HOMES = {
     "Bootstrap": "results.bootstrap",
     "Estimate": "results.derived",
@@ -79,6 +82,7 @@ _HOMES = {
     "location_test": "location",
     "regress": "regression",
     "reweight": "fitting",
+    "scan": "sources",
 }
 
 if not TYPE_CHECKING:

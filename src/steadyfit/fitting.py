@@ -23,6 +23,7 @@ from steadyfit.results.fit import Fit
 from steadyfit.results.problems import raise_if_failed
 from steadyfit.results.trace import Trace
 from steadyfit.single import fit_sample
+from steadyfit.sources import open_source
 
 if TYPE_CHECKING:
     from steadyfit.comparison import Ranking
@@ -43,6 +44,7 @@ def fit(
     x: Any,
     family: Any = None,
     *,
+    column: str | None = None,
     method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
     shift: bool = False,
@@ -55,6 +57,7 @@ def fit(
     x: Any,
     family: Any = None,
     *,
+    column: str | None = None,
     method: MLq | Hellinger | None = None,
     fixed: Mapping[str, float] | None = None,
     shift: bool = False,
@@ -69,11 +72,14 @@ def fit(
     ----------
     x : list, array, or pandas or Polars column; or Intervals or scipy.stats.CensoredData
         NaN and null are skipped and counted. Infinite values, and values that the family does
-        not allow, are outliers.
+        not allow, are outliers. A file, a folder of files, a Polars lazy frame, a memory-mapped
+        array or a Dask collection may be larger than memory.
     family : str, scipy.stats distribution or custom family, optional
         Such as ``"normal"``, ``"weibull"`` or ``scipy.stats.burr12``. By default, the best of
         `compare`. ``"multivariate_normal"`` takes a table with one row for each observation,
         and gives a `MultivariateFit`.
+    column : str, optional
+        Which column of a file or a data frame to fit.
     method : MLq or Hellinger, optional
         By default ``MLq()``, which chooses q from the data.
     fixed : dict, optional
@@ -107,11 +113,13 @@ def fit(
     if is_multivariate(family):
         from steadyfit.multivariate import fit_table
 
-        _refuse_for_tables(fixed=fixed, shift=shift, truncated=truncated, resolution=resolution)
+        _refuse_for_tables(
+            column=column, fixed=fixed, shift=shift, truncated=truncated, resolution=resolution
+        )
         joint = fit_table(x, method, counts, thread_count(n_jobs))
         warn_of(joint.notes)
         return joint
-    if family is None and (width := _width(x)) > 1:
+    if family is None and column is None and (width := _width(x)) > 1:
         raise DataError(
             f"The table has {width:,} columns. To fit them jointly, use "
             f"fit(x, {MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
@@ -119,6 +127,7 @@ def fit(
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
     chosen = None if family is None else resolve_family(family, shift=shift)
+    x = open_source(x, column, n_jobs)
     sample = as_sample(x, thread_count(n_jobs), counts, resolution, truncated)
     if chosen is None:
         from steadyfit.comparison import rank
@@ -139,6 +148,7 @@ def compare(
     x: Any,
     families: Any = None,
     *,
+    column: str | None = None,
     method: MLq | Hellinger | None = None,
     counts: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
@@ -151,7 +161,7 @@ def compare(
     ----------
     families : list, optional
         Anything that `fit` takes as a family; by default every built-in one.
-    x, method, counts, truncated, resolution, n_jobs
+    x, column, method, counts, truncated, resolution, n_jobs
         As in `fit`.
 
     Examples
@@ -162,6 +172,7 @@ def compare(
     """
     from steadyfit.comparison import rank
 
+    x = open_source(x, column, n_jobs)
     return rank(as_sample(x, thread_count(n_jobs), counts, resolution, truncated), families, method)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from steadyfit.cli.findings import Findings, label
 from steadyfit.cli.options import Questions
-from steadyfit.cli.progress import stage
 from steadyfit.errors import DataError, FitError
+from steadyfit.progress import stage
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.derived import Estimate
 from steadyfit.results.display import Summary, finite_or_none, interval, number

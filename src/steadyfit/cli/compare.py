@@ -4,7 +4,7 @@ from typing import Annotated
 
 from steadyfit.cli import options
 from steadyfit.cli.failures import checking_options
-from steadyfit.cli.progress import stage
+from steadyfit.progress import stage
 
 EXAMPLES = options.examples(
     "steadyfit compare times.csv",

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from steadyfit.cli import output
-from steadyfit.cli.progress import stage
 from steadyfit.cli.selection import Selection
+from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.results.display import Summary
 from steadyfit.results.fits import Fits
 
@@ -28,17 +29,34 @@ class Findings:
 def show(result: Any, more: Findings, chosen: Selection, *, json: bool, fit: Any = None) -> None:
     """Print ``result``, and the outliers of ``fit`` if that is another."""
     with stage("Summarising"):
-        flagged = np.flatnonzero((result if fit is None else fit).outliers)
+        count, rows, cells = _first_outliers(result if fit is None else fit, chosen)
         main: Any = result.to_dict() if json else _summary(result)
+    lines, rest = chosen.table.lines(rows).tolist(), count - len(rows)
     if not json:
-        outliers = [_outlier_table(flagged, chosen)] if flagged.size else []
-        output.show(main, *more.tables, *outliers)
+        table = [[str(line), *row] for line, *row in zip(lines, *cells.values(), strict=True)]
+        remarks = [f"... and {rest:,} more; --rows FILE writes them all."] if rest else []
+        outliers = [Summary("Outliers", [chosen.table.unit, *cells], table, remarks)]
+        output.show(main, *more.tables, *(outliers if count else []))
         return
     output.show_json(main | more.entries)
-    if flagged.size:
-        lines = ", ".join(map(str, chosen.table.lines(flagged[:_ROWS_SHOWN])))
-        rest = f" and {len(flagged) - _ROWS_SHOWN:,} more" if len(flagged) > _ROWS_SHOWN else ""
-        output.tell(f"Outliers by {chosen.table.unit}: {lines}{rest}.")
+    if count:
+        others = f" and {rest:,} more" if rest else ""
+        output.tell(f"Outliers by {chosen.table.unit}: {', '.join(map(str, lines))}{others}.")
+
+
+def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, list[str]]]:
+    """Return how many rows are outliers, the first of them, and what to show of those."""
+    if chosen.shown:
+        flagged = np.flatnonzero(fit.outliers)
+        count, rows = len(flagged), flagged[:_ROWS_SHOWN]
+        columns = {name: column[rows] for name, column in chosen.shown.items()}
+    else:
+        count, rows, values = fit._found
+        columns = {str(chosen.variable): values}
+    cells = {name: [_value(x, chosen.digits) for x in part] for name, part in columns.items()}
+    if chosen.labels is not None:
+        cells["group" + " " * ("group" in cells)] = list(map(label, chosen.labels[rows]))
+    return count, rows, cells
 
 
 def _summary(result: Any) -> Summary:
@@ -50,22 +68,6 @@ def _summary(result: Any) -> Summary:
     # The outliers follow by their lines.
     remarks = [re.sub(r", at index [\d, .]+$", ".", remark) for remark in table.remarks]
     return dataclasses.replace(table, remarks=remarks)
-
-
-def _outlier_table(flagged: np.ndarray, chosen: Selection) -> Summary:
-    shown, table = flagged[:_ROWS_SHOWN], chosen.table
-    header = [table.unit, *chosen.shown]
-    rows = [
-        [str(line), *(_value(column[row], chosen.digits) for column in chosen.shown.values())]
-        for line, row in zip(table.lines(shown), shown, strict=True)
-    ]
-    if chosen.labels is not None:
-        header.append("group")
-        for cells, key in zip(rows, chosen.labels[shown], strict=True):
-            cells.append(label(key))
-    rest = len(flagged) - len(shown)
-    remarks = [f"... and {rest:,} more; --rows FILE writes them all."] if rest else []
-    return Summary("Outliers", header, rows, remarks)
 
 
 def _value(value: float, digits: int) -> str:

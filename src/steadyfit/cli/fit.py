@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from steadyfit.cli import options
 from steadyfit.cli.failures import checking_options
 from steadyfit.cli.options import MODEL, Texts, option
-from steadyfit.cli.progress import stage
+from steadyfit.progress import stage
 
 EXAMPLES = options.examples(
     "steadyfit fit times.csv",

@@ -8,7 +8,7 @@ import typer
 from steadyfit.cli import options, output
 from steadyfit.cli.failures import checking_options
 from steadyfit.cli.options import ASKED, MODEL, option
-from steadyfit.cli.progress import stage
+from steadyfit.progress import stage
 
 if TYPE_CHECKING:
     from steadyfit.io import Table

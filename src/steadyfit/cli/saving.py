@@ -9,9 +9,9 @@ from typing import Any
 
 from steadyfit.cli import output
 from steadyfit.cli.options import Outputs
-from steadyfit.cli.progress import stage
 from steadyfit.cli.selection import Selection
 from steadyfit.io.writing import check_writable, write_atomically
+from steadyfit.progress import stage
 
 _NOT_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".gz", ".zip", ".pdf", ".docx", ".png")
 
@@ -32,6 +32,8 @@ def check(outputs: Outputs, file: str) -> None:
                 raise ValueError(f"{option} {path} would overwrite {what}. Give another name.")
         if not path or path.startswith("-") or path.lower().endswith(_NOT_TEXT):
             raise ValueError(f"{option} needs the name of a file such as {example}, not {path!r}.")
+        if os.path.isdir(file) and Path(path).resolve().is_relative_to(Path(file).resolve()):
+            raise ValueError(f"{option} {path} lies in the input folder. Write it elsewhere.")
         check_writable(path)
         taken[f"the file of {option}"] = identity
 
@@ -60,7 +62,14 @@ def save(
         from steadyfit.io.export import write_rows
 
         with stage("Writing the rows"):
-            added = columns | {"weight": fit.weights.round(6), "outlier": fit.outliers}
+            pieces = (
+                [{"weight": fit.weights, "outlier": fit.outliers}]
+                if chosen.shown
+                else fit._judged()
+            )
+            added = (
+                columns | {"weight": p["weight"].round(6), "outlier": p["outlier"]} for p in pieces
+            )
             write_rows(outputs.rows, table, added)
         output.tell(f"Wrote {outputs.rows}.")
     if outputs.report is not None:

@@ -12,18 +12,25 @@ import numpy as np
 from steadyfit.cli import output
 from steadyfit.cli.censoring import EXACT, LEFT, RIGHT, read_status
 from steadyfit.cli.options import Reading, Recording
-from steadyfit.cli.progress import stage
 from steadyfit.data.record import Intervals
 from steadyfit.errors import DataError
 from steadyfit.io import Table, read_table
 from steadyfit.io.table import fold
 from steadyfit.numerics import Array
+from steadyfit.numerics.threads import thread_count
+from steadyfit.progress import stage
 from steadyfit.results.display import plural
+
+# A command fits once, so loading Numba repays only on this many rows.
+_COMPILE_ONCE_FROM = 4 * 10**7
 
 
 @dataclass(frozen=True)
 class Selection:
-    """``values`` is what the fit takes; ``shown`` holds the columns that describe an outlier."""
+    """``values`` is what the fit takes; ``shown`` holds the columns that describe an outlier.
+
+    A plain column may be larger than memory: ``values`` is then `Rows`, and ``shown`` is empty.
+    """
 
     table: Table
     variable: str | None
@@ -59,6 +66,12 @@ def select(
     )
     if twice := [name for name in names + others if (names + others).count(name) > 1]:
         raise ValueError(f"Two options name the column {twice[0]!r}; they must differ.")
+    if not (jointly or others or recording.has_intervals):
+        with stage("Reading"):
+            rows = table.rows(names[0], thread_count(None))
+        rows.compile_from = _COMPILE_ONCE_FROM
+        output.tell(f"{table.description} Using column {names[0]!r}.")
+        return Selection(table, names[0], rows, {})
     with stage("Reading"):
         if recording.inequalities:
             shown = dict(zip(("at least", "at most"), table.bounds(names[0]), strict=True))

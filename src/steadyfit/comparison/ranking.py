@@ -12,6 +12,7 @@ from steadyfit.results.display import Printable, Summary, number, p_value, plura
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
+from steadyfit.results.presentable import Presentable
 
 # A difference in BIC that stands for odds of 20 to 1.
 TIED_WITHIN = 6.0
@@ -19,7 +20,7 @@ _REJECTED_BELOW = 0.01
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranking(Printable):
+class Ranking(Printable, Presentable):
     """Families in order of how well they describe one sample. Print it for a table.
 
     Iterating gives the names, best first, and ``ranking[name]`` gives a family's fit.

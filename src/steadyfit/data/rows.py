@@ -35,6 +35,11 @@ class Found(NamedTuple):
 class Rows(ABC):
     """The values of one sample, wherever they are kept. Functions given to it must pickle."""
 
+    # From this many rows on, compiled loops repay the time that Numba takes to load.
+    compile_from = 300_000
+    # The files that the rows came from, which no output may replace.
+    files: tuple[str, ...] = ()
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -45,6 +50,12 @@ class Rows(ABC):
     @abstractmethod
     def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
         """Return ``function`` of each piece of float values, in order; at least of one."""
+
+    def _enough(self, probe: Array) -> Array:
+        """Return the probe, or one from a whole pass if this one is nearly all missing."""
+        if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
+            return thin(list(self.map(finite_sample)))
+        return probe
 
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum, in a fixed order, of ``function`` over the pieces."""
@@ -111,11 +122,11 @@ class Guarded:
     change to it is an error and not a wrong answer.
     """
 
-    def __init__(self, values: Array, threads: int = 1) -> None:
+    def __init__(self, values: Array, threads: int = 1, *, owned: bool = False) -> None:
         small = values.size <= COPY_UP_TO or values.itemsize > 8
-        self.array = values.copy() if small else values
-        blocks = [] if small else range(-(-len(values) // _BLOCK))
-        self._fingerprints = ordered_map(self._fingerprint, blocks, threads)
+        self.array = values.copy() if small and not owned else values
+        blocks = range(0 if small or owned else -(-len(values) // _BLOCK))
+        self._fingerprints = ordered_map(self._fingerprint, blocks, threads) if blocks else []
 
     def check(self, rows: Array | None = None) -> None:
         """Raise a ``DataError`` if these rows, by default all, may have changed."""
@@ -137,18 +148,15 @@ class Guarded:
 class ArrayRows(Rows):
     """A sample in memory."""
 
-    def __init__(self, values: Array, threads: int = 1) -> None:
-        self._values, self._threads = Guarded(values, threads), threads
+    def __init__(self, values: Array, threads: int = 1, *, owned: bool = False) -> None:
+        self._values, self._threads = Guarded(values, threads, owned=owned), threads
 
     def __len__(self) -> int:
         return len(self._values.array)
 
     def probe(self) -> Array:
         values = self._values.array
-        probe = values[spread_over(len(values), PROBE_SIZE)].astype(float)
-        if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
-            return thin(list(self.map(finite_sample)))
-        return probe
+        return self._enough(values[spread_over(len(values), PROBE_SIZE)].astype(float))
 
     def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
         values = self._values.array

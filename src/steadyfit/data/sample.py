@@ -20,8 +20,9 @@ from steadyfit.numerics.power_sums import Moments, to_moments
 
 # Larger samples find their start and q on a summary, then finish on the rows.
 SUMMARISE_ABOVE = 4096
-# From here on, compiled loops repay the time that Numba takes to load.
-COMPILE_ROWS_FROM = 300_000
+# From here on, a smooth family's fit to the summary is within 0.001 standard errors of the rows'.
+_SUMMARY_SUFFICES_FROM = 10**6
+# A batch of this many values repays the time that Numba takes to load.
 COMPILE_BATCH_FROM = 50_000
 
 
@@ -77,6 +78,13 @@ class Prepared:
         rounding = self.rounding and self.rounding.take(samples)
         return Prepared(self.batch.take(samples), missing, outside, self.exact, spans, rounding)
 
+    def sparing(self, family: Family) -> "Prepared":
+        """Return the samples without their rows, if one more pass over those would tell nothing."""
+        regular = family.smooth and not (family.bounds or family.edge or family.numeric)
+        if self.exact is None or not regular or self.exact.n[0] < _SUMMARY_SUFFICES_FROM:
+            return self
+        return replace(self, exact=None)
+
     def rough(self, support: Support) -> "Prepared":
         """Return the samples in enough detail to find the start and q."""
         if self.spans is None or self.spans.low.shape[1] <= SUMMARISE_ABOVE or support.discrete:
@@ -129,8 +137,8 @@ def prepare_table(
 def prepare_rows(rows: Rows, support: Support, *, compiled: bool = False) -> Prepared:
     """Prepare one sample of any size."""
     if len(rows) <= SUMMARISE_ABOVE:
-        return prepare_table(rows.each(np.asarray)[None], support, compiled=False)
-    compiled |= len(rows) >= COMPILE_ROWS_FROM
+        return prepare_table(rows.collect()[None], support, compiled=False)
+    compiled |= len(rows) >= rows.compile_from
     summary = summarise(rows, support, compiled=compiled)
     batch = Batch.of(summary.values[None], summary.counts[None], compiled=compiled)
     exact = AllRows(rows, support, batch.n, compiled)

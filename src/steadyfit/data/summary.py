@@ -32,6 +32,8 @@ _AT_CENTRE = 2 * (_COARSE_OFFSET + 1024)
 _OUTSIDE, _MISSING = _AT_CENTRE + 1, _AT_CENTRE + 2
 _BLOCK = 2**14
 _KERNEL_BLOCK = 512
+# The frame may be this many interquartile ranges off the bulk.
+_LEAST_RESOLVED, _MOST_PASSES = 3.0, 4
 
 
 class Summary(NamedTuple):
@@ -44,6 +46,22 @@ class Summary(NamedTuple):
 def summarise(rows: Rows, support: Support, *, compiled: bool) -> Summary:
     """Return weighted working values that stand for all the rows."""
     centre, scale = _frame(support.to_working(rows.probe()))
+    for _ in range(_MOST_PASSES):
+        summary = _summarise(rows, support, centre, scale, compiled)
+        # A probe can miss the bulk, and the bins are then too wide where it lies.
+        order = summary.values.argsort()
+        running = np.cumsum(summary.counts[order])
+        middle = running.searchsorted(running[-1] * np.array([0.25, 0.5, 0.75]))
+        low, median, high = summary.values[order[middle]]
+        if abs(median - centre) + scale <= _LEAST_RESOLVED * (high - low) or median == centre:
+            break
+        centre, scale = median, (high - low) / 2 or min(scale, abs(median - centre) / 1e3)
+    return summary
+
+
+def _summarise(
+    rows: Rows, support: Support, centre: float, scale: float, compiled: bool
+) -> Summary:
     table = rows.total(functools.partial(_tabulate, support, centre, 1 / scale, compiled))
     slots = np.flatnonzero(table[:_AT_CENTRE, 0])
     counts, sums, squares = table[slots, :3].T

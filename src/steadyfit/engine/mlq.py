@@ -55,7 +55,7 @@ class LqEstimator:
         q, start = self.method.q, self.start(rough)
         if q == "auto":
             levels, theta, robust_share = choose_q(self.model, rough, start)
-            fits = self._finish(data, levels, theta, start)
+            fits = self._finish(data.sparing(self.model.family), levels, theta, start)
             judge_spread(self.model, data, fits, robust_share)
             return fits
         if not isinstance(q, str):

@@ -2,39 +2,87 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from steadyfit.io.spelling import COMMA, CURRENCY, POINT
 from steadyfit.io.table import Table, fold
 from steadyfit.io.writing import write_atomically
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 
 _BLOCK_ROWS = 2**20
+_FLAGS = pl.Schema(
+    {"index": pl.Int64, "value": pl.Float64, "weight": pl.Float64, "outlier": pl.Boolean}
+)
 _FORMULA = r"^(?:\s*[-+=@－＋＝＠]|[\t\r])"
 _HARMLESS = rf"^ *(?:-+|[-+](?:{CURRENCY})?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s?[%€$£]?) *$"
 
 
-def write_rows(path: str | os.PathLike[str], table: Table, added: Mapping[str, Array]) -> None:
-    """Write each row of ``table`` as its file spells it, followed by its entries of ``added``."""
+def write_rows(
+    path: str | os.PathLike[str], table: Table, added: Iterable[Mapping[str, Array]]
+) -> None:
+    """Write each row of ``table`` as its file spells it, followed by its entries of ``added``.
+
+    ``added`` comes in pieces of any lengths.
+    """
     comma = table.decimal_mark == COMMA
     separator = ";" if comma or table.separator == ";" else ","
     if os.fspath(path).lower().endswith(".tsv"):
         separator = "\t"
-    names = [*table.columns, *(_unused(name, table.columns) for name in added)]
-    extra = [pl.Series(name, values, nan_to_null=True) for name, values in added.items()]
-    rows = table.frame().hstack([s.cast(pl.UInt8) if s.dtype == pl.Boolean else s for s in extra])
-    header = pl.DataFrame([names], orient="row")
-    blocks = (block for frame in (header, rows) for block in frame.iter_slices(_BLOCK_ROWS))
+    pieces = (
+        pl.DataFrame(dict(piece), nan_to_null=True).cast({pl.Boolean: pl.UInt8}) for piece in added
+    )
+    pending = next(pieces)
+    names = [*table.columns, *(_unused(name, table.columns) for name in pending.columns)]
+
+    def blocks(pending: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        yield pl.DataFrame([names], orient="row")
+        for block in (part for frame in table.frames() for part in frame.iter_slices(_BLOCK_ROWS)):
+            while len(pending) < len(block):
+                pending = pending.vstack(next(pieces))
+            yield block.hstack(pending[: len(block)])
+            pending = pending[len(block) :]
+
     with write_atomically(path) as file:
         # Without a byte-order mark, Excel reads UTF-8 as the system's own encoding.
         file.buffer.write("\ufeff".encode())
-        for block in blocks:
+        for block in blocks(pending):
             cells = [_cell(name, dtype, comma) for name, dtype in block.schema.items()]
             safe = block.lazy().select(cells).collect()
             file.flush()
             safe.write_csv(file.buffer, include_header=False, separator=separator)
+
+
+def write_flags(
+    path: str | os.PathLike[str],
+    pieces: Iterable[Mapping[str, Array]],
+    inputs: Sequence[str],
+    *,
+    outliers_only: bool,
+) -> None:
+    """Write judged values with their indices, as Parquet if the name says so and else as CSV."""
+    if os.path.exists(path) and any(
+        os.path.exists(f) and os.path.samefile(path, f) for f in inputs
+    ):
+        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
+
+    def frames(*_: object) -> Iterator[pl.DataFrame]:
+        before = 0
+        for piece in pieces:
+            index = np.arange(before, before := before + len(piece["value"]))
+            frame = pl.DataFrame({"index": index, **piece}, nan_to_null=True)
+            yield frame.filter("outlier") if outliers_only else frame
+
+    with write_atomically(path) as file, stage("Writing"):
+        if os.fspath(path).lower().endswith(".parquet"):
+            register_io_source(frames, schema=_FLAGS).sink_parquet(file.buffer)
+        else:
+            for place, frame in enumerate(frames()):
+                frame.write_csv(file.buffer, include_header=place == 0)
 
 
 def _cell(name: str, dtype: pl.DataType, comma: bool) -> pl.Expr:

@@ -11,6 +11,7 @@ import numpy as np
 from steadyfit.errors import DataError
 from steadyfit.io.heading import HEAD_ROWS, Heading, Row
 from steadyfit.io.numbers import Evidence, Style
+from steadyfit.io.source import EmptyTable
 from steadyfit.io.spelling import Cell, Kind, as_text, is_blank, kind_of
 from steadyfit.io.table import Table
 from steadyfit.numerics import Array
@@ -36,7 +37,7 @@ class Grid(Table):
         self._lines: Array | None = None
         self._head = list(itertools.islice(self._data(), HEAD_ROWS))
         if not self._head:
-            raise DataError(f"{name} has no rows of data.")
+            raise EmptyTable(f"{name} has no rows of data.")
         self._style = dataclasses.replace(style, elsewhere=self._proven_mark())
 
     def _proven_mark(self) -> str | None:
@@ -112,12 +113,13 @@ class Grid(Table):
         return facts + [f"{plural(titles, f'title {self.unit}')} skipped"] * bool(titles)
 
     def _facts(self) -> list[str]:
-        count = plural(self._count(), "row")
+        count = plural(self.size, "row")
         skipped = [f"{plural(n, what)} skipped" for what, n in self._skipped.items() if n]
-        return [count, *self._form, *self._top, *skipped]
+        return [count, *self.form, *skipped]
 
-    def _count(self) -> int:
-        return len(self.lines())
+    @property
+    def form(self) -> list[str]:
+        return [*self._form, *self._top]
 
 
 def _lead(row: Row) -> str:

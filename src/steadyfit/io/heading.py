@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from steadyfit.errors import DataError
+from steadyfit.io.source import EmptyTable
 from steadyfit.io.spelling import Cell, Kind, as_text, holds_numbers, is_blank, kind_of
 
 # How many rows that are not blank the layout is worked out from.
@@ -60,7 +61,7 @@ def usual_width(rows: Sequence[Row]) -> int:
 def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Heading:
     """Work out the heading from the first rows that are not blank."""
     if not head:
-        raise DataError(f"{name} is empty.")
+        raise EmptyTable(f"{name} is empty.")
     if header_line is None:
         header, start = _locate(head)
     else:
@@ -70,7 +71,7 @@ def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Hea
         start = sum(row.line <= header_line for row in head)
     body = head[start:]
     if not body:
-        raise DataError(f"{name} has no rows of data below line {head[-1].line}.")
+        raise EmptyTable(f"{name} has no rows of data below line {head[-1].line}.")
     width = usual_width(body)
     names = [" ".join(as_text(cell).split()) for cell in header.cells] if header else [""] * width
     while len(names) > 1 and not names[-1] and _is_empty(body, len(names) - 1):

@@ -7,7 +7,7 @@ import contextlib
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -64,11 +64,11 @@ class LargeTextTable(TextTable):
                 return frame.filter(_all_but(blanks, count)) if len(blanks) else frame
         return None
 
-    def frame(self) -> pl.DataFrame:
+    def frames(self) -> Iterator[pl.DataFrame]:
         frame = self._read_columns(dict.fromkeys(range(len(self.columns)), pl.String))
         if frame is None or any(series.str.starts_with(' "').any() for series in frame):
-            return super().frame()
-        return frame
+            return super().frames()
+        return iter([frame])
 
     def _numbers(self, index: int) -> Array:
         sample = self._sample(index)
@@ -116,13 +116,14 @@ class LargeTextTable(TextTable):
         if self._lines is not None or self._census is None:
             return super().lines(rows)
         blanks = self._census[1]
-        rows = np.arange(self._count()) if rows is None else rows
+        rows = np.arange(self.size) if rows is None else rows
         above = np.searchsorted(blanks - np.arange(len(blanks)), rows, side="right")
         return self._heading.first_line + rows + above
 
-    def _count(self) -> int:
+    @property
+    def size(self) -> int:
         if self._lines is not None or self._census is None:
-            return super()._count()
+            return super().size
         count, blanks = self._census
         rows = count - len(blanks)
         inner = np.count_nonzero(blanks - np.arange(len(blanks)) < rows)

@@ -1,11 +1,14 @@
 """A Parquet file, of which only the wanted columns are read."""
 
+import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from steadyfit.data.rows import PIECE, PROBE_SIZE, spread_over
 from steadyfit.errors import DataError
 from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import Style, without_sentinels
@@ -15,35 +18,100 @@ from steadyfit.io.table import Table
 from steadyfit.numerics import Array
 from steadyfit.results.display import plural
 
+# A probe reads this many stretches of a file, since each costs a page or more.
+_STRETCHES = 24
+
+
+class _File:
+    def __init__(self, source: Source) -> None:
+        self.name, self._path = source.name, source.path
+        self.scan = pl.scan_parquet(source.path or source.content[:], glob=False)
+        self._stamp = self._current_stamp()
+        self.size: int = self.collect(self.scan.select(pl.len())).item()
+
+    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        with self._named():
+            return query.collect()
+
+    def batches(self, query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        with self._named():
+            yield from query.collect_batches(chunk_size=PIECE)
+
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise damaged(self.name, "Parquet", error) from None
+
+    def _current_stamp(self) -> tuple[int, int] | None:
+        if self._path is None or not os.path.exists(self._path):
+            return None
+        found = os.stat(self._path)
+        return found.st_size, found.st_mtime_ns
+
+    def check_unchanged(self) -> None:
+        if self._current_stamp() != self._stamp:
+            raise DataError(f"{self.name} has changed since it was opened. Fit it again.")
+
+
+class _Column:
+    def __init__(self, file: _File, index: int, style: Style) -> None:
+        self._file, self._style = file, style
+        self._values = file.scan.select(pl.nth(index).cast(pl.Float64))
+
+    def __len__(self) -> int:
+        return self._file.size
+
+    def _floats(self, frame: pl.DataFrame) -> Array:
+        return without_sentinels(frame.to_series().to_numpy(), self._style, POINT)
+
+    def chunks(self) -> Iterator[Array]:
+        return map(self._floats, self._file.batches(self._values))
+
+    def peek(self, count: int) -> Array:
+        starts = spread_over(len(self), -(-count * _STRETCHES // PROBE_SIZE)).tolist()
+        parts = (self._values.slice(start, -(-count // len(starts))) for start in starts)
+        return np.concatenate([self._floats(self._file.collect(part)) for part in parts])
+
+    def check_unchanged(self) -> None:
+        self._file.check_unchanged()
+
 
 class Parquet(Table):
     unit = "row"
 
     def __init__(self, source: Source, style: Style) -> None:
-        self.name = source.name
-        self._scan = pl.scan_parquet(source.path or source.content[:], glob=False)
+        self._file = _File(source)
+        self._scan, self._collect = self._file.scan, self._file.collect
         self._head = self._collect(self._scan.head(HEAD_ROWS))
-        self._size: int = self._collect(self._scan.select(pl.len())).item()
         super().__init__(source.name, self._head.columns, style)
 
-    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        try:
-            return query.collect()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise damaged(self.name, "Parquet", error) from None
+    @property
+    def size(self) -> int:
+        return self._file.size
+
+    @property
+    def form(self) -> list[str]:
+        return ["Parquet"]
+
+    def stream(self, name: str) -> "_Column | None":
+        index = self.columns.index(self.find(name))
+        numeric = self._head.dtypes[index].is_numeric()
+        return _Column(self._file, index, self._style) if numeric else None
 
     def _series(self, index: int) -> pl.Series:
         return self._collect(self._scan.select(pl.nth(index))).to_series()
 
     def lines(self, rows: Array | None = None) -> Array:
-        return (np.arange(self._size) if rows is None else rows) + 1
+        return (np.arange(self.size) if rows is None else rows) + 1
 
     def cells(self) -> Iterator[Sequence[Any]]:
         return self._collect(self._scan).iter_rows()
 
-    def frame(self) -> pl.DataFrame:
-        columns = enumerate(self._collect(self._scan))
-        return pl.DataFrame([_for_text(series).alias(str(place)) for place, series in columns])
+    def frames(self) -> Iterator[pl.DataFrame]:
+        for batch in self._file.batches(self._scan):
+            yield pl.DataFrame([_for_text(part).alias(str(i)) for i, part in enumerate(batch)])
 
     def numeric_columns(self) -> list[str]:
         typed = zip(self.columns, self._head.dtypes, strict=True)
@@ -71,7 +139,7 @@ class Parquet(Table):
         return _as_cells(self._head.to_series(index))
 
     def _facts(self) -> list[str]:
-        return [plural(self._size, "row"), "Parquet"]
+        return [plural(self.size, "row"), *self.form]
 
 
 def _for_text(series: pl.Series) -> pl.Series:

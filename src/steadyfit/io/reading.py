@@ -1,8 +1,10 @@
 """The one way in: any supported file as a table."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from steadyfit.io.grid import Grid
 from steadyfit.io.heading import Heading, find_heading
@@ -14,6 +16,7 @@ from steadyfit.io.layout import (
     rows_of,
 )
 from steadyfit.io.numbers import Style
+from steadyfit.io.parts import Part, Parts, byte_ranges, count_lines, files_in, read_range
 from steadyfit.io.source import LARGE, Source, check_encoding, load
 from steadyfit.io.spelling import MARK_NAMES
 from steadyfit.io.table import Table
@@ -21,6 +24,7 @@ from steadyfit.io.text import Text, TextTable
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
+IN_PARTS_ABOVE = 2**28
 
 
 def read_table(
@@ -38,7 +42,7 @@ def read_table(
     Parameters
     ----------
     file : path
-        ``"-"`` is standard input.
+        ``"-"`` is standard input. A folder stands for all the files under it, in order.
     sheet : str, optional
         A sheet's name or number; by default the first with a column of numbers.
     separator : str, optional
@@ -62,7 +66,73 @@ def read_table(
     encoding = None if encoding is None else check_encoding(encoding)
     spellings = [missing] if isinstance(missing, str) else missing
     style = Style(_mark(decimal), missing={text.strip().casefold() for text in spellings})
-    source = load(file)
+
+    def parts_of(path: str) -> list[Part]:
+        source = load(path)
+        if _is_huge_text(source):
+            return _text_parts(source, encoding, separator, header, style, sheet)
+        return [Part(path, lambda: _read(load(path), sheet, separator, header, encoding, style))]
+
+    name = os.fspath(file)
+    if os.path.isdir(name):
+        return Parts(name, (part for path in files_in(name) for part in parts_of(path)))
+    source = load(name)
+    if _is_huge_text(source):
+        return Parts(name, parts_of(name))
+    table = _read(source, sheet, separator, header, encoding, style)
+    table.files = () if name == "-" else (os.path.abspath(name),)
+    return table
+
+
+def _is_huge_text(source: Source) -> bool:
+    """UTF-16 has zero bytes, and cannot be cut at the byte that ends a line."""
+    head = source.content[:64]
+    is_text = head[:4] not in (*_WORKBOOK, _PARQUET) and b"\0" not in head
+    return is_text and source.path is not None and len(source.content) > IN_PARTS_ABOVE
+
+
+def _text_parts(
+    source: Source,
+    encoding: str | None,
+    separator: str | None,
+    header: int | None,
+    style: Style,
+    sheet: str | None,
+) -> list[Part]:
+    from steadyfit.io.large import LargeTextTable
+
+    _refuse(source, "text", sheet=sheet)
+    name, path = source.name, str(source.path)
+    ranges = byte_ranges(path)
+
+    def text(place: int) -> Text:
+        return Text(Source(name, read_range(path, *ranges[place])), encoding)
+
+    def first() -> Any:
+        return _read_text(text(0), separator, header, style)
+
+    # The first part settles the layout for all.
+    layout = first().layout
+    heading = dataclasses.replace(layout.heading, first_line=1)
+    known = dataclasses.replace(style, decimal=layout.decimal, separator=layout.separator)
+
+    def later(place: int) -> Table:
+        return LargeTextTable(text(place), layout.separator, heading, known)
+
+    return [Part(path, first)] + [
+        Part(path, functools.partial(later, k), functools.partial(count_lines, path, ranges[:k]))
+        for k in range(1, len(ranges))
+    ]
+
+
+def _read(
+    source: Source,
+    sheet: str | None,
+    separator: str | None,
+    header: int | None,
+    encoding: str | None,
+    style: Style,
+) -> Table:
     signature = source.content[:4]
     if signature in _WORKBOOK:
         from steadyfit.io.workbook import read_workbook

@@ -16,6 +16,10 @@ LARGE = 2**19
 MAX_UNPACKED = 2**32
 
 
+class EmptyTable(DataError):
+    """A file with no rows: an error by itself, but not as one part among others."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Unpacked content. ``path`` is set if a file holds exactly these bytes."""

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from steadyfit.data.rows import ArrayRows, Rows
+from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows
 from steadyfit.errors import DataError
 from steadyfit.io.affixes import shared_unit, split_inequality, split_unit
 from steadyfit.io.numbers import BadCell, Style, parse
@@ -37,6 +39,8 @@ class Table(abc.ABC):
     """
 
     unit = "line"
+    # The paths that it was read from.
+    files: tuple[str, ...] = ()
 
     def __init__(self, name: str, names: Sequence[str], style: Style) -> None:
         self.name, self._names, self._style = name, tuple(names), style
@@ -61,6 +65,31 @@ class Table(abc.ABC):
 
     @abc.abstractmethod
     def _facts(self) -> list[str]: ...
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.lines())
+
+    @property
+    def form(self) -> list[str]:
+        """The facts of how the file is written."""
+        return []
+
+    def rows(self, name: str, threads: int) -> Rows:
+        """Return a column of numbers for a fit, on disk if it is large."""
+        stream = self.stream(name)
+        if stream is None or len(stream) <= IN_MEMORY_UP_TO:
+            return self._with_files(ArrayRows(self.numbers(name), threads, owned=True))
+        return self._with_files(StreamRows([stream], threads))
+
+    def stream(self, name: str) -> Stream | None:
+        """Return a column that is cheap to read again and again, if the format allows."""
+        return None
+
+    def _with_files(self, rows: Rows) -> Rows:
+        rows.files = self.files
+        return rows
 
     @property
     def description(self) -> str:
@@ -91,8 +120,8 @@ class Table(abc.ABC):
         (line,) = self.lines(np.array([row]))
         return f"{self.name}, {self.unit} {line}, column {quoted(column)}"
 
-    def frame(self) -> "pl.DataFrame":
-        """Return all the cells, with text as the file spells it, under their positions from 0."""
+    def frames(self) -> Iterator["pl.DataFrame"]:
+        """Yield all the cells, with text as the file spells it, under their positions from 0."""
         import polars as pl
 
         mark, schema = self.decimal_mark, {str(i): pl.String for i in range(len(self.columns))}
@@ -100,7 +129,7 @@ class Table(abc.ABC):
             [c if isinstance(c, str) else as_text(c).replace(POINT, mark) for c in cells]
             for cells in self.cells()
         )
-        return pl.DataFrame(rows, schema=schema, orient="row")
+        yield pl.DataFrame(rows, schema=schema, orient="row")
 
     def find(self, name: str) -> str:
         """Return the column of this name, forgiving case and spaces, or at this position."""

@@ -3,15 +3,16 @@
 import functools
 import math
 import numbers
+import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
-from steadyfit.data.rows import Rows
+from steadyfit.data.rows import Found, Rows
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import bootstrap, flags, inference
 from steadyfit.engine.estimates import Estimates, Estimator, Status
@@ -29,14 +30,15 @@ from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
 from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
+from steadyfit.results.presentable import Presentable
 from steadyfit.results.weights import fitted_median, row_flags, row_weights
 
-_OUTLIERS_SHOWN = 6
+_OUTLIERS_SHOWN, _OUTLIERS_KEPT = 6, 20
 quietly = np.errstate(all="ignore")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Printable):
+class Fit(Printable, Presentable):
     """A distribution fitted to one sample. Print it for a summary.
 
     Attributes
@@ -125,7 +127,8 @@ class Fit(Printable):
         self._rows.check_unchanged()
         rounding = self._data.rounding
         declared = rounding if rounding and rounding.declared else None
-        fit = estimate_all(plain, replace(self._data, n_outside=np.zeros(1), rounding=declared))
+        data = self._data.sparing(self._model.family)
+        fit = estimate_all(plain, replace(data, n_outside=np.zeros(1), rounding=declared))
         return _named(plain.model, plain.model.params(fit.theta))
 
     @functools.cached_property
@@ -245,8 +248,27 @@ class Fit(Printable):
         return goodness_of_fit(self._estimator, self._data, self._fit)
 
     @functools.cached_property
+    def _found(self) -> Found:
+        return self._points.find(self._is_outlier, _OUTLIERS_KEPT)
+
+    @property
     def _set_aside(self) -> tuple[int, Array]:
-        return self._points.where(self._is_outlier, _OUTLIERS_SHOWN)
+        return self._found.total, self._found.values[:_OUTLIERS_SHOWN]
+
+    def _judged(self) -> Iterable[dict[str, Array]]:
+        """Return each row's value, weight and flag, piece by piece."""
+        self._points.check_unchanged()
+        weigh = functools.partial(_weigh, self._estimator, self._data, self._fit)
+        return self._points.map(functools.partial(_judge, weigh, self._is_outlier))
+
+    def save_flags(self, path: str | os.PathLike[str], *, outliers_only: bool = False) -> None:
+        """Write each row's index, value, weight and flag to a CSV or Parquet file.
+
+        The rows pass through a piece at a time, so this works for inputs larger than memory.
+        """
+        from steadyfit.io.export import write_flags
+
+        write_flags(path, self._judged(), self._rows.files, outliers_only=outliers_only)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold."""
@@ -303,7 +325,10 @@ class Fit(Printable):
             more = f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
         if count == 0:
             return f"No outliers.{more}"
-        shown = ", ".join(f"{value:.12g}" for value in values)
+        # Large offsets need more digits to show how a value differs from the bulk.
+        low, high = self._model.family.support.from_working(self._data.batch.quantiles[0, [10, 30]])
+        digits = 12 if abs(high) > 1000 * (high - low) else 7
+        shown = ", ".join(f"{value:.{digits}g}" for value in values)
         rest = ", ..." if count > _OUTLIERS_SHOWN else ""
         verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"
         return f"{verb}: {plural(count, 'outlier')} ({count / self.n:.1%}): {shown}{rest}.{more}"
@@ -311,6 +336,12 @@ class Fit(Printable):
 
 def _named(model: Model, column: Array) -> dict[str, float]:
     return dict(zip(model.family.parameters, column[:, 0].tolist(), strict=True))
+
+
+def _judge(
+    weigh: Callable[[Array], Array], flag: Callable[[Array], Array], values: Array
+) -> dict[str, Array]:
+    return {"value": values, "weight": weigh(values), "outlier": flag(values)}
 
 
 def _weigh(estimator: Estimator, data: Prepared, fit: Estimates, values: Array) -> Array:

@@ -1,0 +1,201 @@
+"""A table in parts that are read one at a time: a folder of files, or a very large text file."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from steadyfit.data.rows import Rows
+from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows, keep
+from steadyfit.errors import DataError
+from steadyfit.io.source import EmptyTable
+from steadyfit.io.spelling import Cell
+from steadyfit.io.table import Table, fold, listed
+from steadyfit.numerics import Array
+from steadyfit.numerics.threads import in_order
+from steadyfit.results.display import plural
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Result = TypeVar("Result")
+PART_BYTES = 2**25
+_MOST_LINES_IN_A_CELL = 1000
+
+
+class Part(NamedTuple):
+    file: str
+    open: Callable[[], Table]
+    lines_before: Callable[[], int] = int
+
+
+class Parts(Table):
+    def __init__(self, name: str, parts: Iterable[Part]) -> None:
+        self._parts = list(parts)
+        self._sizes: list[int] | None = None
+        first = next((table for _, table in self._tables()), None)
+        if first is None:
+            raise DataError(f"{name} holds no rows of data.")
+        super().__init__(name, first._names, first._style)
+        self._first, self.files = first, tuple(dict.fromkeys(part.file for part in self._parts))
+        self.unit = first.unit if len(self.files) == 1 else "row"
+
+    def _tables(self) -> Iterator[tuple[Part, Table]]:
+        for part in self._parts:
+            with contextlib.suppress(EmptyTable), _true_lines(part):
+                yield part, part.open()
+
+    def _each(self, function: Callable[[Table], Result], threads: int = 1) -> Iterator[Result]:
+        """Yield ``function`` of each part that has rows."""
+
+        def visit(part: Part) -> tuple[int, Result | None]:
+            with contextlib.suppress(EmptyTable), _true_lines(part):
+                table = self._checked(part.open())
+                found = function(table)
+                self._marks |= table._marks
+                self._units |= table._units
+                return table.size, found
+            return 0, None
+
+        sizes = []
+        for size, found in in_order(visit, self._parts, threads):
+            sizes.append(size)
+            if found is not None and size:
+                yield found
+        self._sizes = sizes
+
+    def _checked(self, table: Table) -> Table:
+        ours, theirs = (set(map(fold, each.columns)) for each in (self, table))
+        if ours != theirs:
+            raise DataError(
+                f"{table.name} has the columns {listed(table.columns)}, but {self._first.name} has "
+                f"{listed(self.columns)}. All the files must have the same ones; move it away."
+            )
+        return table
+
+    @property
+    def size(self) -> int:
+        if self._sizes is None:
+            list(self._each(lambda table: None))
+        return sum(self._sizes or ())
+
+    def rows(self, name: str, threads: int) -> Rows:
+        name = self.find(name)
+        if self._first.stream(name) is not None:
+            streams: list[Any] = list(self._each(lambda table: table.stream(name) or False))
+            if all(streams) and sum(map(len, streams)) > IN_MEMORY_UP_TO:
+                return self._with_files(StreamRows(list[Stream](streams), threads))
+        return self._with_files(
+            keep(self._each(lambda table: table.numbers(name), threads), threads)
+        )
+
+    def _numbers(self, index: int) -> Array:
+        return np.concatenate(list(self._each(lambda table: table.numbers(self.columns[index]))))
+
+    def numbers(self, name: str) -> Array:
+        return self._numbers(self.columns.index(self.find(name)))
+
+    def bounds(self, name: str) -> tuple[Array, Array]:
+        low, high = zip(*self._each(lambda table: table.bounds(self.find(name))), strict=True)
+        return np.concatenate(low), np.concatenate(high)
+
+    def _categories(self, index: int) -> tuple[Sequence[Cell], Array]:
+        places: dict[Cell, int] = {}
+        codes = [
+            np.array([places.setdefault(text, len(places)) for text in texts], dtype=np.intp)[part]
+            for texts, part in self._each(lambda table: table.categories(self.columns[index]))
+        ]
+        return list(places), np.concatenate(codes)
+
+    def lines(self, rows: Array | None = None) -> Array:
+        rows = np.arange(self.size) if rows is None else np.asarray(rows)
+        if len(self.files) > 1 or not self.size:
+            return rows + 1
+        starts = np.cumsum([0, *(self._sizes or ())])
+        owners, lines = starts.searchsorted(rows, "right") - 1, np.empty_like(rows)
+        for owner in np.unique(owners):
+            part, own = self._parts[owner], owners == owner
+            lines[own] = part.open().lines(rows[own] - starts[owner]) + part.lines_before()
+        return lines
+
+    def cells(self) -> Iterator[Sequence[Any]]:
+        return itertools.chain.from_iterable(frame.iter_rows() for frame in self.frames())
+
+    def frames(self) -> Iterator["pl.DataFrame"]:
+        for _, table in self._tables():
+            order = [str(table.columns.index(table.find(name))) for name in self.columns]
+            yield from (frame.select(order) for frame in table.frames())
+
+    def numeric_columns(self) -> list[str]:
+        return self._first.numeric_columns()
+
+    def _column(self, index: int) -> Sequence[Cell]:
+        return [row[index] for row in self.cells()]
+
+    def _sample(self, index: int) -> Sequence[Cell]:
+        return self._first._sample(index)
+
+    def _facts(self) -> list[str]:
+        files = [plural(len(self.files), "file")] * (len(self.files) > 1)
+        return [plural(self.size, "row"), *files, *self._first.form]
+
+
+@contextlib.contextmanager
+def _true_lines(part: Part) -> Iterator[None]:
+    """Turn the lines that a part's errors name into lines of its file."""
+    try:
+        yield
+    except EmptyTable:
+        raise
+    except DataError as error:
+        before = part.lines_before()
+        shifted = re.sub(
+            r"(?<=, line )\d+", lambda line: str(int(line[0]) + before), str(error), count=1
+        )
+        raise DataError(shifted) from None
+
+
+def files_in(folder: str) -> list[str]:
+    """Return the data files under a folder, in order, without the markers that writers leave."""
+    found = [
+        path
+        for path in Path(folder).rglob("*")
+        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+    ]
+    if not found:
+        raise DataError(f"The folder {folder} holds no files.")
+
+    def natural(path: Path) -> list[Any]:
+        return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"([0-9]+)", str(path)))]
+
+    return list(map(os.fspath, sorted(found, key=natural)))
+
+
+def byte_ranges(path: str) -> list[tuple[int, int]]:
+    """Cut a text file at line ends that are not within quotation marks."""
+    cuts = [0]
+    with open(path, "rb") as file:
+        while block := file.read(PART_BYTES) + file.readline():
+            end, quotes = file.tell(), block.count(b'"') if b'"' in block else 0
+            for _ in range(_MOST_LINES_IN_A_CELL * (quotes % 2)):
+                quotes += file.readline().count(b'"')
+                if quotes % 2 == 0:
+                    end = file.tell()
+                    break
+            cuts.append(file.seek(end))
+    return list(itertools.pairwise(cuts))
+
+
+def read_range(path: str, start: int, stop: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(stop - start)
+
+
+def count_lines(path: str, ranges: list[tuple[int, int]]) -> int:
+    return sum(read_range(path, *span).count(b"\n") for span in ranges)
