@@ -115,7 +115,7 @@ def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) 
 
 def _explain_absent(ax: Axes, fits: Fits, value: Array, frame: Window) -> None:
     """Write in each row that has no point why it has none."""
-    for row in np.flatnonzero(~frame.holds(value)):
+    for row in np.flatnonzero(~frame.holds(value)).tolist():
         above, number = value[row] > frame.high, style.brief(value[row])
         text = f"{number} ▶" if above else f"◀ {number}"
         ax.text(

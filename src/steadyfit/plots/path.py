@@ -47,7 +47,7 @@ def along_q(fit: Fit, parameter: str | None = None, *, ax: Axes | None = None) -
     limits = np.array([chosen, *fit.conf_int()[parameter]])
     frame = Window.around(limits).admitting(np.r_[value, low, high, plain], 3.0).padded(0.1)
     ax.fill_between(levels, low, high, color=style.PALE, alpha=0.6, lw=0, label="95% interval")
-    ax.plot(levels, value, marker="o", ms=3, **style.FITTED | {"linewidth": 1.5})
+    ax.plot(levels, value, marker="o", ms=3, **style.THIN)
     ax.plot(fit.q, chosen, "o", color=style.BLUE, ms=9, mec="white", label=f"fit, q = {fit.q:.3g}")
     if frame.holds(np.array(plain)):
         ax.plot(1, plain, "D", color=style.INK, mfc="white", ms=6, label="plain MLE")

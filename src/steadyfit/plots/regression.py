@@ -38,7 +38,7 @@ def observed(fit: Regression, *, ax: Axes | None = None, variable: str | None = 
     up = cloud.window(1, None).padded(0.13)
     across = cloud.window(0, up.log).padded()
     cloud.draw(ax, across, up)
-    ax.plot(across.grid(2), across.grid(2), label="the fit", **style.FITTED | {"linewidth": 1.2})
+    ax.plot(across.grid(2), across.grid(2), label="the fit", **style.THIN)
     title = "Observed against fitted values"
     return style.finish(ax, title, across.name("fitted value"), variable or "observed value")
 
@@ -52,7 +52,7 @@ def _residuals(fit: Regression, ax: Axes | None, column: Column, title: str, nam
     across = across.padded()
     up = Window(-fit.cutoff, fit.cutoff).admitting(cloud.outliers[1], 1.0).padded(0.13)
     cloud.draw(ax, across, up)
-    ax.axhline(0, **style.FITTED | {"linewidth": 1.2})
+    ax.axhline(0, **style.THIN)
     ax.axhline(fit.cutoff, label="limit for outliers", **style.GUIDE)
     ax.axhline(-fit.cutoff, **style.GUIDE)
     return style.finish(ax, title, across.name(name), "standardized residual")

@@ -56,8 +56,8 @@ def _draw_histogram(ax: Axes, view: View, window: Window) -> str:
 
     fitted = curve(None, view.counts[kept].sum())
     top = histogram.draw_bars(ax, frame, edges, table, np.nan_to_num(fitted).max())
-    marks = {"marker": "o", "ms": 4, "linewidth": 1.2} if len(cuts) < _MOST_MARKED else {}
-    ax.plot(middles, fitted, label=f"{fit.family} fit", **style.FITTED | marks)
+    look = style.THIN | {"marker": "o", "ms": 4} if len(cuts) < _MOST_MARKED else style.FITTED
+    ax.plot(middles, fitted, label=f"{fit.family} fit", **look)
     if (theta := view.plain) is not None:
         plain = curve(theta, fit._data.batch.n[0])
         lost = "" if np.nan_to_num(plain).max() > 0.01 * top else " (far off)"
@@ -110,7 +110,7 @@ def qq(
     line = across.padded(-0.06).grid(2)
     points = np.unique(np.c_[expected, observed][frame.holds(observed)], axis=0)
     ax.plot(*points.T, label="data", zorder=3, **style.dots(len(points)))
-    ax.plot(line, line, label="perfect fit", **style.FITTED | {"linewidth": 1.2})
+    ax.plot(line, line, label="perfect fit", **style.THIN)
     apart = _thinned(view.x[~view.described & frame.holds(view.x)])
     ends = across.padded(-0.035).grid(2)
     if len(apart):
@@ -182,7 +182,7 @@ def weights(
     if not np.isnan(fit.q):
         grid = np.unique(frame.grid(400).round()) if view.discrete else frame.grid(400)
         curve = weigh(grid)
-        ax.plot(grid, np.where(curve > 0, curve, np.nan), **style.FITTED | {"linewidth": 1.2})
+        ax.plot(grid, np.where(curve > 0, curve, np.nan), **style.THIN)
     frame.apply(ax, "x", whole=view.discrete)
     Window(0, 1).padded(0.05).apply(ax, "y")
     _mark_ends(ax, view, frame, (0.12, 0.12))

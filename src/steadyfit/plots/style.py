@@ -12,6 +12,7 @@ BLUE, RED, INK, GREY, PALE = "#0b5c9c", "#d55e00", "#1d2329", "#66717c", "#ccd6d
 PANEL = 4.6, 3.3
 SMALL = 8.5
 FITTED: dict[str, Any] = {"color": BLUE, "linewidth": 2.0}
+THIN: dict[str, Any] = {"color": BLUE, "linewidth": 1.2}
 PLAIN: dict[str, Any] = {"color": INK, "linewidth": 1.2, "linestyle": (0, (4, 2.5))}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (1, 2))}
 # Users' text is never read as mathematics or TeX.
@@ -68,7 +69,7 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(which="both", color=GREY, labelsize=SMALL)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.get_offset_text().set_size(SMALL)
+        axis.get_offset_text().set_fontsize(SMALL)
     return ax
 
 

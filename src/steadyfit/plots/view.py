@@ -33,12 +33,13 @@ class View:
                 f"This plot needs the fit to one sample, not a {type(fit).__name__}. Pass "
                 "ranking.best or fits[key], or call the result's plot()."
             )
+        fit._rows.check_unchanged()
         rows = fit._points
         summarised = len(rows) > SUMMARISE_ABOVE and not isinstance(rows, RecordedRows)
         if summarised:
             x, counts, flagged = _summary(fit)
         else:
-            x, given = np.asarray(rows.each(np.asarray)), counts_of(fit)
+            x, given = rows.collect(), counts_of(fit)
             counts, flagged = np.ones(len(x)) if given is None else given, fit._is_outlier(x)
         present = np.flatnonzero(~np.isnan(x) & (counts > 0))
         order = present[np.argsort(x[present])]
@@ -97,7 +98,6 @@ class View:
         """Count all rows, then outliers, below the first edge, between edges, and above."""
         if not self.summarised:
             return tally(edges, self.x, self.flagged, self.counts)
-        self.fit._rows.check_unchanged()
         return self.fit._rows.total(functools.partial(_tally_piece, edges, self.fit._is_outlier))
 
     @property

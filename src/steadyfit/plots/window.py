@@ -36,7 +36,7 @@ class Window:
         bulk, counts = bulk[usable], None if counts is None else counts[usable]
         if not len(bulk):
             return cls(1.0, 10.0, bool(log))
-        marks = quantiles(bulk, counts, [0.0005, 0.02, 0.25, 0.5, 0.75, 0.98, 0.9995])
+        marks = quantiles(bulk, counts, [0.0, 0.02, 0.25, 0.5, 0.75, 0.98, 1.0])
         if log is None:
             _, low, lower, middle, upper, high, _ = marks
             skewed = high - middle > _LOG_FROM_SKEW * (middle - low)
@@ -112,6 +112,8 @@ class Window:
 def describe_beyond(count: float, flagged: float, farthest: float, noun: str = "value") -> str:
     """Return the words for an edge, such as "3 outliers, out to 1e9"."""
     what = plural(round(count), "outlier" if flagged >= count else noun)
+    if 0 < flagged < count:
+        what += f" ({plural(round(flagged), 'outlier')})"
     if math.isnan(farthest):
         return what
     return f"{what}\n{'at' if round(count) == 1 else 'out to'} {style.brief(farthest)}"

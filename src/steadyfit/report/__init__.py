@@ -19,7 +19,7 @@ __all__ = ["render"]
 
 
 def render(
-    result: Fit | Fits | Ranking | Regression | MultivariateFit,
+    result: Any,
     *,
     title: str | None = None,
     source: str | None = None,
@@ -32,6 +32,7 @@ def render(
 
     Parameters
     ----------
+    result : Fit, Fits, Ranking, Regression or MultivariateFit
     title : str, optional
         The page's heading.
     source : str, optional

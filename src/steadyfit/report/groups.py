@@ -31,9 +31,8 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
     if count > 1:
         outliers += f" They are in {plural(int(np.count_nonzero(fits.n_outliers)), 'group')}."
     method = "minimum Hellinger distance" if "q" not in fits.tuning else "maximum Lq-likelihood"
-    title = f"{fits.family} fits by group"
     return Page(
-        f"{setting.variable}: {title}" if setting.variable else f"The {title}",
+        f"{setting.variable}: {fits.family} fits by group" if setting.variable else "Fits by group",
         [lead, " ".join(ranges), outliers],
         fits.notes,
         [

@@ -30,7 +30,7 @@ def of_regression(fit: Regression, setting: Setting) -> Page:
     outliers = wording.outliers(fit._set_aside[0], fit.n, "row", fit.q, fit.contamination)
     plain = "" if fit.q == 1 else wording.plain_fit(fit.params, fit.se, fit.mle)
     spread = [f"The {name} is {number(value)}." for name, value in fit.dispersion.items()]
-    model = f"A {fit.family} regression with the {fit.link} link{formula and ': ' + formula}."
+    model = f"The model is {fit.family}, with the {fit.link} link{formula and ': ' + formula}."
     table = Section(
         "Coefficients",
         [" ".join([model, *spread, _SCALES.get(fit.link, "")])],
@@ -38,7 +38,7 @@ def of_regression(fit: Regression, setting: Setting) -> Page:
         [wording.HOW_TO_READ],
     )
     return Page(
-        f"{response}: {fit.family} regression" if response else f"A {fit.family} regression",
+        f"{response}: {fit.family} regression" if response else f"The {fit.family} regression",
         [*_effects(fit, response or "the response"), f"{outliers} {plain}"],
         fit.notes,
         [

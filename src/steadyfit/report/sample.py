@@ -16,7 +16,7 @@ from steadyfit.plots.view import counts_of
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import interval, number, p_value, rough
+from steadyfit.results.display import interval, number, p_value, plural, rough
 from steadyfit.results.fit import Fit
 from steadyfit.results.weights import fitted_median, row_weights
 
@@ -26,7 +26,7 @@ def of_fit(fit: Fit, setting: Setting) -> Page:
     subject = "the data" if fit._set_aside[0] == 0 or fit.q >= 1 else "the bulk of the data"
     lead = f"The {fit.family} distribution fitted to {subject} has {_estimates(fit)}."
     return Page(
-        f"{setting.variable}: {fit.family} fit" if setting.variable else f"A {fit.family} fit",
+        f"{setting.variable}: {fit.family} fit" if setting.variable else f"The {fit.family} fit",
         [lead, _outliers(fit), "" if poor else verdict],
         [*fit.notes, *([verdict] if poor else [])],
         _sections(fit, fit, setting),
@@ -51,8 +51,13 @@ def of_ranking(ranking: Ranking, setting: Setting) -> Page:
             "p-value means that the bulk of the data departs from the family."
         ],
         Grid(["family", *summary.header[1:]], summary.rows, words=[len(summary.header) - 1]),
-        [remark for remark in summary.remarks if not remark.startswith(("Note: ", "Tied "))],
+        [
+            f"Left out of every score as junk: {plural(ranking.n_junk, 'value')}."
+            * bool(ranking.n_junk),
+        ],
     )
+    reasons = [remark for remark in summary.remarks if remark.startswith("Skipped ")]
+    skipped = [Section("Families that were not ranked", remarks=reasons)] if reasons else []
     estimates, *rest = _sections(best, ranking, setting)
     return Page(
         f"{setting.variable}: which distribution fits?"
@@ -60,7 +65,7 @@ def of_ranking(ranking: Ranking, setting: Setting) -> Page:
         else "Which distribution fits?",
         [lead, rivals, _outliers(best)],
         ranking.notes,
-        [replace(estimates, heading=f"Estimates of the {best.family} fit"), table, *rest],
+        [replace(estimates, heading=f"Estimates of the {best.family} fit"), table, *rest, *skipped],
     )
 
 
@@ -131,7 +136,7 @@ def _flagged(fit: Fit, setting: Setting) -> list[Section]:
     if counts is None:
         worst = most_extreme(fit._points.total, judge, wording.ROWS_SHOWN)
     else:
-        flagged, gaps, values = judge(fit._points.each(np.asarray))
+        flagged, gaps, values = judge(fit._points.collect())
         worst = Extremes.of(wording.ROWS_SHOWN, flagged & (counts > 0), gaps, values)
     weights = row_weights(fit._estimator, fit._data, fit._fit, worst.kept[None])[0]
     columns = [

@@ -59,7 +59,8 @@ def plain_fit(
     if not moved:
         return "A plain maximum-likelihood fit is within two standard errors of this one."
     changes = [
-        f"{name} at {number(mle[name], se[name])} instead of {number(params[name], se[name])}"
+        f"{name} at {number(mle[name], max(se[name], gaps[name] / 10))} instead of "
+        f"{number(params[name], se[name])}"
         for name in moved[:3]
     ]
     rest = [f"would move {len(moved) - 3:,} more"] if len(moved) > 3 else []

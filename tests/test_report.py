@@ -1,0 +1,180 @@
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+import steadyfit as sf
+from steadyfit.datasets import newcomb
+from steadyfit.report import render
+from steadyfit.results.presentable import Presentable
+
+HOSTILE = '<script>document.title="x"</script><img src=missing.png>"\'&amp; $\\frac{$ {{7*7}} 温度'
+KINDS = ["fit", "ranking", "groups", "regression", "multivariate"]
+
+
+@pytest.fixture(scope="module")
+def pages():
+    """Each kind of report, on data whose only outlier is at index 17."""
+    x, other = np.random.default_rng(0).normal(10, 1, (2, 120))
+    x[17], x[3] = 1e9, np.nan
+    labels = np.resize(np.array([HOSTILE, "W" * 300, "b"], dtype=object), 120)
+    results = [
+        sf.fit(x, "normal"),
+        sf.compare(x, ["normal", "gumbel", "poisson"]),
+        sf.fit_many(x, "normal", by=labels),
+        sf.regress("y ~ x + g", {"y": x + other, "x": other, "g": labels}),
+        sf.fit({HOSTILE: x, "W" * 300: other}, "multivariate_normal"),
+    ]
+    options = {"title": HOSTILE, "source": HOSTILE + "W" * 300, "variable": HOSTILE}
+    return {
+        kind: render(result, lines=lambda rows: rows + 2, **options)
+        for kind, result in zip(KINDS, results, strict=True)
+    }
+
+
+def table(page, heading):
+    section = BeautifulSoup(page, "html.parser").find("h2", string=heading).parent
+    return [[cell.text for cell in row.find_all(["th", "td"])] for row in section.find_all("tr")]
+
+
+def text(page, selector):
+    return BeautifulSoup(page, "html.parser").select_one(selector).get_text(" ", strip=True)
+
+
+def test_newcombs_report_states_the_finding():
+    fit = sf.fit(newcomb(), "normal")
+    page = render(fit, variable="time", quantiles=[0.5])
+    finding = text(page, ".finding")
+    assert f"mean {fit.params['mean']:.2f}" in finding and "2 of the 66 values" in finding
+    assert f"sd at {newcomb().std():.2f}" in finding
+    rows = [row[:2] for row in table(page, "Flagged rows")]
+    assert rows == [["index", "time"], ["1", "-44"], ["53", "-2"]]
+    assert table(page, "Quantiles")[1][-1] == f"{np.median(newcomb()):.2f}"
+    assert 'class="notes"' not in page and len(page) < 500_000
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_report_places_the_outlier_and_escapes_text(pages, kind):
+    header, first, *_ = table(pages[kind], "Flagged rows")
+    assert (header[0], first[0]) == ("line", "19")
+    soup = BeautifulSoup(pages[kind], "html.parser")
+    assert soup.h1.text == soup.title.text == HOSTILE
+    assert not soup.find("script")
+    assert soup.img
+    for image in soup.find_all("img"):
+        assert image["src"].startswith("data:image/png") and len(image["alt"]) > 20
+
+
+def test_a_large_sample_lists_its_worst_rows():
+    x = np.random.default_rng(1).normal(size=1_200_000)
+    places = np.arange(100) * 11_999
+    x[places] = 100 + np.arange(100)
+    rows = table(render(sf.fit(x, "normal")), "Flagged rows")[1:]
+    assert [int(row[0]) for row in rows] == places[::-1][:50].tolist()
+
+
+def test_recorded_rows_are_listed_as_they_were_given():
+    fit = sf.fit([0, 1, 2, 3, 70, 50], "poisson", counts=[109, 65, 22, 3, 0, 4])
+    assert [row[:3] for row in table(render(fit), "Flagged rows")[1:]] == [["5", "50", "4"]]
+    x = np.r_[np.random.default_rng(2).normal(size=100), 500]
+    fit = sf.fit(sf.Intervals.right_censored(x, x > 99), "normal")
+    assert table(render(fit), "Flagged rows")[1][:2] == ["100", "500 or more"]
+
+
+def test_separate_samples_place_a_row_within_its_group():
+    a, b = np.random.default_rng(3).normal(size=(2, 60))
+    b[7] = 99
+    fits = sf.fit_many({"a": a, "b": b[:50]}, "normal")
+    page = render(fits, quantiles=[0.9])
+    assert table(page, "Flagged rows")[1][:3] == ["7", "b", "99"]
+    quantile = float(table(page, "Fitted quantiles")[2][1])
+    assert quantile == pytest.approx(fits["b"].dist.ppf(0.9), rel=1e-3)
+
+
+def test_of_many_groups_the_troubled_ones_are_listed():
+    x = np.random.default_rng(4).normal(size=(500, 30))
+    x[432] = np.nan
+    with pytest.warns(sf.FitWarning):
+        fits = sf.fit_many(x, "normal")
+    page = render(fits)
+    assert "432" in [row[0] for row in table(page, "Estimates")]
+    assert fits.notes[0] in text(page, ".notes")
+
+
+def test_a_family_that_does_not_fit_is_a_prominent_note():
+    with warnings.catch_warnings(action="ignore", category=sf.FitWarning):
+        page = render(sf.fit(np.random.default_rng(5).random(2000), "normal"))
+    assert "departs from the normal family" in text(page, ".notes")
+    assert page.index('class="notes"') < page.index("<table")
+
+
+def test_counted_outliers_are_not_called_set_aside():
+    finding = text(render(sf.fit(newcomb(), "normal", method=sf.MLq(1))), ".finding")
+    assert "still counted" in finding and "set aside" not in finding
+
+
+def test_threads_make_the_same_page():
+    with ThreadPoolExecutor(3) as pool:
+        made = set(pool.map(lambda _: render(sf.fit(newcomb(), "normal")), range(3)))
+    assert len(made) == 1
+
+
+def test_a_report_needs_no_pyplot():
+    code = (
+        "import sys, steadyfit as sf, steadyfit.report as report;"
+        "report.render(sf.fit(sf.datasets.newcomb(), 'normal'));"
+        "assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    subprocess.run(
+        [sys.executable, "-c", code], check=True, env=os.environ | {"MPLBACKEND": "tkagg"}
+    )
+
+
+def test_a_file_is_written_whole_or_left_alone(tmp_path):
+    fit, path = sf.fit(newcomb(), "normal"), tmp_path / "report.html"
+    Presentable.report(fit, path, title="é")
+    page = path.read_text(encoding="utf-8")
+    assert page == Presentable.report(fit, title="é")
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        Presentable.report(fit, path, quantiles=[99])
+    assert path.read_text(encoding="utf-8") == page and list(tmp_path.iterdir()) == [path]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("There is no chromium on PATH.")
+    quiet = ["background-networking", "component-update", "gpu", "quic", "sync"]
+    with playwright.sync_playwright() as driver:
+        flags = ["--no-first-run", *(f"--disable-{name}" for name in quiet)]
+        browser = driver.chromium.launch(executable_path=chromium, args=flags)
+        yield browser
+        browser.close()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_in_a_browser(browser, pages, kind, tmp_path):
+    path, requests, complaints = tmp_path / "report.html", [], []
+    path.write_text(pages[kind], encoding="utf-8")
+    # The page must be harmless even where its own security policy is not enforced.
+    with browser.new_context(bypass_csp=True, offline=True) as context:
+        tab = context.new_page()
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("console", lambda message: complaints.append(message.text))
+        tab.goto(path.as_uri())
+        assert tab.title() == tab.inner_text("h1") == HOSTILE
+        assert tab.evaluate("document.scripts.length") == 0
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        for media, width in [("screen", 1280), ("screen", 375), ("screen", 320), ("print", 670)]:
+            tab.emulate_media(media=media)
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width, (media, width)
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert not complaints
