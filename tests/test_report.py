@@ -12,7 +12,6 @@ from bs4 import BeautifulSoup
 import steadyfit as sf
 from steadyfit.datasets import newcomb
 from steadyfit.report import render
-from steadyfit.results.presentable import Presentable
 
 HOSTILE = '<script>document.title="x"</script><img src=missing.png>"\'&amp; $\\frac{$ {{7*7}} 温度'
 KINDS = ["fit", "ranking", "groups", "regression", "multivariate"]
@@ -138,12 +137,23 @@ def test_a_report_needs_no_pyplot():
 
 def test_a_file_is_written_whole_or_left_alone(tmp_path):
     fit, path = sf.fit(newcomb(), "normal"), tmp_path / "report.html"
-    Presentable.report(fit, path, title="é")
+    fit.report(path, title="é")
     page = path.read_text(encoding="utf-8")
-    assert page == Presentable.report(fit, title="é")
+    assert page == fit.report(title="é")
     with pytest.raises(ValueError, match="between 0 and 1"):
-        Presentable.report(fit, path, quantiles=[99])
+        fit.report(path, quantiles=[99])
     assert path.read_text(encoding="utf-8") == page and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_streamed_file_is_reported_and_never_replaced(tmp_path):
+    x, path = np.random.default_rng(6).normal(size=9000), tmp_path / "x.csv"
+    x[8000] = 1e9
+    np.savetxt(path, x)
+    before, fit = path.read_bytes(), sf.fit(sf.scan(path), "normal")
+    assert table(fit.report(), "Flagged rows")[1][:2] == ["8000", "1000000000"]
+    with pytest.raises(ValueError, match="is the input"):
+        fit.report(path)
+    assert path.read_bytes() == before
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from steadyfit.comparison import Ranking
 from steadyfit.multivariate import MultivariateFit
@@ -61,7 +62,8 @@ def overview(
         from matplotlib import pyplot
 
         size = columns * style.PANEL[0], rows * style.PANEL[1]
-        figure = pyplot.figure(figsize=size, layout="constrained")
+        layout = ConstrainedLayoutEngine(h_pad=0.1, w_pad=0.1)
+        figure = pyplot.figure(figsize=size, layout=layout)
     for place, panel in enumerate(chosen, 1):
         panel.draw(ax=figure.add_subplot(rows, columns, place))
     return figure

@@ -134,7 +134,7 @@ def mark_edge(ax: Axes, side: Side, along: Array | float, text: str, *, alarm: b
         text if upright else text.replace("\n", " "),
         (edge, at) if upright else (at, edge),
         xycoords="axes fraction",
-        xytext=(0, 7 * toward) if upright else (7 * toward, 2 * inward),
+        xytext=(0, 7 * toward) if upright else (7 * toward, 4 * inward),
         textcoords="offset points",
         ha=side if upright else "right" if before else "left",
         va=("top" if before else "bottom") if upright else "center",

@@ -1,5 +1,6 @@
 """A result as one self-contained web page."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,6 +54,14 @@ def render(
         raise ValueError("Quantiles belong to a fit of one column. Leave them out.")
     with np.errstate(all="ignore"):
         return _page(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
+
+
+def check_not_input(result: Any, path: str | os.PathLike[str]) -> None:
+    """Refuse a path that is one of the files from which a result reads its rows."""
+    fit = result.best if isinstance(result, Ranking) else result
+    inputs = fit._rows.files if isinstance(fit, Fit) and os.path.exists(path) else ()
+    if any(os.path.exists(file) and os.path.samefile(path, file) for file in inputs):
+        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
 
 
 def _page(result: Any, setting: Setting) -> Page:

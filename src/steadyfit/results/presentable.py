@@ -50,8 +50,10 @@ class Presentable:
 
         The options are those of `steadyfit.report.render`.
         """
-        from steadyfit.report import render
+        from steadyfit.report import check_not_input, render
 
+        if path is not None:
+            check_not_input(self, path)
         page = render(
             self,
             title=title,
