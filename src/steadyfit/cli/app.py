@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from typing import Annotated
@@ -62,6 +63,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A label that the terminal's encoding lacks must not cost the user the result.
             stream.reconfigure(errors="backslashreplace")
+    # Fits use their own threads, and BLAS's would only spin while the program starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and little garbage, so frequent collection only delays the start.
     gc.set_threshold(200_000)
     try:

@@ -69,8 +69,7 @@ def fit(
     reading: options.Reading,
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
-    from steadyfit import fitting, grouped
-    from steadyfit.cli import answers, findings, saving, selection
+    from steadyfit.cli import saving, selection
     from steadyfit.engine.model import Model
     from steadyfit.families.resolve import is_multivariate, resolve_family
 
@@ -91,6 +90,9 @@ def fit(
         saving.check(outputs, file)
         table = selection.open_table(file, reading)
         chosen = selection.select(table, columns, recording, by=by or [], jointly=jointly)
+        from steadyfit import fitting, grouped
+        from steadyfit.cli import answers, findings
+
         model["counts"] = chosen.counts
         with selection.naming_lines(table), stage("Fitting"):
             result: Any = (

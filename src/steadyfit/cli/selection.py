@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import importlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,7 +69,9 @@ def select(
     if twice := [name for name in names + others if (names + others).count(name) > 1]:
         raise ValueError(f"Two options name the column {twice[0]!r}; they must differ.")
     if not (jointly or others or recording.has_intervals):
-        with stage("Reading"):
+        with stage("Reading"), ThreadPoolExecutor(1) as pool:
+            # Polars reads without Python, which can meanwhile load what the fit needs.
+            pool.map(importlib.import_module, ("steadyfit.fitting", "scipy.special"))
             rows = table.rows(names[0], thread_count(None))
         rows.compile_from = _COMPILE_ONCE_FROM
         output.tell(f"{table.description} Using column {names[0]!r}.")

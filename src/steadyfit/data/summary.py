@@ -6,6 +6,7 @@ mean and variance; sums of smooth functions over the nodes match the rows' to ab
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,12 +25,8 @@ _BINS_PER_OCTAVE = 64
 # Beyond this many octaves from the centre, an octave is one bin.
 _FINE_OCTAVES = 32
 _COARSE_OFFSET = _FINE_OCTAVES * (_BINS_PER_OCTAVE - 1)
-_FARTHEST = 1e308
-_ONE_BITS, _FARTHEST_BITS = to_bits(np.array([1.0, _FARTHEST])).tolist()
+_INFINITY_BITS = int(to_bits(np.array(np.inf)))
 _ALL_BUT_SIGN = 2**63 - 1
-# The table has a slot for each bin on each side, then these three.
-_AT_CENTRE = 2 * (_COARSE_OFFSET + 1024)
-_OUTSIDE, _MISSING = _AT_CENTRE + 1, _AT_CENTRE + 2
 _BLOCK = 2**14
 _KERNEL_BLOCK = 512
 # The frame may be this many interquartile ranges off the bulk.
@@ -62,21 +59,23 @@ def summarise(rows: Rows, support: Support, *, compiled: bool) -> Summary:
 def _summarise(
     rows: Rows, support: Support, centre: float, scale: float, compiled: bool
 ) -> Summary:
-    table = rows.total(functools.partial(_tabulate, support, centre, 1 / scale, compiled))
-    slots = np.flatnonzero(table[:_AT_CENTRE, 0])
-    counts, sums, squares = table[slots, :3].T
+    # Bins begin on whole octaves only if the scale is a power of 2.
+    scale = 2.0 ** min(max(math.floor(math.log2(scale) + 0.5), -1000), 950)
+    table = rows.total(functools.partial(_tabulate, support, centre, scale, compiled))
+    slots = np.flatnonzero(table[1:-3, 0])
+    counts, sums, squares = table[1 + slots, :3].T
     mean = sums / counts
     sd = np.sqrt(np.maximum(squares / counts - mean * mean, 0.0))
     split = sd > 1e-5
-    offsets = np.r_[np.where(split, mean - sd, mean), (mean + sd)[split]]
-    counts = np.r_[np.where(split, counts / 2, counts), counts[split] / 2]
-    slots = np.r_[slots, slots[split]]
-    low, high = _distance(slots // 2), _distance(slots // 2 + 1)
-    values = centre + (1 - 2 * (slots % 2)) * scale * (low + offsets * (high - low))
+    offsets = np.concatenate((mean - sd * split, (mean + sd)[split]))
+    counts = np.concatenate((counts / (1 + split), counts[split] / 2, table[0, :1]))
+    slots = np.concatenate((slots, slots[split]))
+    low, high = _distance(slots // 2, scale), _distance(slots // 2 + 1, scale)
+    values = np.append(centre + (1 - 2 * (slots % 2)) * (low + offsets * (high - low)), centre)
     if support.discrete:
         values = np.where(np.abs(values - values.round()) < 1e-6, values.round(), values)
-    at_centre, outside, missing = table[_AT_CENTRE:, 0]
-    return Summary(np.r_[values, centre], np.r_[counts, at_centre], int(outside), int(missing))
+    not_finite, missing = table[-3:-1, 0].sum(), table[-1, 0]
+    return Summary(values, counts, int(not_finite - missing), int(missing))
 
 
 def _frame(probe: Array) -> tuple[float, float]:
@@ -85,54 +84,62 @@ def _frame(probe: Array) -> tuple[float, float]:
         return 0.0, 1.0
     quantiles = probe[(PROBABILITIES * (probe.size - 1)).astype(int)]
     centre, scale = float(probe[probe.size // 2]), float(shortest_half(quantiles[None])[1][0])
-    return centre, scale if 1e-300 < scale < np.inf else abs(centre) * 1e-6 or 1.0
+    return centre, scale if 0 < scale < np.inf else abs(centre) * 1e-6 or 1.0
 
 
-def _distance(bins: Array) -> Array:
+def _distance(bins: Array, scale: float) -> Array:
     octaves = np.maximum(bins / _BINS_PER_OCTAVE, bins - _COARSE_OFFSET)
-    return np.minimum((1 + octaves % 1) * 2.0 ** np.floor(octaves) - 1, _FARTHEST)
+    whole = np.floor(octaves)
+    far = np.ldexp((1 + octaves - whole) * scale, whole.astype(int))
+    return np.minimum(far, np.finfo(float).max) - scale
 
 
 @formula
-def _locate(y: Real, centre: float, inverse_scale: float) -> tuple[Real, Real]:
-    """Return the slot of a value and how far through its bin it lies, from 0 to 1."""
+def _locate(y: Real, centre: float, scale: float, scale_bits: int) -> tuple[Real, Real]:
+    """Return the slot of a value and how far through its bin it lies, from 0 to 1.
+
+    Slot 0 is the centre itself, and bins on its two sides take turns after that.
+    """
     # A float's bits, read as a number, are a piecewise linear logarithm.
-    bits = to_bits(np.abs(y - centre) * inverse_scale + 1.0) & _ALL_BUT_SIGN
-    octaves = (np.minimum(bits, _FARTHEST_BITS) - _ONE_BITS) * 2.0**-52
+    octaves = ((to_bits(np.abs(y - centre) + scale) & _ALL_BUT_SIGN) - scale_bits) * 2.0**-52
     position = np.fmin(octaves * _BINS_PER_OCTAVE, octaves + _COARSE_OFFSET)
     whole = np.floor(position)
-    special = (y == centre) * _AT_CENTRE + (np.abs(y) == np.inf) * _OUTSIDE + (y != y) * _MISSING
-    return np.maximum(2 * np.int64(whole) + (y < centre), special), position - whole
+    return np.int64(whole + whole) + (y < centre) + (y != centre), position - whole
 
 
 def _tabulate(
-    support: Support, centre: float, inverse_scale: float, compiled: bool, values: Array
+    support: Support, centre: float, scale: float, compiled: bool, values: Array
 ) -> Array:
+    """Return the count and two moments of each slot; the last three are for what is not finite."""
+    frame = centre, scale, int(to_bits(np.array(scale)))
+    last_bin = ((_INFINITY_BITS - frame[2]) >> 52) + _COARSE_OFFSET
     # The fourth column pads each slot to the width of a vector register.
-    table = np.zeros((_MISSING + 1, 4))
-    working = support.to_working(values)
+    table, working = np.zeros((2 * last_bin + 6, 4)), support.to_working(values)
     if compiled:
-        _kernel()(frozen(working), centre, inverse_scale, table)
-        return table
-    for block in slices(len(working), _BLOCK):
-        slots, offsets = _locate(working[block], centre, inverse_scale)
-        for column, weights in enumerate((None, offsets, offsets * offsets)):
-            sums = np.bincount(slots, weights)
-            table[: len(sums), column] += sums
-    return table
+        _kernel()(frozen(working), *frame, table)
+    else:
+        for block in slices(len(working), _BLOCK):
+            slots, offsets = _locate(working[block], *frame)
+            for column, weights in enumerate((None, offsets, offsets * offsets)):
+                sums = np.bincount(slots, weights)
+                table[: len(sums), column] += sums
+    # Rounding can carry a NaN one bin further.
+    table[-5] += table[-3:].sum(axis=0)
+    table[-3] = np.count_nonzero(np.isnan(working)) if table[-5, 0] else 0
+    return table[:-2]
 
 
 @functools.cache
 def _kernel() -> Callable[..., None]:
     from steadyfit.numerics import vectorised
 
-    def tabulate(values: Array, centre: float, inverse_scale: float, table: Array) -> None:
+    def tabulate(values: Array, centre: float, scale: float, scale_bits: int, table: Array) -> None:
         # Locating vectorises and scattering does not, so they are separate loops.
         slots, offsets = np.empty(_KERNEL_BLOCK, np.int64), np.empty(_KERNEL_BLOCK)
         for start in range(0, values.size, _KERNEL_BLOCK):
             block = values[start : start + _KERNEL_BLOCK]
             for row in range(block.size):
-                slots[row], offsets[row] = _locate(block[row], centre, inverse_scale)
+                slots[row], offsets[row] = _locate(block[row], centre, scale, scale_bits)
             for row in range(block.size):
                 offset = offsets[row]
                 vectorised.add_to_row(table, slots[row], (1.0, offset, offset * offset, 0.0))

@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 
 from steadyfit.io.spelling import COMMA, CURRENCY, POINT
 from steadyfit.io.table import Table, fold
-from steadyfit.io.writing import write_atomically
+from steadyfit.io.writing import check_not_input, write_atomically
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
 
@@ -65,10 +65,7 @@ def write_flags(
     outliers_only: bool,
 ) -> None:
     """Write judged values with their indices, as Parquet if the name says so and else as CSV."""
-    if os.path.exists(path) and any(
-        os.path.exists(f) and os.path.samefile(path, f) for f in inputs
-    ):
-        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
+    check_not_input(path, inputs)
 
     def frames(*_: object) -> Iterator[pl.DataFrame]:
         before = 0

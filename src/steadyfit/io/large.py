@@ -8,6 +8,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -23,8 +24,8 @@ from steadyfit.numerics import Array
 
 class LargeTextTable(TextTable):
     @functools.cached_property
-    def _census(self) -> tuple[int, Array] | None:
-        """The number of lines below the heading and the blank ones, if Polars can read them."""
+    def _start(self) -> int | None:
+        """The byte at which the data begin, if Polars may be able to read them."""
         content, separator = self._text.source.content, self.layout.separator
         heading = self._heading
         top = "".join(itertools.islice(self._text.lines(), heading.first_line - 1))
@@ -38,7 +39,15 @@ class LargeTextTable(TextTable):
             or any(map(is_total, rows_of(self.name, tail, separator)[-1:]))
         ):
             return None
-        return blank_rows(content, len(top.encode()), separator, heading.width)
+        return len(top.encode())
+
+    @functools.cached_property
+    def _census(self) -> tuple[int, Array] | None:
+        """The number of lines below the heading and the blank ones, if each line is one row."""
+        content, layout = self._text.source.content, self.layout
+        if self._start is None:
+            return None
+        return blank_rows(content, self._start, layout.separator, layout.heading.width)
 
     def _read(self, index: int, dtype: type[pl.DataType]) -> pl.Series | None:
         """Return a column without its blank rows, or None if Polars cannot read it as this type."""
@@ -46,9 +55,8 @@ class LargeTextTable(TextTable):
         return None if frame is None else frame.to_series()
 
     def _read_columns(self, dtypes: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
-        if self._census is None:
+        if self._start is None or vars(self).get("_census", ()) is None:
             return None
-        count, blanks = self._census
         source = self._text.source
         scan = pl.scan_csv(
             source.path or source.content[:],
@@ -58,9 +66,17 @@ class LargeTextTable(TextTable):
             schema={str(i): dtypes.get(i, pl.String) for i in range(len(self.columns))},
             glob=False,
         )
-        with contextlib.suppress(pl.exceptions.PolarsError):
+        # A lone column that parses as numbers, with no gaps, is its own proof.
+        proves = len(self.columns) == 1 and dtypes[0] != pl.String
+        with contextlib.suppress(pl.exceptions.PolarsError), ThreadPoolExecutor(1) as pool:
+            if not proves:
+                pool.submit(getattr, self, "_census")
             frame = scan.select(map(str, dtypes)).collect()
-            if len(frame) == count:
+            if proves and not frame.to_series().has_nulls():
+                self._census = len(frame), np.empty(0, dtype=int)
+            pool.shutdown()
+            if self._census is not None and len(frame) == self._census[0]:
+                count, blanks = self._census
                 return frame.filter(_all_but(blanks, count)) if len(blanks) else frame
         return None
 

@@ -24,7 +24,7 @@ from steadyfit.io.text import Text, TextTable
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
-IN_PARTS_ABOVE = 2**28
+IN_PARTS_ABOVE = 2**29
 
 
 def read_table(

@@ -5,7 +5,7 @@ import errno
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -36,6 +36,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     if not _is_stream(path):
         with _draft(path):
             pass
+
+
+def check_not_input(path: str | os.PathLike[str], inputs: Iterable[str]) -> None:
+    if os.path.exists(path) and any(
+        os.path.exists(f) and os.path.samefile(path, f) for f in inputs
+    ):
+        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:

@@ -1,6 +1,5 @@
 """A result as one self-contained web page."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -56,12 +55,10 @@ def render(
         return _page(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
 
 
-def check_not_input(result: Any, path: str | os.PathLike[str]) -> None:
-    """Refuse a path that is one of the files from which a result reads its rows."""
+def input_files(result: Any) -> tuple[str, ...]:
+    """Return the files from which a result reads its rows."""
     fit = result.best if isinstance(result, Ranking) else result
-    inputs = fit._rows.files if isinstance(fit, Fit) and os.path.exists(path) else ()
-    if any(os.path.exists(file) and os.path.samefile(path, file) for file in inputs):
-        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
+    return fit._rows.files if isinstance(fit, Fit) else ()
 
 
 def _page(result: Any, setting: Setting) -> Page:

@@ -50,10 +50,11 @@ class Presentable:
 
         The options are those of `steadyfit.report.render`.
         """
-        from steadyfit.report import check_not_input, render
+        from steadyfit.io.writing import check_not_input, write_atomically
+        from steadyfit.report import input_files, render
 
         if path is not None:
-            check_not_input(self, path)
+            check_not_input(path, input_files(self))
         page = render(
             self,
             title=title,
@@ -65,8 +66,6 @@ class Presentable:
         )
         if path is None:
             return page
-        from steadyfit.io.writing import write_atomically
-
         with write_atomically(path) as file:
             file.write(page)
         return None
