@@ -107,6 +107,13 @@ def test_a_tight_far_cluster_of_forty_percent(n):
     assert values(sf.fit(x, "normal")) == approx((500, 0.5), abs=0.15)
 
 
+@pytest.mark.parametrize("family", ["exponential", "gamma", "weibull"])
+def test_forty_percent_timeouts_just_beyond_a_skewed_bulk(family):
+    x = G(13).exponential(1, 2000)
+    x[:800] = 25
+    assert sf.fit(x, family).dist.median() == approx(np.log(2), rel=0.15)
+
+
 def test_tiny_values_do_not_take_the_weight():
     x = G(0).exponential(1, 1000)
     x[:50] *= 1e-6

@@ -1,5 +1,6 @@
 """One family fitted to one sample: the steps that `fit` and `compare` share."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,6 +26,8 @@ def estimator_for(
     fixed: Mapping[str, float] | None,
     window: tuple[float, float] | None = None,
 ) -> Estimator:
+    if method is None and fixed is None and window is None:
+        return _default_estimator(family)
     model = Model.checked(family, fixed, window)
     if method is None or isinstance(method, MLq):
         return LqEstimator.of(model, method or _DEFAULT)
@@ -33,6 +36,11 @@ def estimator_for(
     raise TypeError(
         f"method must be steadyfit.MLq(...) or steadyfit.Hellinger(...), not {method!r}."
     )
+
+
+@functools.lru_cache(maxsize=32)
+def _default_estimator(family: Family) -> Estimator:
+    return estimator_for(family, _DEFAULT, None)
 
 
 @np.errstate(all="ignore")

@@ -37,8 +37,11 @@ def natural_units(model: Model, theta: Array) -> Array:
 
 def standard_errors(model: Model, theta: Array, cov: Array) -> Array:
     """Return every parameter's standard error; unlike a variance, it does not overflow."""
+    free = np.sqrt(linalg.diagonal(cov)) * np.abs(natural_units(model, theta))
+    if not model.fixed:
+        return free
     errors = 0.0 * theta
-    errors[model.free] = np.sqrt(linalg.diagonal(cov)) * np.abs(natural_units(model, theta))
+    errors[model.free] = free
     return errors
 
 

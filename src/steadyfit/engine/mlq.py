@@ -24,6 +24,8 @@ from steadyfit.numerics import Array, linalg
 
 # A pass over all rows is dear, and a step this short leaves an error of 1e-10.
 _EXACT_TOLERANCE = 1e-5
+# From the path's rough fit, one step this short usually finishes, and leaves an error of 1e-8.
+_AUTO_TOLERANCE = 1e-4
 _START_POWER, _START_TOLERANCE = 0.25, 1e-3
 
 
@@ -116,7 +118,8 @@ class LqEstimator:
         rows = summable(model.family, data)
         objective = LqObjective(model, rows, power, samples, corrected=corrected)
         if model.edge is None or data.spans is None:
-            fits = maximise(objective, theta)
+            loose = self.method.q == "auto" and model.smooth
+            fits = maximise(objective, theta, tolerance=_AUTO_TOLERANCE if loose else TOLERANCE)
         else:
             fits = climb_with_edge(objective, theta, data, TOLERANCE, robust=self.tolerates_outside)
         if data.exact is not None and fits.converged.all():

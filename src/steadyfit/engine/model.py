@@ -195,10 +195,21 @@ class Model:
 
     def variance(self, theta: Array, power: Array, *, compiled: bool = False) -> Array:
         """Return n times the covariance of the corrected estimate when the model is true."""
+        if len(power) == 1 and self.density.standardised and not self.fixed:
+            return _standard_variance(self.family, float(power[0]))
+        return self._variance(theta, power, compiled)
+
+    def _variance(self, theta: Array, power: Array, compiled: bool) -> Array:
         once, twice = (self.tilt(theta, k * power, compiled=compiled) for k in (1, 2))
         spread = twice.score_cov + linalg.outer(twice.score - once.score)
         scatter = np.exp(twice.log_mass - 2 * once.log_mass) * spread
         return linalg.sandwich(linalg.invert(once.score_cov)[0], scatter)
+
+
+@functools.lru_cache(maxsize=512)
+def _standard_variance(family: Family, power: float) -> Array:
+    theta = np.zeros((len(family.parameters), 1))
+    return Model(family, {})._variance(theta, np.array([power]), False)
 
 
 @functools.lru_cache(maxsize=512)

@@ -58,9 +58,9 @@ def screen(estimator: Estimator, data: Prepared) -> Array:
     """Return a status for each sample that says whether it can be fitted."""
     batch = data.batch
     status = np.zeros(len(batch), dtype=np.int8)
-    status[batch.values[:, 0] == batch.values[:, -1]] = Status.CONSTANT
-    status[batch.n <= estimator.model.size] = Status.TOO_FEW_VALUES
-    if data.n_outside.any():
+    status[batch.values[:, 0] == batch.values[:, -1]] = int(Status.CONSTANT)
+    status[batch.n <= estimator.model.size] = int(Status.TOO_FEW_VALUES)
+    if np.count_nonzero(data.n_outside):
         limit = np.maximum(batch.n, 1) if estimator.tolerates_outside else 1
         status[data.n_outside >= limit] = Status.OUTSIDE_SUPPORT
     return status

@@ -14,7 +14,6 @@ import numpy as np
 
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import compile_kernel
-from steadyfit.numerics.linalg import outer
 from steadyfit.numerics.special import exp
 from steadyfit.numerics.threads import slices
 
@@ -42,7 +41,7 @@ class Moments(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    pairs: Array  # where each element of vvᵀ stands among the sums
+    score_pairs: Array  # where each element of UUᵀ stands among the sums
     curvature: Array
     log_kernel: int
     squared_pairs: Array
@@ -67,7 +66,9 @@ def _layout(size: int) -> _Layout:
     row, column = np.triu_indices(size + 1)
     from_product = np.r_[row * width + column, size + 1 : width, (row + size + 1) * width + column]
     curvature, squared_pairs = n_pairs + triangle(size), log_kernel + 1 + pairs
-    return _Layout(pairs, curvature, log_kernel, squared_pairs, len(from_product), from_product)
+    return _Layout(
+        pairs[1:, 1:].copy(), curvature, log_kernel, squared_pairs, len(from_product), from_product
+    )
 
 
 def to_moments(sums: Array, size: int) -> Moments:
@@ -76,11 +77,11 @@ def to_moments(sums: Array, size: int) -> Moments:
     mass = sums[0]
     means = sums / mass
     score = means[1 : size + 1]
-    square = outer(score)
+    column = score[:, None]
     squared = means.take(layout.squared_pairs, axis=0)
-    cross = squared[1:, :1] * score
-    scatter = (squared[1:, 1:] - cross - cross.swapaxes(0, 1) + squared[0, 0] * square) / mass
-    score_cov = means.take(layout.pairs[1:, 1:], axis=0) - square
+    centred = squared[:, 1:] - squared[:, :1] * score
+    scatter = (centred[1:] - column * centred[0]) / mass
+    score_cov = means.take(layout.score_pairs, axis=0) - column * score
     curvature = means.take(layout.curvature, axis=0)
     return Moments(mass, means[layout.log_kernel], score, score_cov, curvature, scatter)
 

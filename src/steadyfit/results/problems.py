@@ -93,7 +93,7 @@ def _is_given_robust_q(estimator: Estimator) -> bool:
 
 def doubt(estimator: Estimator, data: Prepared, fit: Estimates) -> str | None:
     """Return the warning that a fit's status calls for."""
-    if fit.status[0] == Status.OK:
+    if int(fit.status[0]) == Status.OK:
         return None
     model = estimator.model
     if fit.status[0] in (Status.MOSTLY_TIES, Status.SPIKE):
