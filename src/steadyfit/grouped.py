@@ -1,15 +1,17 @@
 """Fitting one family to many samples."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from steadyfit.data.groups import as_groups
+from steadyfit.data.columns import holds_dask
+from steadyfit.data.groups import Groups, as_groups
 from steadyfit.data.record import checked_window
-from steadyfit.engine.estimates import Estimates
+from steadyfit.engine.estimates import Estimates, Estimator
 from steadyfit.engine.screening import estimate_all
-from steadyfit.errors import warn_of
+from steadyfit.errors import DataError, warn_of
 from steadyfit.families.resolve import MULTIVARIATE, is_multivariate, resolve_family
 from steadyfit.methods import Hellinger, MLq
 from steadyfit.numerics import Array
@@ -40,6 +42,7 @@ def fit_many(
     x : array-like
         With ``by``, one column of values. Without it, a 2-D array with one sample a row, a list
         of samples of any lengths, or a dict or data frame with one sample under each name.
+        Arrays, columns and frames may be Dask's.
     by : array-like, optional
         A label for each value, or a list or data frame of several; if ``x`` is a data frame, the
         names of its columns that hold them. Missing labels form one group.
@@ -59,16 +62,30 @@ def fit_many(
         )
     chosen, threads = resolve_family(family, shift=shift), thread_count(n_jobs)
     estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
-    groups, support = as_groups(x, by, counts, resolution), estimator.model.family.support
+    if holds_dask(x, by):
+        from steadyfit.results.dask_fits import fit_collection
+
+        if counts is not None:
+            raise DataError("counts needs the values in memory. Call .compute() on both.")
+        fit_groups = functools.partial(_fit_groups, estimator, threads=1)
+        result = fit_collection(estimator, fit_groups, x, by, resolution)
+    else:
+        result = _fit_groups(estimator, as_groups(x, by, counts, resolution), threads)
+    warn_of(result.notes)
+    return result
+
+
+def _fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
+    support = estimator.model.family.support
     estimates = Estimates.blank(estimator, np.zeros(len(groups), dtype=np.int8))
     census = np.empty((3, len(groups)), dtype=int)
 
     def fit_chunk(chunk: Array) -> None:
-        data = groups.prepare(groups.table(chunk), support, estimator.notices)
+        table = groups.table(chunk)
+        data = groups.prepare(table, support, estimator.notices)
+        padding = (table.values.shape[1] - groups.sizes[chunk]) * (table.counts is None)
         estimates.put(chunk, estimate_all(estimator, data))
-        census[:, chunk] = data.batch.n.round(), data.n_outside, data.n_missing
+        census[:, chunk] = data.batch.n.round(), data.n_outside, data.n_missing - padding
 
     ordered_map(fit_chunk, groups.chunks(), threads)
-    result = Fits.of(estimator, groups, estimates, census, threads)
-    warn_of(result.notes)
-    return result
+    return Fits.of(estimator, groups, estimates, census, threads)

@@ -37,6 +37,12 @@ def refuse_dask(*inputs: Any) -> None:
         )
 
 
+def lazy_columns(data: Any) -> dict[Any, Any] | None:
+    """Return the columns of a Dask data frame, not computed; None for anything else."""
+    framed = is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2
+    return {name: data[name] for name in data.columns} if framed else None
+
+
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns of a data frame by name, or None if ``data`` is not a frame."""
     refuse_dask(data)

@@ -52,6 +52,11 @@ class Parts:
         known = not is_frame(first) and not np.isnan(first.shape[0])
         return list(first.chunks[0]) if known else self.map(_length)
 
+    @property
+    def starts(self) -> list[int]:
+        """How many rows come before each partition."""
+        return [0, *itertools.accumulate(self.lengths[:-1])]
+
     def fold(
         self,
         function: Callable[..., Result],
@@ -91,7 +96,7 @@ class Parts:
 
     def _lazily(self, function: Callable[..., Any], dtype: Any) -> Any:
         first, *others = self.collections
-        function = _Task(function)
+        function = Task(function)
         if is_frame(first):
             import pandas as pd
 
@@ -106,7 +111,7 @@ class Parts:
         return da.blockwise(function, (0,), *arguments, concatenate=True, meta=np.empty(0, dtype))
 
 
-class _Task:
+class Task:
     """A function with a name of its own, which spares Dask from hashing all that it holds."""
 
     __name__ = "steadyfit"
@@ -128,6 +133,18 @@ def is_frame(collection: Any) -> bool:
 
 def joined(lists: list[list[Result]]) -> list[Result]:
     return list(itertools.chain.from_iterable(lists))
+
+
+def empty_part(collection: Any) -> Any:
+    """Return a partition with no rows, on which the in-memory checks can run."""
+    if is_frame(collection):
+        return collection._meta
+    return np.empty((0, *collection.shape[1:]), collection.dtype)
+
+
+def stretch(part: Any, rows: slice) -> Any:
+    """Return consecutive rows of a partition."""
+    return getattr(part, "iloc", part)[rows]
 
 
 def check_collection(data: Any) -> None:
@@ -166,6 +183,11 @@ def _aligned(collections: Sequence[Any]) -> list[Any]:
 
 
 def _quietly(function: Callable[..., Result], packed: bool, part: Any) -> Result:
+    if packed and len({len(one) for one in part}) > 1:
+        raise DataError(
+            "The Dask inputs differ in the lengths of their partitions. Use columns of one "
+            "frame, or arrays whose chunk sizes are known."
+        )
     with np.errstate(all="ignore"):
         return function(*part) if packed else function(part)
 

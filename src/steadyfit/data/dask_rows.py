@@ -1,13 +1,15 @@
 """One sample in a Dask array or series."""
 
+import collections
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_column
-from steadyfit.data.dask_parts import Parts, Result, check_collection, is_frame, joined
+from steadyfit.data.dask_parts import Parts, Result, check_collection, empty_part, is_frame, joined
 from steadyfit.data.rows import PIECE, PROBE_SIZE, Rows, finite_sample, spread_over, thin
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
@@ -28,8 +30,7 @@ def one_column(x: Any, column: Any = None) -> Any:
         if column not in names:
             raise DataError(unknown_name("column", column, map(str, names)))
         x = x[column]
-    # The in-memory checks, on no rows.
-    as_column(x._meta if is_frame(x) else np.empty((0, *x.shape[1:]), x.dtype))
+    as_column(empty_part(x))
     if x.ndim == 1:
         return x
     return x[x.columns[0]] if is_frame(x) else x[:, 0]
@@ -37,7 +38,8 @@ def one_column(x: Any, column: Any = None) -> Any:
 
 class DaskRows(Rows):
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+        self._parts, self._rehearsing = parts, False
+        self._rehearsed: dict[str, Array] = {}
 
     def __len__(self) -> int:
         return sum(self._parts.lengths)
@@ -48,25 +50,47 @@ class DaskRows(Rows):
     @functools.cached_property
     def _probe(self) -> Array:
         """The rows that a fit in memory would take, so that both choose the same q and widths."""
-        places, ends = spread_over(len(self), PROBE_SIZE), np.cumsum(self._parts.lengths)
-        shares = np.split(places, places.searchsorted(ends[:-1]))
-        local = [share - start for share, start in zip(shares, np.r_[0, ends[:-1]], strict=True)]
+        places, starts = spread_over(len(self), PROBE_SIZE), self._parts.starts
+        shares = np.split(places, places.searchsorted(starts[1:]))
+        local = [share - start for share, start in zip(shares, starts, strict=True)]
         probe = self._parts.fold(_take, np.concatenate, local)
         if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
             return thin(self.map(finite_sample))
         return probe
 
     def map(self, function: Callable[[Array], Result]) -> list[Result]:
-        return self._parts.fold(functools.partial(_over_pieces, function, list), joined)
+        return self._fold(function, list)
 
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
-        merge = functools.partial(functools.reduce, combine)
-        return self._parts.fold(functools.partial(_over_pieces, function, merge), merge)
+        from dask.base import tokenize
+
+        merge = functools.partial(_combined, combine)
+        if not (self._rehearsing or self._rehearsed):
+            return self._fold(function, merge)[0]
+        token = tokenize(function, combine)
+        if token in self._rehearsed:
+            return self._rehearsed[token].copy()
+        (total,) = self._fold(function, merge)
+        if self._rehearsing:
+            self._rehearsed[token] = total.copy()
+        return total
 
     def each(self, function: Callable[[Array], Array]) -> Any:
-        with np.errstate(all="ignore"):
-            dtype = function(np.full(1, np.nan)).dtype
-        return self._parts.each(functools.partial(_over_pieces, function, _concatenated), dtype)
+        # A task cannot start a pass. This trial finds the type of the results, and keeps any
+        # totals that the function asks of these same rows, to travel with it.
+        self._rehearsing = True
+        try:
+            with np.errstate(all="ignore"):
+                dtype = function(np.full(1, np.nan)).dtype
+        finally:
+            self._rehearsing = False
+        return self._parts.each(functools.partial(_each, function, dtype), dtype)
+
+    def _fold(
+        self, function: Callable[[Array], Result], merge: Callable[[Iterable[Result]], list[Result]]
+    ) -> list[Result]:
+        visit = functools.partial(_over_pieces, function, merge)
+        return self._parts.fold(visit, functools.partial(_merged, merge)) or [function(np.empty(0))]
 
     def quantiles(self, probabilities: Array) -> Array:
         return exact_quantiles(self.total, probabilities)
@@ -77,12 +101,25 @@ def _take(places: Array, part: Any) -> Array:
 
 
 def _over_pieces(
-    function: Callable[[Array], Any], merge: Callable[[Iterator[Any]], Any], part: Any
-) -> Any:
+    function: Callable[[Array], Result],
+    merge: Callable[[Iterable[Result]], list[Result]],
+    part: Any,
+) -> list[Result]:
     values = as_column(part)
-    pieces = slices(len(values), PIECE) or [slice(0, 0)]
+    pieces = slices(len(values), PIECE)
     return merge(function(values[piece].astype(float, copy=False)) for piece in pieces)
 
 
-def _concatenated(results: Iterator[Array]) -> Array:
-    return np.concatenate(list(results))
+def _merged(
+    merge: Callable[[Iterable[Result]], list[Result]], parts: list[list[Result]]
+) -> list[Result]:
+    return merge(joined(parts))
+
+
+def _combined(combine: np.ufunc, sums: Iterable[Array]) -> list[Array]:
+    """Return the total in a list, which is empty if there were no rows."""
+    return list(collections.deque(itertools.accumulate(sums, combine), maxlen=1))
+
+
+def _each(function: Callable[[Array], Array], dtype: Any, part: Any) -> Array:
+    return np.concatenate([np.empty(0, dtype), *_over_pieces(function, list, part)])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
+from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns, is_dask
 from steadyfit.data.record import Record, as_record, checked_resolution
 from steadyfit.data.recorded import Sample, prepare_record
 from steadyfit.data.rounding import Notice
@@ -80,6 +80,12 @@ class Groups:
         sample = Sample.of(table.map(np.ravel), self.resolution, None)
         return replace(sample, compiled=self._compiled and len(sample.rows) > SUMMARISE_ABOVE)
 
+    def sample_at(self, place: int) -> Sample:
+        """Return one group, or raise a ``DataError`` if its values have changed."""
+        chunk = np.array([place])
+        self.values.check(self.locate(chunk)[0])
+        return self.sample(self.table(chunk))
+
     def prepare(self, table: Record, support: Support, notice: Notice) -> Prepared:
         """Prepare one chunk's table."""
         if table.values.shape[1] > SUMMARISE_ABOVE:
@@ -105,6 +111,8 @@ def as_groups(data: Any, by: Any, counts: Any = None, resolution: Any = None) ->
 
 def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
     if type(data).__name__.endswith("GroupBy"):
+        if is_dask(getattr(data, "obj", None)):
+            raise DataError("Pass a Dask frame's values and by=, in place of its groupby.")
         if by is not None:
             raise DataError("The values are grouped already. Leave out by=.")
         data = dict(iter(data))
@@ -113,7 +121,7 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
         if type(data).__name__ == "CensoredData":
             raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
         record = as_record(data, counts)
-        keys, codes = _factorise(_labels(by, len(record.values)))
+        keys, codes = factorise(_labels(by, len(record.values)))
         in_order = bool((codes[1:] >= codes[:-1]).all())
         order = None if in_order else np.argsort(codes, kind="stable")
         return _groups(record, keys, np.bincount(codes), order, record.values.shape)
@@ -123,7 +131,7 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
             raise DataError("With counts, pass one column of values and by=, or a 2-D array.")
         if named is None:
             return _from_samples(data, np.arange(len(data)))
-        return _from_samples(list(named.values()), _object_array(list(named)))
+        return _from_samples(list(named.values()), object_array(list(named)))
     record = as_record(data, counts, as_numbers)
     shape = record.values.shape
     if len(shape) != 2 and record.values.size:
@@ -137,7 +145,12 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
 
 def _split_by_name(data: Any, by: Any) -> tuple[Any, Any]:
     """Return a frame's values and its labels, if ``by`` names columns of it."""
-    columns, names = frame_columns(data), [by] if isinstance(by, str) else by
+    return split_columns(frame_columns(data), by) or (data, by)
+
+
+def split_columns(columns: Mapping[Any, Any] | None, by: Any) -> tuple[Any, list[Any]] | None:
+    """Return the column of values and those of labels, or None unless ``by`` holds names."""
+    names = [by] if isinstance(by, str) else by
     if not isinstance(by, str) and not (
         columns
         and len(columns) > 1
@@ -145,7 +158,7 @@ def _split_by_name(data: Any, by: Any) -> tuple[Any, Any]:
         and len(by) <= len(columns)
         and all(isinstance(name, str) for name in by)
     ):
-        return data, by
+        return None
     if columns is None:
         raise DataError(f"by={by!r} names a column, but x is no data frame. Pass by=df[{by!r}].")
     for name in names:
@@ -203,9 +216,9 @@ def _labels(by: Any, length: int) -> Array:
         labels = as_array(by)
     else:
         parts = [as_array(column).tolist() for column in columns.values()]
-        labels = _object_array(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
+        labels = object_array(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
     if labels.ndim == 2:
-        labels = _object_array(list(map(tuple, labels.tolist())))
+        labels = object_array(list(map(tuple, labels.tolist())))
     if labels.shape != (length,):
         raise DataError(
             f"by has {labels.size} labels for {length} values. Give one label for each value."
@@ -213,7 +226,7 @@ def _labels(by: Any, length: int) -> Array:
     return labels
 
 
-def _factorise(labels: Array) -> tuple[Array, Array]:
+def factorise(labels: Array) -> tuple[Array, Array]:
     """Return the distinct labels in order, missing last, and each row's place among them."""
     if labels.dtype != object:
         # Rows of one group often stand together, and then only the first needs sorting.
@@ -230,8 +243,8 @@ def _factorise(labels: Array) -> tuple[Array, Array]:
         known.sort(key=repr)
     places = dict(zip(known, itertools.count())) | dict.fromkeys(missing, len(known))
     codes = np.fromiter(map(places.__getitem__, items), dtype=np.intp, count=len(items))
-    return _object_array(known + [None] * bool(missing)), codes
+    return object_array(known + [None] * bool(missing)), codes
 
 
-def _object_array(items: list[Any]) -> Array:
+def object_array(items: list[Any]) -> Array:
     return np.fromiter(items, dtype=object, count=len(items))

@@ -56,6 +56,14 @@ class Family(Density):
     def __repr__(self) -> str:
         return f"<{self.name} family>"
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # A built-in family travels by name, so that a worker finds all it has cached for it.
+        from steadyfit.families import FAMILIES, find_family
+
+        if FAMILIES.get(self.name) is self:
+            return find_family, (self.name,)
+        return super().__reduce_ex__(protocol)
+
     def given(self, fixed: Mapping[str, float]) -> "Family":
         """Return the family to fit with these parameters known; they may narrow its support."""
         return self

@@ -36,6 +36,10 @@ class _OwnScale(Density):
 
         self.terms = terms
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy of the closure would be a new function, which a worker would compile anew.
+        return on_own_scale, (self.inner,)
+
     def _typical_log_slope(self, theta: Array) -> Array:
         return self._log_slope(self.inner.ppf(np.array(0.5), theta))
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from steadyfit.multivariate.dask_table import read_table
 from steadyfit.multivariate.estimator import estimate
 from steadyfit.multivariate.result import MultivariateFit
-from steadyfit.multivariate.table import ArrayTable
 
 
 def fit_table(x: Any, method: Any, counts: Any, threads: int) -> MultivariateFit:
-    return MultivariateFit.of(estimate(ArrayTable.read(x, counts, threads), method))
+    return MultivariateFit.of(estimate(read_table(x, counts, threads), method))

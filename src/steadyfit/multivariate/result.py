@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.data.columns import holds_dask
 from steadyfit.engine.hellinger.estimator import distance_of
 from steadyfit.engine.inference import critical_value, degrees_of_freedom
 from steadyfit.errors import DataError, FitError, FitWarning
 from steadyfit.methods import MLq
 from steadyfit.multivariate import inference
+from steadyfit.multivariate.dask_table import read_table
 from steadyfit.multivariate.estimator import Estimate, estimate
 from steadyfit.multivariate.normal import Normal
-from steadyfit.multivariate.table import ArrayTable, named_columns
+from steadyfit.multivariate.table import named_columns
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, thread_count
 from steadyfit.results.bootstrap import Bootstrap
@@ -147,9 +149,9 @@ class MultivariateFit(Printable):
             if absent := [name for name in names if name not in given]:
                 raise DataError(f"The new rows lack column {absent[0]!r}, which the fit needs.")
             rows = {name: given[name] for name in names}
-        elif given is None and np.ndim(rows) == 1:
+        elif given is None and not holds_dask(rows) and np.ndim(rows) == 1:
             rows = [rows]
-        table = ArrayTable.read(rows)
+        table = read_table(rows)
         if table.width != len(self.columns):
             raise DataError(
                 f"The fit has {len(self.columns)} columns, but the new rows have {table.width}."
@@ -181,7 +183,8 @@ class MultivariateFit(Printable):
         if fit.kernel is not None:
             return fit.table.each(fit.kernel.weights)
         # Above q = 1 the furthest row has the most say.
-        top = np.nanmax(self.distances) ** 2 if fit.power < 0 else 0.0
+        furthest = functools.partial(_furthest, self._normal)
+        top = float(fit.table.total(furthest, np.maximum)) ** 2 if fit.power < 0 else 0.0
         return fit.table.each(functools.partial(_weigh, self._normal, fit.power, top))
 
     @property
@@ -315,6 +318,10 @@ class MultivariateFit(Printable):
 def _params(normal: Normal, shrinkage: float = 1.0) -> dict[str, Array]:
     sd = normal.sd
     return {"mean": normal.location, "cov": shrinkage * normal.correlation * np.outer(sd, sd)}
+
+
+def _furthest(normal: Normal, values: Array, counts: Array | None) -> Array:
+    return np.fmax.reduce(normal.distances(values), initial=0.0)
 
 
 def _weigh(normal: Normal, power: float, top: float, values: Array, counts: Array | None) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns
+from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns, lazy_columns
 from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -35,7 +35,7 @@ class Table(ABC):
         """Return about ``probe_size`` complete rows that stand for the whole table, or all."""
 
     @abstractmethod
-    def total(self, function: BlockFunction) -> Array:
+    def total(self, function: BlockFunction, combine: np.ufunc = np.add) -> Array:
         """Return the sum, in a fixed order, of ``function`` over blocks of rows."""
 
     @abstractmethod
@@ -49,6 +49,11 @@ class Table(ABC):
     @property
     def probe_size(self) -> int:
         return max(_PROBE_ROWS, _PROBE_ROWS_PER_COLUMN * self.width)
+
+    def probe_ranks(self, n: int) -> Array:
+        """Return where the probe's rows stand among n, from central to remote."""
+        size = min(n, self.probe_size)
+        return np.ceil((np.arange(size) + 0.5) * (n / max(size, 1))).astype(np.int64) - 1
 
     def label(self, column: int) -> str:
         """Return a column as messages name it."""
@@ -83,8 +88,8 @@ class ArrayTable(Table):
             counts = as_record(values[:, 0], counts).counts
         return cls(values, counts, None if columns is None else tuple(columns), threads)
 
-    def total(self, function: BlockFunction) -> Array:
-        return functools.reduce(np.add, self._map(function))
+    def total(self, function: BlockFunction, combine: np.ufunc = np.add) -> Array:
+        return functools.reduce(combine, self._map(function))
 
     def each(self, function: BlockFunction) -> Array:
         return np.concatenate(self._map(function))
@@ -96,15 +101,16 @@ class ArrayTable(Table):
         weights, key = None if self._counts is None else counts[rows], np.zeros(len(rows))
         for index in range(self.width):
             column = self._values[:, index][rows].astype(float, copy=False)
-            centre, scale = centre_and_scale(column, weights)
-            z = np.clip((column - centre) / scale, -1e100, 1e100)
-            # Uneven factors, and a slight tilt, keep unlike rows from sharing a key.
-            key += (2 + np.sin(index + 1.0)) * np.abs(z) + 1e-9 * np.cos(index + 1.0) * z
+            key += remoteness(index, column, *centre_and_scale(column, weights))
         rows = rows[np.argsort(key)]
         ends = np.cumsum(counts[rows])
-        size = min(int(ends[-1]), self.probe_size)
-        chosen = np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))
+        chosen = np.searchsorted(ends, self.probe_ranks(int(ends[-1])), "right")
         return np.asfortranarray(self._values[rows[chosen]], dtype=float)
+
+    def complete_rows(self) -> Array:
+        """Return the rows that have no missing value, as floats."""
+        values, complete = self._values.astype(float, copy=False), self.each(occurrences) > 0
+        return values if complete.all() else values[complete]
 
     def resampled(self, rng: np.random.Generator) -> "ArrayTable":
         counts = self.each(occurrences)
@@ -124,6 +130,13 @@ class ArrayTable(Table):
 def occurrences(values: Array, counts: Array | None) -> Array:
     """Return how often each row counts: never, if it has a missing value."""
     return np.where(np.isnan(values).any(axis=1), 0.0, 1.0 if counts is None else counts)
+
+
+def remoteness(index: int, column: Array, centre: float, scale: float) -> Array:
+    """Return one column's part of the key by which the probe ranks rows."""
+    z = np.clip((column - centre) / scale, -1e100, 1e100)
+    # Uneven factors, and a slight tilt, keep unlike rows from sharing a key.
+    return (2 + np.sin(index + 1.0)) * np.abs(z) + 1e-9 * np.cos(index + 1.0) * z
 
 
 def centre_and_scale(column: Array, counts: Array | None = None) -> tuple[float, float]:
@@ -149,7 +162,7 @@ def centre_and_scale(column: Array, counts: Array | None = None) -> tuple[float,
 
 def named_columns(data: Any) -> Mapping[Any, Any] | None:
     """Return the columns of a data frame or a dict; None for anything else."""
-    return data if isinstance(data, Mapping) else frame_columns(data)
+    return data if isinstance(data, Mapping) else lazy_columns(data) or frame_columns(data)
 
 
 def _from_array(data: Any) -> Array:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_column, frame_columns
+from steadyfit.data.columns import as_column, frame_columns, holds_dask, refuse_dask
 from steadyfit.errors import DataError, warn_of
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
-from steadyfit.regression.arrays import Columns, Recipe, per_row
-from steadyfit.regression.design import Block, InMemory, Table
+from steadyfit.regression.arrays import Columns, Recipe, with_options
+from steadyfit.regression.design import Block, Design, InMemory, Table
 from steadyfit.regression.estimator import estimate
 from steadyfit.regression.responses import Response, find_response
 from steadyfit.regression.result import Regression
@@ -38,7 +38,7 @@ def regress(
         Such as ``"y ~ log(x) + C(group) * z + offset(log(days))"``, or the response itself.
     data : data frame, dict or array-like
         The formula's columns, or the predictors with one row a case. Rows with a missing value
-        are skipped and counted.
+        are skipped and counted. Dask frames and arrays are fitted on their scheduler.
     family : str
         ``"normal"``; with a log link ``"exponential"``, ``"gamma"``, ``"poisson"`` or
         ``"negative_binomial"``; or with a logit link ``"binomial"``.
@@ -73,14 +73,19 @@ def regress(
     if isinstance(formula, str) and not intercept:
         raise ValueError("In a formula, leave out the intercept with '- 1'.")
     caller = sys._getframe(1)
-    recipe, table = _read(
-        formula, data, ChainMap(caller.f_locals, caller.f_globals), response, intercept
-    )
+    scope = ChainMap(caller.f_locals, caller.f_globals)
+    design: Design
     with np.errstate(all="ignore"):
-        block = Block.of(
-            _with_options(table, data, offset, trials, response), response.family.support
-        )
-        design = InMemory(block, threads)
+        if holds_dask(formula, data):
+            from steadyfit.regression.dask_reading import read_collections
+
+            options = offset, trials
+            recipe, design = read_collections(formula, data, scope, response, intercept, options)
+        else:
+            refuse_dask(offset, trials)
+            recipe, table = _read(formula, data, scope, response, intercept)
+            table = with_options(table, data, offset, trials, response)
+            design = InMemory(Block.of(table, response.family.support), threads)
         census = design.total(_count_kinds)
         _check_rows(census, len(recipe.names), response, method)
         fitted = estimate(design, int(census[0]), recipe.names, response, method)
@@ -118,19 +123,6 @@ def _read(
 def _is_table(data: Any) -> bool:
     named = isinstance(data, Mapping) or frame_columns(data) is not None
     return named or (hasattr(data, "__len__") and len(data) > 0 and np.ndim(data) == 2)
-
-
-def _with_options(table: Table, data: Any, offset: Any, trials: Any, response: Response) -> Table:
-    count = len(table.y)
-    if (added := per_row("offset", offset, data, count)) is not None:
-        table = table._replace(offset=added if table.offset is None else added + table.offset)
-    if trials is not None and table.trials is not None:
-        raise ValueError("The response already gives successes + failures; leave out trials.")
-    if response.has_trials and table.trials is None:
-        table = table._replace(
-            trials=per_row("trials", 1 if trials is None else trials, data, count)
-        )
-    return table
 
 
 def _count_kinds(block: Block) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from steadyfit.data.columns import as_column, as_numbers, frame_columns
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
-from steadyfit.regression.design import check_width
+from steadyfit.regression.design import Table, check_width
+from steadyfit.regression.responses import Response
 
 
 class Recipe(Protocol):
@@ -109,3 +110,17 @@ def per_row(option: str, value: Any, data: Any, count: int) -> Array | None:
     if len(values) != count:
         raise DataError(f"{option} has {len(values):,} entries for {count:,} rows.")
     return values
+
+
+def with_options(table: Table, data: Any, offset: Any, trials: Any, response: Response) -> Table:
+    """Return the table with the offset and trials that were passed beside it."""
+    count = len(table.y)
+    if (added := per_row("offset", offset, data, count)) is not None:
+        table = table._replace(offset=added if table.offset is None else added + table.offset)
+    if trials is not None and table.trials is not None:
+        raise ValueError("The response already gives successes + failures; leave out trials.")
+    if response.has_trials and table.trials is None:
+        table = table._replace(
+            trials=per_row("trials", 1 if trials is None else trials, data, count)
+        )
+    return table

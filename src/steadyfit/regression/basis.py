@@ -75,7 +75,9 @@ def survey(
     probe = design.sample(functools.partial(_constant, 1.0 if rate > 0.5 else rate))
     frame = Frame.of(probe.x)
     judge = frame if robust else frame._replace(spread=np.full(len(names), np.inf))
-    triangle = _triangle(np.vstack(design.map(functools.partial(_block_triangle, judge))))
+    triangle = design.fold(functools.partial(_block_triangle, judge), _merged)
+    # The signs of a decomposition depend on how the rows were cut, and the start must not.
+    triangle = triangle * np.copysign(1.0, triangle.diagonal())[:, None]
     _check_rank(triangle, names)
     basis = Basis(np.linalg.inv(triangle) * np.sqrt(n), np.zeros(len(names)))
     if probe.size < n:
@@ -101,6 +103,10 @@ def _block_triangle(frame: Frame, block: Block) -> Array:
     rows = np.zeros((width, step * -(-block.size // step)))
     np.multiply(block.x, frame.shrinkage(block.x), out=rows[:, : block.size])
     return _triangle(_triangle(rows.T.reshape(-1, step, width)).reshape(-1, width))
+
+
+def _merged(triangles: list[Array]) -> Array:
+    return _triangle(np.vstack(triangles))
 
 
 def _triangle(rows: Array) -> Array:

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 MAX_COLUMNS = 1000
 # Squares of larger predictors would overflow.
 _LARGEST = 1e100
-_PIECE = 2**14
+PIECE = 2**14
 USED, MISSING, IMPOSSIBLE = range(3)
 
 
@@ -75,8 +75,14 @@ class Design(ABC):
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
         """Return ``function`` of each block, in order. Its results must be small."""
 
+    def fold(
+        self, function: Callable[[Block], Result], merge: Callable[[list[Result]], Result]
+    ) -> Result:
+        """Merge the blocks' results, in order; some may be merged first, where they were made."""
+        return merge(self.map(function))
+
     def total(self, function: Callable[[Block], Array]) -> Array:
-        return functools.reduce(np.add, self.map(function))
+        return self.fold(function, functools.partial(functools.reduce, np.add))
 
     def each(self, function: Callable[[Block], Array]) -> Any:
         """Return one result per row."""
@@ -84,13 +90,17 @@ class Design(ABC):
 
     def sample(self, chance: Callable[[Block], Array | float]) -> Block:
         """Return usable rows from all over, each taken with its chance."""
-        parts = self.map(functools.partial(_thin, chance))
-        return Block(*[np.concatenate(fields, axis=-1) for fields in zip(*parts, strict=True)])
+        return self.fold(functools.partial(thin, chance), join)
 
 
-def _thin(chance: Callable[[Block], Array | float], block: Block) -> Block:
+def join(blocks: list[Block]) -> Block:
+    return Block(*[np.concatenate(fields, axis=-1) for fields in zip(*blocks, strict=True)])
+
+
+def thin(chance: Callable[[Block], Array | float], block: Block, before: int = 0) -> Block:
+    """Take usable rows by their places among all; ``before`` rows precede this block."""
     # Multiples of the golden ratio are evenly spread, yet in step with no pattern in the rows.
-    draws = np.arange(1, block.size + 1) * 0.6180339887498949
+    draws = (np.arange(before, before + block.size) % PIECE + 1) * 0.6180339887498949
     return block.take((draws - np.floor(draws) < chance(block)) & (block.kind == USED))
 
 
@@ -99,10 +109,10 @@ class InMemory(Design):
         self.block, self._threads = block, threads
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
-        if self.block.size <= _PIECE:
+        if self.block.size <= PIECE:
             with np.errstate(all="ignore"):
                 return [function(self.block)]
-        pieces = slices(self.block.size, _PIECE)
+        pieces = slices(self.block.size, PIECE)
         return ordered_map(lambda piece: function(self.block.take(piece)), pieces, self._threads)
 
 

@@ -11,11 +11,12 @@ from typing import Any
 import formulaic
 import numpy as np
 import pandas as pd
+from formulaic import ModelSpecs
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.materializers import PandasMaterializer
 from formulaic.transforms import TRANSFORMS
 
-from steadyfit.data.columns import as_array, as_numbers, frame_columns
+from steadyfit.data.columns import as_array, as_numbers, frame_columns, holds_dask
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.regression.design import Table, check_width
@@ -31,26 +32,23 @@ class Formula:
     context: dict[str, Any]  # the caller's own functions and values that the formula names
     columns: list[Any]
     is_offset: Array
+    response_spec: Any
 
     @classmethod
     def of(
         cls, text: str, data: Any, scope: Mapping[str, Any], binary: bool
     ) -> tuple["Formula", Table]:
         columns = _columns(data)
-        if text.count("~") != 1 or not text.split("~")[0].strip() or "|" in _unquoted(text):
-            raise ValueError(f"A formula has the form 'y ~ x + C(group)', not {text!r}.")
-        used = mentioned(text, columns)
-        words = set(_WORD.findall(text)) - set(columns) - set(TRANSFORMS)
-        context = {word: scope[word] for word in words - set(_FUNCTIONS) if word in scope}
-        frame, dropped = _as_pandas(columns, used), set[int]()
-        with _explained(columns):
-            parsed: Any = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
+        parsed, used, context = parse(text, list(columns), scope)
+        frame, dropped = as_pandas(columns, used), set[int]()
+        with explained(columns):
             _check_levels(parsed.rhs, frame)
-            maker = PandasMaterializer(frame, context=_FUNCTIONS | context)
+            maker = materializer(frame, context)
             sides: Any = maker.get_model_matrix(parsed, drop_rows=dropped, output="numpy")
         spec = sides.rhs.model_spec
         is_offset = np.array([name.startswith("offset(") for name in spec.column_names], dtype=bool)
-        recipe = cls(text, spec, context, mentioned(text.split("~")[1], columns), is_offset)
+        needed = mentioned(text.split("~")[1], columns)
+        recipe = cls(text, spec, context, needed, is_offset, sides.lhs.model_spec)
         check_width(len(recipe.names))
         x, offset = recipe._split(_spread(sides.rhs, dropped))
         y, trials = _response(_spread(sides.lhs, dropped), sides.lhs.model_spec, binary)
@@ -71,11 +69,19 @@ class Formula:
 
     def predictors(self, data: Any) -> tuple[Array, Array | None]:
         columns, dropped = _columns(data), set[int]()
-        frame = _as_pandas(columns, [name for name in self.columns if name in columns])
-        with _explained(columns):
-            maker = PandasMaterializer(frame, context=_FUNCTIONS | self.context)
+        frame = as_pandas(columns, [name for name in self.columns if name in columns])
+        with explained(columns):
+            maker = materializer(frame, self.context)
             matrix = maker.get_model_matrix(self.spec, drop_rows=dropped)
         return self._split(_spread(matrix, dropped))
+
+    def table(self, frame: Any, binary: bool) -> Table:
+        """Return more rows, from ``as_pandas``, with the fit's own levels and columns."""
+        specs, dropped = ModelSpecs(lhs=self.response_spec, rhs=self.spec), set[int]()
+        sides = materializer(frame, self.context).get_model_matrix(specs, drop_rows=dropped)
+        x, offset = self._split(_spread(sides.rhs, dropped))
+        y, trials = _response(_spread(sides.lhs, dropped), self.response_spec, binary)
+        return Table(x, y, offset, trials)
 
     def _split(self, x: Array) -> tuple[Array, Array | None]:
         if not self.is_offset.any():
@@ -84,6 +90,32 @@ class Formula:
 
 
 _AVAILABLE = "__formulaic_variables_available__"
+
+
+def parse(
+    text: str, columns: list[Any], scope: Mapping[str, Any]
+) -> tuple[Any, list[Any], dict[str, Any]]:
+    """Return a formula's terms, the columns that it may need, and what it names in ``scope``."""
+    if text.count("~") != 1 or not text.split("~")[0].strip() or "|" in _unquoted(text):
+        raise ValueError(f"A formula has the form 'y ~ x + C(group)', not {text!r}.")
+    used = mentioned(text, columns)
+    words = set(_WORD.findall(text)) - set(columns) - set(TRANSFORMS)
+    context = {word: scope[word] for word in words - set(_FUNCTIONS) if word in scope}
+    with explained(columns):
+        parsed = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
+    for term in (*parsed.lhs, *parsed.rhs):
+        for factor in term.factors:
+            for name in map(str, factor.required_variables):
+                if holds_dask(context.get(name.partition(".")[0])):
+                    raise DataError(
+                        f"The formula names {name!r}, a Dask collection outside the data. Make "
+                        "it a column of a Dask frame, and pass that as the data."
+                    )
+    return parsed, used, context
+
+
+def materializer(frame: Any, context: dict[str, Any]) -> Any:
+    return PandasMaterializer(frame, context=_FUNCTIONS | context)
 
 
 def _columns(data: Any) -> Mapping[Any, Any]:
@@ -117,12 +149,15 @@ def _quoted(text: str, names: list[Any]) -> str:
     return text
 
 
-def _as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
+def as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
     converted = {}
     for name in names:
         column = columns[name]
         if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
             converted[name] = pd.Categorical(column).remove_unused_categories()
+            continue
+        if isinstance(getattr(column, "dtype", None), pd.StringDtype):
+            converted[name] = pd.Categorical(column)
             continue
         array = as_array(column)
         if array.dtype.kind in "mM":
@@ -150,7 +185,7 @@ def _check_levels(terms: Any, frame: Any) -> None:
 
 
 @contextlib.contextmanager
-def _explained(columns: Mapping[Any, Any]) -> Iterator[None]:
+def explained(columns: Iterable[Any]) -> Iterator[None]:
     """Turn formulaic's failures into errors that name the cause."""
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -89,4 +89,13 @@ def flags(fit: Fitted, cut: float, block: Block) -> Array:
 def flagged_rows(fit: Fitted, cut: float, limit: int, block: Block) -> tuple[int, int, Array]:
     """Return the block's length, its number of outliers, and the places of the first few."""
     places = np.flatnonzero(flags(fit, cut, block))
-    return block.size, len(places), places[:limit]
+    return block.size, len(places), places[:limit].copy()
+
+
+def merge_flagged(limit: int, parts: list[tuple[int, int, Array]]) -> tuple[int, int, Array]:
+    """Return the ``flagged_rows`` of consecutive blocks as those of one."""
+    before, count, places = 0, 0, []
+    for size, found, first in parts:
+        places.append(before + first)
+        before, count = before + size, count + found
+    return before, count, np.concatenate(places)[:limit]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.data.columns import holds_dask
 from steadyfit.engine.inference import critical_value
 from steadyfit.errors import DataError, FitError, unknown_name
 from steadyfit.methods import MLq, check_choice
@@ -200,7 +201,9 @@ class Regression(Printable):
     @functools.cached_property
     def weights(self) -> Array:
         """Each row's say in the fit, from 0 (ignored, or missing) to 1."""
-        greatest = max(self._design.map(functools.partial(per_row.greatest_log_weight, self._fit)))
+        greatest = self._design.fold(
+            functools.partial(per_row.greatest_log_weight, self._fit), np.max
+        )
         return self._each(per_row.weights, greatest)
 
     @functools.cached_property
@@ -220,11 +223,9 @@ class Regression(Printable):
     @functools.cached_property
     def _set_aside(self) -> tuple[int, list[int]]:
         find = functools.partial(per_row.flagged_rows, self._fit, self.cutoff, _OUTLIERS_SHOWN)
-        before, count, places = 0, 0, []
-        for size, found, first in self._design.map(find):
-            places += (before + first).tolist()
-            before, count = before + size, count + found
-        return count, places[:_OUTLIERS_SHOWN]
+        merge = functools.partial(per_row.merge_flagged, _OUTLIERS_SHOWN)
+        _, count, places = self._design.fold(find, merge)
+        return count, places.tolist()
 
     @property
     def contamination(self) -> float:
@@ -253,6 +254,11 @@ class Regression(Printable):
             if interval is not None:
                 raise ValueError("For intervals, pass the rows at which to predict.")
             return self.fitted
+        if holds_dask(data, offset, trials):
+            raise DataError(
+                "predict takes new rows in memory. For a Dask collection, call it on each "
+                "partition, as in df.map_partitions(model.predict, meta=(None, float))."
+            )
         x, built_in = self._recipe.predictors(data)
         offset = self._options[0] if offset is None else offset
         if isinstance(offset, _ByRow):

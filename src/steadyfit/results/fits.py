@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -66,8 +66,8 @@ class Fits(Printable):
     @classmethod
     @quietly
     def of(
-        cls, estimator: Estimator, groups: Groups, fits: Estimates, census: Array, threads: int
-    ) -> "Fits":
+        cls, estimator: Estimator, groups: Any, fits: Estimates, census: Array, threads: int
+    ) -> Self:
         """Build the result; ``census`` counts each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
@@ -99,10 +99,8 @@ class Fits(Printable):
         """Return one group's fit, or raise the error that says why it has none."""
         if key not in self._places:
             raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
-        place = np.array([self._places[key]])
-        estimator, fit = self._estimator, self._fits.take(place)
-        self._groups.values.check(self._groups.locate(place)[0])
-        sample = self._groups.sample(self._groups.table(place))
+        estimator, fit = self._estimator, self._fits.take(np.array([self._places[key]]))
+        sample = self._groups.sample_at(self._places[key])
         rows, data = sample.rows, sample.prepare(estimator.model.family.support, estimator.notices)
         raise_if_failed(estimator, rows, data, int(fit.status[0]))
         return Fit.of(estimator, rows, data, fit, list(filter(None, [doubt(estimator, data, fit)])))
