@@ -158,6 +158,23 @@ def test_every_kind_of_family_reaches_the_workers(client, family, options):
         assert_same_rows(found, expected)
 
 
+def test_collections_that_the_workers_hold(client):
+    frame = table()
+    with dask.config.set(scheduler=client), client.as_current():
+        lazy = client.persist(cut(frame))
+        z, k = (client.persist(da.from_array(frame[name].to_numpy(), 9000)) for name in "zk")
+        plain = frame["z"].to_numpy(), frame["k"].to_numpy()
+        for found, expected in [
+            (sf.fit(z, "normal"), sf.fit(plain[0], "normal")),
+            (sf.fit_many(z, "normal", by=k), sf.fit_many(plain[0], "normal", by=plain[1])),
+            (sf.fit_many(lazy.z, "normal", by=lazy.k), sf.fit_many(frame.z, "normal", by=frame.k)),
+            (sf.regress(z, k), sf.regress(*plain)),
+            (sf.regress("y ~ x", lazy), sf.regress("y ~ x", frame)),
+        ]:
+            assert_same_fit(found, expected)
+            assert_same_rows(found, expected)
+
+
 def test_families_unpickle_as_themselves_so_that_kernels_are_reused():
     for family in FAMILIES.values():
         for density in family, on_own_scale(family):
@@ -414,7 +431,7 @@ def test_what_needs_memory_refuses_without_computing(watch, call, kind):
     [
         (lambda lazy: sf.fit(lazy["z"], "normal"), 5),
         (lambda lazy: sf.fit_many(lazy[["k", "z"]], "normal", by="k"), 1),
-        (lambda lazy: sf.fit(lazy[["x", "z", "y"]], JOINT), 22),
+        (lambda lazy: sf.fit(lazy[["x", "z", "y"]], JOINT), 16),
         (lambda lazy: sf.regress("y ~ x + z + site", lazy), 12),
     ],
 )

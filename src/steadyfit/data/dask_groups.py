@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.columns import as_column, is_dask, lazy_columns
-from steadyfit.data.dask_parts import Parts, Result, Task, check_collection, is_frame
+from steadyfit.data.dask_parts import Parts, Result, Named, check_collection, is_frame
 from steadyfit.data.dask_rows import dask_rows, one_column
 from steadyfit.data.groups import Groups, as_groups, factorise, split_columns
 from steadyfit.data.recorded import Sample, as_sample
@@ -68,7 +68,7 @@ class RowGroups(DaskGroups):
         return [result for _, result in found if result is not None]
 
     def each(self, function: Callable[[Groups], Array], dtype: Any) -> Any:
-        task = Task(functools.partial(_each_in_block, function, self._resolution, dtype))
+        task = Named(functools.partial(_each_in_block, function, self._resolution, dtype))
         return self._sized.map_blocks(task, meta=np.empty((0, 0), dtype))
 
     def label(self, keys: list[Array]) -> Array:
@@ -116,7 +116,7 @@ class LabelledGroups(DaskGroups):
         return [result for result in Parts(self._shuffled()).map(visit) if result is not None]
 
     def each(self, function: Callable[[Groups], Array], dtype: Any) -> Any:
-        task = Task(functools.partial(_each_in_partition, function, self._resolution, dtype))
+        task = Named(functools.partial(_each_in_partition, function, self._resolution, dtype))
         shuffled, first = self._shuffled(), self._parts.collections[0]
         results = shuffled.map_partitions(task, meta=task(shuffled._meta))
         divisions = [_PLACES * number for number in range(shuffled.npartitions + 1)]
@@ -140,6 +140,7 @@ class LabelledGroups(DaskGroups):
     def _tagged(self) -> Any:
         """Return a frame of values, labels and places, cut exactly as the input is."""
         import dask.dataframe as dd
+        from dask.task_spec import Task, TaskRef
 
         first, *labels = collections = self._parts.collections
         if is_frame(first):
@@ -155,7 +156,7 @@ class LabelledGroups(DaskGroups):
         name = f"steadyfit-tag-{uuid.uuid4().hex}"
         keys = [(name, number) for number in range(len(sources[0]))]
         for key, *parts in zip(keys, *sources, strict=True):
-            tasks[key] = (functools.partial(_tag, key[1]), *(part.key for part in parts))
+            tasks[key] = Task(key, _tag, key[1], *(TaskRef(part.key) for part in parts))
         return dd.from_graph(_Graph(tasks), meta, (None,) * (len(keys) + 1), keys, name)
 
     def _shuffled(self) -> Any:

@@ -68,18 +68,25 @@ class Parts:
         With ``extras``, the function takes a partition's own entry of them first.
         """
         from dask.delayed import Delayed
+        from dask.task_spec import List, Task, TaskRef
 
         (sources, keys), name = self._graph, uuid.uuid4().hex
         tasks, packed = dict(sources), len(self.collections) > 1
         level = [(f"steadyfit-pass-{name}", place) for place in range(len(keys))]
         for place, key in enumerate(keys):
             own = function if extras is None else functools.partial(function, extras[place])
-            tasks[level[place]] = (functools.partial(_quietly, own, packed), key)
+            tasks[level[place]] = Task(
+                level[place], functools.partial(_quietly, own, packed), TaskRef(key)
+            )
         while len(level) > 1:
             below, level = level, []
             for some in slices(len(below), _FAN_IN):
                 level.append((f"steadyfit-merge-{name}", len(tasks)))
-                tasks[level[-1]] = (functools.partial(_quietly, merge, False), below[some])
+                tasks[level[-1]] = Task(
+                    level[-1],
+                    functools.partial(_quietly, merge, False),
+                    List(*map(TaskRef, below[some])),
+                )
         return Delayed(level[0], tasks).compute(optimize_graph=False)
 
     def map(
@@ -96,7 +103,7 @@ class Parts:
 
     def _lazily(self, function: Callable[..., Any], dtype: Any) -> Any:
         first, *others = self.collections
-        function = Task(function)
+        function = Named(function)
         if is_frame(first):
             import pandas as pd
 
@@ -111,7 +118,7 @@ class Parts:
         return da.blockwise(function, (0,), *arguments, concatenate=True, meta=np.empty(0, dtype))
 
 
-class Task:
+class Named:
     """A function with a name of its own, which spares Dask from hashing all that it holds."""
 
     __name__ = "steadyfit"

@@ -112,5 +112,5 @@ def _merge(searches: list[_Search], parts: list[list[_Tally]]) -> list[_Tally]:
         inside = None
         if len(known) == len(tallies):
             inside = _distinct(search, *map(np.concatenate, zip(*known, strict=True)))
-        merged.append(_Tally(sum(tally.below for tally in tallies), inside))
+        merged.append(_Tally(np.sum([tally.below for tally in tallies], axis=0), inside))
     return merged

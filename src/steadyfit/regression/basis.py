@@ -34,6 +34,8 @@ class Frame(NamedTuple):
         # The median of the distances that are not 0, since half of a column may be.
         zeros = (distances == 0).sum(axis=1)
         spread = distances[np.arange(len(x)), (zeros + x.shape[1] - 1) // 2] / 0.6745
+        # In a very skewed column, most distances are tiny.
+        spread = np.maximum(spread, distances[:, 3 * (x.shape[1] - 1) // 4] / 1.6)
         varied = (np.diff(ordered, axis=1) > 0).sum(axis=1) > 1
         return cls(centre, np.where(varied, spread, np.inf))
 

@@ -1,6 +1,6 @@
 """A formula that means the same in every partition.
 
-One pass gathers a few rows that show every level of every factor, and the formula is bound to those.
+One pass gathers a few rows that show every level of each factor; the formula is bound to those.
 """
 
 import functools
@@ -131,7 +131,7 @@ def _witnesses(evaluate: Any, frame: Any) -> Any:
 
 
 def _check_by_row(evaluate: Any, witnesses: Any) -> None:
-    """Refuse a term, such as x − x.mean(), whose value for a row changes with the rows beside it."""
+    """Refuse a term, such as x − x.mean(), whose value for a row changes with the other rows."""
     together = evaluate(witnesses)
     for row in spread_over(len(witnesses), 8).tolist():
         alone = evaluate(witnesses.iloc[[row]].reset_index(drop=True))

@@ -24,6 +24,8 @@ from steadyfit.regression.rowwise import Weighting
 _ONLY = np.zeros(1, dtype=np.intp)
 _CONTEST_POWER, _ROUGH = 0.5, 0.02
 _PATH_STEPS = 5
+# With so few rows to spare, firm weights find a pattern in any few that happen to line up.
+_FEW_DEGREES, _MILD_POWER = 10, 0.1
 # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
 _LEAST_OF_MODEL_VARIANCE = 0.2
 
@@ -64,11 +66,10 @@ def estimate(
         return Fitted(glm, rivals, np.zeros((glm.size,) * 2), q, exact, 1.0, (note,), exact=True)
 
     top = path.first_level(np.array([2 * probe.size / max(glm.size, 2)]))
+    if probe.size - glm.width < _FEW_DEGREES:
+        top = np.maximum(top, path.level_of(_MILD_POWER))
     contest = min(_CONTEST_POWER, path.POWERS[top[0]]) * (rivals.shape[1] > 1)
-    # Rows far out in the predictors have no vote: enough of them can outvote a weak signal.
-    votes = np.where(frame.is_far_out(probe.x), 1e-3 * frame.shrinkage(probe.x) ** 4, 1.0)
-    voters = probe._replace(weights=votes) if contest else probe
-    start = _best_climb(glm, voters, rivals, contest)
+    start = _robust_start(glm, frame, probe, rivals, contest)
     spread, start = find_overdispersion(glm, start, probe)
     notes: tuple[str, ...] = ()
     if not auto:
@@ -76,6 +77,10 @@ def estimate(
     elif spread > 1:
         q, theta = round(1 / (1 + tempered_power(spread)), 4), start
     else:
+        if problems.spread_varies(glm, frame, probe, start):
+            # Firm weights would take the rows that vary most for junk.
+            top, notes = np.array([len(path.Q_LEVELS) - 2]), (problems.UNEQUAL_SPREAD,)
+            start = _best_climb(glm, probe, start, path.POWERS[top[0]], steps=100)
         q, theta = _choose_q(glm, design, n, probe, frame, start, top)
         if (plain := problems.separated_by_weights(glm, probe, start)) is not None:
             q, theta, notes = 1.0, plain, (problems.SEPARATED_BY_WEIGHTS,)
@@ -85,7 +90,7 @@ def estimate(
     fit = _finish(glm, design, n, probe, theta, power)
     problems.raise_if_failed(glm, fit, probe, start, names, q)
     share = 1.0 if spread > 1 or not method.corrected or q >= 1 else float(fit.local.share[0])
-    notes += problems.doubts(response, spread, share)
+    notes += problems.doubts(response, probe, spread, share)
     cov = _covariance(
         glm, fit, n * min(share, 1.0), n, power, 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
     )
@@ -117,10 +122,23 @@ def _linear_starts(
     return glm, rivals if exact is None else rivals[:, [best]], exact
 
 
-def _best_climb(glm: Glm, probe: Block, rivals: Array, power: float) -> Array:
+def _robust_start(glm: Glm, frame: Frame, probe: Block, rivals: Array, power: float) -> Array:
+    """Return the best maximum, unless rows far out in the predictors have outvoted the others."""
+    start, far = _best_climb(glm, probe, rivals, power), frame.is_far_out(probe.x)
+    if not (power and far.any()):
+        return start
+    inner = probe._replace(weights=np.where(far, 1e-3 * frame.shrinkage(probe.x) ** 4, 1.0))
+    rival = _best_climb(glm, inner, np.hstack((rivals, start)), power)
+    objective = GlmObjective(glm, InMemory(inner), np.full(2, power))
+    theirs, ours = objective.evaluate(np.hstack((rival, start)), np.arange(2)).value
+    loss = 2 * inner.weights.sum() * (theirs - ours)
+    return rival if loss > glm.size + 4 * np.sqrt(2 * glm.size) else start
+
+
+def _best_climb(glm: Glm, probe: Block, rivals: Array, power: float, steps: int = 25) -> Array:
     """Return the highest sound maximum near any rival; failing that, the first rival."""
     objective = GlmObjective(glm, InMemory(probe), np.full(rivals.shape[1], power))
-    fits = maximise(objective, rivals, tolerance=_ROUGH, max_steps=25 if power else 300)
+    fits = maximise(objective, rivals, tolerance=_ROUGH, max_steps=steps if power else 300)
     values = np.where(fits.converged & (fits.local.share > LEAST_SHARE), fits.local.value, -np.inf)
     return fits.theta[:, [values.argmax()]] if values.max() > -np.inf else rivals[:, :1]
 

@@ -154,7 +154,7 @@ def as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
     for name in names:
         column = columns[name]
         if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
-            converted[name] = pd.Categorical(column).remove_unused_categories()
+            converted[name] = _without_unused(pd.Categorical(column))
             continue
         if isinstance(getattr(column, "dtype", None), pd.StringDtype):
             converted[name] = pd.Categorical(column)
@@ -169,6 +169,12 @@ def as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
     if len(lengths) != 1:
         raise DataError("The columns must all have the same length.")
     return pd.DataFrame(converted, index=pd.RangeIndex(lengths.pop()), copy=False)
+
+
+def _without_unused(factor: Any) -> Any:
+    # Counting is far quicker than the sort in pandas' remove_unused_categories.
+    counts = np.bincount(factor.codes.astype(np.intp) + 1, minlength=len(factor.categories) + 1)
+    return factor if counts[1:].all() else factor.set_categories(factor.categories[counts[1:] > 0])
 
 
 def _check_levels(terms: Any, frame: Any) -> None:

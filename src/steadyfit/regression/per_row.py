@@ -64,7 +64,7 @@ def standardised(fit: Fitted, block: Block) -> Array:
     """Return normal scores that allow for overdispersion and for the error of the fit itself."""
     # A far row is judged by the fit's error there, unless the fit says that it is a poor guide.
     leverage = np.fmin(leverages(fit, block), 10.0)
-    scores = normal_scores(fit.glm, fit.theta, block)
+    scores = normal_scores(fit.glm, fit.theta, block, middle=True)
     return _if_used(block, scores / np.sqrt(fit.overdispersion * (1 + leverage)))
 
 

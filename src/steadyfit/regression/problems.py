@@ -4,18 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.errors import DataError, FitError
 from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross
+from steadyfit.numerics.special import scipy_special
+from steadyfit.regression.basis import Frame
 from steadyfit.regression.design import Block, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
 from steadyfit.regression.responses import Response
+from steadyfit.regression.scores import normal_scores
+from steadyfit.results.problems import too_many_set_aside
 
 # Relative to the most that the rows say of any direction, this little is nothing.
 _NO_INFORMATION = 1e-10
 # Robust weights that stretch the predictor this much have all but separated the classes.
 _STRETCHED, _TELLING_POWER, _WELL_DETERMINED = 3.0, 0.35, 6.0
+# The share of the residuals' sizes that the predictors must explain; about a doubling of the sd.
+_SHOULDER, _UNEQUAL_FROM = 4.0, 0.06
+UNEQUAL_SPREAD = (
+    "The scatter of the response changes with the predictors, so only gross outliers were set "
+    "aside, and flags and prediction intervals are rough. Try log(y), or family='gamma'."
+)
 SEPARATED_BY_WEIGHTS = (
     "The classes are separated, or nearly, once a few rows lose their weight, so there is no "
     "stable robust estimate. This is the plain one, and its size rests on those rows; see the "
@@ -67,7 +77,30 @@ def exact_fit_note(share: float) -> str:
     )
 
 
-def doubts(response: Response, overdispersion: float, share: float) -> tuple[str, ...]:
+def spread_varies(glm: Glm, frame: Frame, probe: Block, theta: Array) -> bool:
+    """Return whether the size of the ordinary residuals clearly depends on the predictors."""
+    if not (glm.weighting.response.shifts and glm.weighting.response.dispersion):
+        return False
+    # Sizes up to the shoulder are compared, so junk that gathers in one place plays no part.
+    sizes = np.abs(normal_scores(glm, theta, probe))
+    near = np.flatnonzero((sizes < _SHOULDER) & ~frame.is_far_out(probe.x))
+    if len(near) < 10 * glm.size:
+        return False
+    sizes = np.minimum(sizes[near], 2.0) - np.minimum(sizes[near], 2.0).mean()
+    z = glm.basis.whitened(probe.take(near))
+    explained = cross(z, sizes[None])[:, 0]
+    share = explained @ np.linalg.pinv(cross(z, z), hermitian=True) @ explained / (sizes @ sizes)
+    chance = scipy_special().chdtrc(glm.width, len(near) * share)
+    return bool(chance < 1e-4 and share > _UNEQUAL_FROM + glm.width / len(near))
+
+
+def doubts(
+    response: Response, probe: Block, overdispersion: float, share: float
+) -> tuple[str, ...]:
+    if response.link == "identity" and np.isin(probe.y, (0, 1)).all():
+        return (
+            "The response is all 0s and 1s, which a normal model does not suit. Use family='binomial'.",
+        )
     if overdispersion > 1:
         way_out = "" if response.has_trials else " The negative_binomial family allows for that."
         return (
@@ -75,12 +108,7 @@ def doubts(response: Response, overdispersion: float, share: float) -> tuple[str
             f"the {response.family.name} family allows. Errors and flags take that into account."
             f"{way_out}",
         )
-    if share < LEAST_SHARE:
-        return (
-            f"The fit accounts for only about {share:.0%} of the rows, so it describes a cluster "
-            "and not the bulk. Use a q nearer 1, or another model.",
-        )
-    return ()
+    return too_many_set_aside(share)
 
 
 def separated_by_weights(glm: Glm, probe: Block, start: Array) -> Array | None:

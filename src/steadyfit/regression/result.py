@@ -190,7 +190,7 @@ class Regression(Printable):
 
     @functools.cached_property
     def standardized_residuals(self) -> Array:
-        """Each row's normal score under the fit; for a count, the least that it allows."""
+        """Each row's normal score under the fit; for a count, the middle of its range."""
         return self._each(per_row.standardised)
 
     @functools.cached_property
@@ -201,9 +201,8 @@ class Regression(Printable):
     @functools.cached_property
     def weights(self) -> Array:
         """Each row's say in the fit, from 0 (ignored, or missing) to 1."""
-        greatest = self._design.fold(
-            functools.partial(per_row.greatest_log_weight, self._fit), np.max
-        )
+        of_block = functools.partial(per_row.greatest_log_weight, self._fit)
+        greatest: float = self._design.fold(of_block, max)
         return self._each(per_row.weights, greatest)
 
     @functools.cached_property

@@ -24,16 +24,16 @@ def row_theta(glm: Glm, theta: Array, block: Block) -> tuple[Array, Array]:
     return block.y, response.theta(eta.clip(-500, 500), phi, block.trials)
 
 
-def normal_scores(glm: Glm, theta: Array, block: Block) -> Array:
-    """Return each row's normal score; for a count, the one nearest 0 that it allows."""
+def normal_scores(glm: Glm, theta: Array, block: Block, *, middle: bool = False) -> Array:
+    """Return each row's normal score; for a count, the ``middle`` one or that nearest 0."""
     family, (y, at) = glm.weighting.response.family, row_theta(glm, theta, block)
     if not family.support.discrete:
         return family.normal_scores(y, at)
-    lower = family.cdf(y, at)
-    upper = 1 - lower + np.exp(family.log_density(y, at))
+    lower, mass = family.cdf(y, at), np.exp(family.log_density(y, at))
+    upper = 1 - lower + mass
     if (far := np.flatnonzero(upper < 1e-9)).size:
         upper[far] = family.sf(y[far] - 1, at[:, far])
-    tail = np.minimum(np.minimum(lower, upper), 0.5)
+    tail = np.clip(np.minimum(lower, upper) - middle * mass / 2, 0.0, 0.5)
     scores = np.copysign(scipy_special().ndtri(tail), lower - upper)
     if (lost := np.flatnonzero(tail < 1e-300)).size:
         # Where the tail underflows, the log probability still tells how far out a row is.
