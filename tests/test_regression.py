@@ -362,3 +362,38 @@ def test_nist(shared_data, name):
     certified = shared_data("nist_certified").query("dataset == @name").certified_value.to_numpy()
     result = sf.regress("y ~ .", shared_data(name), method=PLAIN)
     assert values(result) == approx(certified[: len(result.params)], rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_columns_that_are_mostly_zero_are_no_leverage(seed):
+    rng = G(seed)
+    x = rng.uniform(0, 10, 400)
+    rain = (rng.random(400) < 0.55) * rng.gamma(0.3, 10, 400)
+    data = {
+        "x": x,
+        "rain": rain,
+        "y": 2 * x + rng.normal(size=400),
+        "v": rain + rng.normal(size=400),
+    }
+    for formula in ("y ~ bs(x, df=4)", "y ~ bs(x, df=10)", "v ~ rain"):
+        result = sf.regress(formula, data)
+        assert (np.abs(values(result) - list(result.mle.values())) < errors(result)).all()
+
+
+def test_unequal_spread_is_not_taken_for_junk():
+    h, covered = np.repeat([0, 1], [850, 150]), []
+    for seed in range(40):
+        y = G(seed).normal(5 * h, 1 + 3 * h)
+        y[:20] = 999
+        with pytest.warns(sf.FitWarning, match="scatter of the response changes"):
+            low, high = sf.regress(y, h).conf_int()["x1"]
+        covered.append(low < 5 < high)
+    assert np.mean(covered) > 0.85
+
+
+def test_a_wrong_model_is_not_passed_off_as_junk():
+    x = G(0).uniform(0, 10, 1000)
+    with pytest.warns(sf.FitWarning, match="seldom junk|scatter"):
+        sf.regress(np.exp(x / 2) + G(1).normal(size=1000), x)
+    with pytest.warns(sf.FitWarning, match="binomial"):
+        sf.regress(G(2).random(1000) < 0.1 * x, x)

@@ -20,8 +20,8 @@ from steadyfit.results.problems import too_many_set_aside
 _NO_INFORMATION = 1e-10
 # Robust weights that stretch the predictor this much have all but separated the classes.
 _STRETCHED, _TELLING_POWER, _WELL_DETERMINED = 3.0, 0.35, 6.0
-# The share of the residuals' sizes that the predictors must explain; about a doubling of the sd.
-_SHOULDER, _UNEQUAL_FROM = 4.0, 0.06
+# Residuals up to this score are ordinary; their typical size may vary by this factor.
+_SHOULDER, _UNEQUAL_FROM = 4.0, 1.7
 UNEQUAL_SPREAD = (
     "The scatter of the response changes with the predictors, so only gross outliers were set "
     "aside, and flags and prediction intervals are rough. Try log(y), or family='gamma'."
@@ -86,12 +86,12 @@ def spread_varies(glm: Glm, frame: Frame, probe: Block, theta: Array) -> bool:
     near = np.flatnonzero((sizes < _SHOULDER) & ~frame.is_far_out(probe.x))
     if len(near) < 10 * glm.size:
         return False
-    sizes = np.minimum(sizes[near], 2.0) - np.minimum(sizes[near], 2.0).mean()
-    z = glm.basis.whitened(probe.take(near))
-    explained = cross(z, sizes[None])[:, 0]
-    share = explained @ np.linalg.pinv(cross(z, z), hermitian=True) @ explained / (sizes @ sizes)
-    chance = scipy_special().chdtrc(glm.width, len(near) * share)
-    return bool(chance < 1e-4 and share > _UNEQUAL_FROM + glm.width / len(near))
+    sizes, z = np.minimum(sizes[near], 2.5), glm.basis.whitened(probe.take(near))
+    centred = sizes - sizes.mean()
+    fitted = np.linalg.pinv(cross(z, z), hermitian=True) @ cross(z, centred[None])[:, 0] @ z
+    chance = scipy_special().chdtrc(glm.width, len(near) * (fitted @ fitted) / (centred @ centred))
+    least, most = sizes.mean() + np.quantile(fitted, [0.02, 0.98])
+    return bool(chance < 1e-4 and most > _UNEQUAL_FROM * least)
 
 
 def doubts(

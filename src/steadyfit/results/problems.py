@@ -16,6 +16,7 @@ from steadyfit.results.display import plural
 # Fewer equal values than this share do not explain a collapse.
 _NOTABLE_TIES = 0.05
 _BLUR = 0.02
+_MOST_ROWS = 0.65
 
 
 def raise_if_failed(estimator: Estimator, rows: Rows, data: Prepared, status: int) -> None:
@@ -162,3 +163,13 @@ def _first_outside(estimator: Estimator, rows: Rows) -> str:
     probe = rows.probe()
     outside = probe[np.isinf(estimator.model.family.support.to_working(probe))]
     return f" (such as {outside[0]:g})" if outside.size else ""
+
+
+def too_many_set_aside(share: float) -> tuple[str, ...]:
+    """Return a note if a fit to a table accounts for so few rows that its model is in doubt."""
+    if not share < _MOST_ROWS:
+        return ()
+    return (
+        f"The fit accounts for only about {share:.0%} of the rows. So many are seldom junk: look "
+        "for a curve, skew or subgroups that the model lacks.",
+    )
