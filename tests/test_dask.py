@@ -415,7 +415,7 @@ def test_bad_input_is_named(call, message):
         lambda x, small: sf.regress(small, small**2, offset=x),
         lambda x, small: sf.regress("y ~ x", {"y": small}),
         lambda x, small: sf.regress("y ~ log(x)", {"y": small}),
-        lambda x, small: sf.regress(small, small**2).predict(x),
+        lambda x, small: sf.regress(small, np.arange(50)).predict(x),
     ],
 )
 @pytest.mark.parametrize("kind", [da.from_array, dd.from_array])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.columns import as_column, is_dask, lazy_columns
-from steadyfit.data.dask_parts import Parts, Result, Named, check_collection, is_frame
+from steadyfit.data.dask_parts import Named, Parts, Result, check_collection, is_frame
 from steadyfit.data.dask_rows import dask_rows, one_column
 from steadyfit.data.groups import Groups, as_groups, factorise, split_columns
 from steadyfit.data.recorded import Sample, as_sample

@@ -38,6 +38,10 @@ def greatest_log_weight(fit: Fitted, block: Block) -> float:
     return float(log_weights(fit, block).max(initial=-np.inf))
 
 
+def greatest_of(logs: list[float]) -> float:
+    return max(logs)
+
+
 def weights(fit: Fitted, greatest: float, block: Block) -> Array:
     return np.exp(log_weights(fit, block) - greatest)
 

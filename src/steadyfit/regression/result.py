@@ -202,7 +202,7 @@ class Regression(Printable):
     def weights(self) -> Array:
         """Each row's say in the fit, from 0 (ignored, or missing) to 1."""
         of_block = functools.partial(per_row.greatest_log_weight, self._fit)
-        greatest: float = self._design.fold(of_block, max)
+        greatest = self._design.fold(of_block, per_row.greatest_of)
         return self._each(per_row.weights, greatest)
 
     @functools.cached_property
