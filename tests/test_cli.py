@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 import steadyfit as sf
 from steadyfit import progress
 from steadyfit.cli.app import app
+from steadyfit.cli.saving import shortened
 
 PROGRAM = [sys.executable, "-m", "steadyfit"]
 NEWCOMB = sf.datasets.newcomb()
@@ -359,3 +360,113 @@ def test_progress_shows_on_a_terminal_and_is_erased(monkeypatch):
         drawn.wait(30)
     assert terminal.getvalue().startswith("\rFitting...")
     assert terminal.getvalue().endswith(" \r")
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def homes(dates=("2024-11-02", "2025-01-29")):
+    noise = np.random.default_rng(0).normal(0, 2e4, 60)
+    rows = [
+        f"{dates[i % 2]},{817 if i == 4 else 40 + i},{'NOS'[i % 3]},{3000 * (40 + i) + e:.0f}\n"
+        for i, e in enumerate(noise)
+    ]
+    return "date,area,side,price\n" + "".join(rows)
+
+
+@pytest.fixture
+def daily(tmp_path):
+    """Newcomb's data in two files, with -44 on line 3 of one and -2 on line 23 of the other."""
+    folder = tmp_path / "daily"
+    folder.mkdir()
+    for name, top, part in ("a.csv", "", NEWCOMB[:33]), ("b.csv", "# note\n", NEWCOMB[33:]):
+        (folder / name).write_text(f"{top}time\n" + "".join(f"{x:g}\n" for x in part))
+    return folder
+
+
+def test_a_family_chosen_automatically_is_said_to_be():
+    assert "chosen automatically" in run("fit", "-").stdout
+    assert "chosen automatically" in run("fit", "-", "--json").stderr
+    assert "chosen automatically" not in fit().stdout
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2024-11-02", "2025-01-29"),
+        ("2024-11-02 08:00:00", "2025-01-29T09:30:00Z"),
+        ("02.11.2024", "29.01.2025"),
+        ("11/2/24", "1/29/25 9:30 PM"),
+        ("2-Nov-24", "29 January 2025"),
+    ],
+)
+def test_dates_are_no_factor_unless_asked(dates):
+    refused = run("regress", "-", "price ~ area + date", text=homes(dates))
+    assert refused.exit_code == 1 and "C(date)" in refused.stderr
+    for formula, size in ("price ~ area + C(date)", 3), ("price ~ . - date", 4):
+        result = run("regress", "-", formula, "--json", text=homes(dates))
+        assert len(json.loads(result.stdout)["params"]) == size
+
+
+def test_a_regressions_outliers_show_their_inputs_in_few_digits(tmp_path):
+    rows, page = tmp_path / "rows.csv", tmp_path / "page.html"
+    outputs = "--rows", str(rows), "--report", str(page)
+    result = run("regress", "-", "price ~ area + side", *outputs, text=homes())
+    header, row = words(result.stdout)[-2:]
+    assert header == ["line", "price", "area", "side", "fitted", "residual"]
+    assert row[:4] == ["6", homes().splitlines()[5].split(",")[-1], "817", "O"]
+    assert "e+" not in result.stdout
+    assert "<td>817</td><td>O</td>" in page.read_text(encoding="utf-8")
+    for row in read_rows(rows):
+        assert max(len(row["fitted"]), len(row["residual"])) <= 11
+        total = float(row["fitted"]) + float(row["residual"])
+        assert total == pytest.approx(float(row["price"]), abs=0.2)
+
+
+def test_shortened_values_keep_the_digits_that_differ():
+    values = np.array([1e9 + 0.00123, 1.23456789e-7, 0, np.nan])
+    np.testing.assert_array_equal(shortened(values, 0.001), [1e9 + 0.00123, 1.23457e-7, 0, np.nan])
+
+
+def test_a_missing_row_has_a_plain_zero_weight(tmp_path):
+    fit("--rows", str(tmp_path / "rows.csv"), text=TIMES + "NA\n3\n")
+    assert read_rows(tmp_path / "rows.csv")[-2]["weight"] == "0.0"
+
+
+@pytest.mark.parametrize("pattern", ["", "*.csv"])
+def test_outliers_of_several_files_name_their_file(daily, tmp_path, pattern):
+    rows, page = tmp_path / "rows.csv", tmp_path / "page.html"
+    outputs = "--rows", str(rows), "--report", str(page)
+    result = run("fit", str(daily / pattern), "-f", "normal", *outputs)
+    expected = [["a.csv", "3", "-44"], ["b.csv", "23", "-2"]]
+    assert words(result.stdout)[-2:] == expected
+    flagged = [row for row in read_rows(rows) if row["outlier"] == "1"]
+    assert [[row["file"], row["line"], row["time"]] for row in flagged] == expected
+    assert "b.csv:23" in page.read_text(encoding="utf-8")
+
+
+def test_mistakes_with_patterns(daily):
+    assert "quotation marks" in run("fit", *map(str, daily.iterdir())).stderr
+    assert "No file matches" in run("fit", str(daily / "*.tsv")).stderr
+    before = (daily / "a.csv").read_text()
+    for name in "a.csv", "new.csv":
+        assert run("fit", str(daily / "*.csv"), "--rows", str(daily / name)).exit_code == 2
+    assert (daily / "a.csv").read_text() == before
+    (daily / "a.csv").rename(daily / "[b].csv")
+    assert "33 rows" in (read := run("fit", str(daily / "[b].csv"), "-f", "normal")).stderr
+    assert "-44" in read.stdout
+
+
+def test_timeouts_can_be_skipped_or_censored():
+    message = fit(text=TIMES + "timeout\n").stderr
+    assert "leave such rows out" in message and "--inequalities" in message
+    assert "1 right-censored" in fit("--inequalities", text=TIMES + ">30000\n").stderr
+
+
+def test_a_reports_notes_name_commands(tmp_path):
+    page = tmp_path / "page.html"
+    fit("--report", str(page), text="x\n" + "5\n" * 30 + "9\n")
+    html = page.read_text(encoding="utf-8")
+    assert "steadyfit compare" in html and "compare()" not in html

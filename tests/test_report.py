@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,6 +57,37 @@ def test_newcombs_report_states_the_finding():
     assert rows == [["index", "time"], ["1", "-44"], ["53", "-2"]]
     assert table(page, "Quantiles")[1][-1] == f"{np.median(newcomb()):.2f}"
     assert 'class="notes"' not in page and len(page) < 500_000
+
+
+@pytest.mark.parametrize("family", ["lognormal", None])
+def test_the_headline_is_in_the_datas_own_terms(family):
+    x = np.r_[np.random.default_rng(7).lognormal(4.5, 0.4, 400), [30_000] * 10]
+    result = sf.fit(x, family) if family else sf.compare(x, ["lognormal", "normal"])
+    page = render(result, variable="ms")
+    lead = text(page, ".finding p").replace("80%", "").replace("99th", "")
+    median, below, above, low, high, top, least, most = map(float, re.findall(r"\d+\.\d+", lead))
+    dist = (result if family else result.best).dist
+    assert [low, median, high, top] == pytest.approx(dist.ppf([0.1, 0.5, 0.9, 0.99]), rel=1e-3)
+    assert below < median < above and least < top < most
+    assert "In all the rows, the 99th percentile is 30000" in text(page, ".finding")
+    assert [row[0] for row in table(page, "Quantiles")[1:]] == ["10%", "50%", "90%", "99%"]
+
+
+def test_groups_lead_with_their_medians():
+    x = np.random.default_rng(8).normal([[50], [20], [90]], 0.001, (3, 40))
+    lead = text(render(sf.fit_many(dict(zip("abc", x, strict=True)), "normal")), ".finding p")
+    assert "from 20.00 (b) to 90.00 (c)" in lead
+
+
+@pytest.mark.parametrize(
+    ("terms", "baseline"),
+    [("g", "a for g"), ("C(g, contr.treatment('b'))", "b for C(g"), ("0 + g", "")],
+)
+def test_a_factors_baseline_is_named(terms, baseline):
+    data = {"y": np.random.default_rng(9).normal(size=60), "g": list("abc") * 20}
+    page = text(render(sf.regress(f"y ~ {terms}", data)), "main")
+    assert f"baseline, which is {baseline}" in page if baseline else "baseline" not in page
+    assert "One more unit" not in page
 
 
 @pytest.mark.parametrize("kind", KINDS)

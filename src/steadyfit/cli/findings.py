@@ -31,17 +31,19 @@ def show(result: Any, more: Findings, chosen: Selection, *, json: bool, fit: Any
     with stage("Summarising"):
         count, rows, cells = _first_outliers(result if fit is None else fit, chosen)
         main: Any = result.to_dict() if json else _summary(result)
-    lines, rest = chosen.table.lines(rows).tolist(), count - len(rows)
+    rest = count - len(rows)
     if not json:
-        table = [[str(line), *row] for line, *row in zip(lines, *cells.values(), strict=True)]
+        where = chosen.table.where(rows)
+        table = list(zip(*where.values(), *cells.values(), strict=True))
         remarks = [f"... and {rest:,} more; --rows FILE writes them all."] if rest else []
-        outliers = [Summary("Outliers", [chosen.table.unit, *cells], table, remarks)]
+        outliers = [Summary("Outliers", [*where, *cells], table, remarks)]
         output.show(main, *more.tables, *(outliers if count else []))
         return
     output.show_json(main | more.entries)
     if count:
         others = f" and {rest:,} more" if rest else ""
-        output.tell(f"Outliers by {chosen.table.unit}: {', '.join(map(str, lines))}{others}.")
+        places = ", ".join(chosen.table.addresses(rows))
+        output.tell(f"Outliers by {chosen.table.unit}: {places}{others}.")
 
 
 def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, list[str]]]:
@@ -70,7 +72,9 @@ def _summary(result: Any) -> Summary:
     return dataclasses.replace(table, remarks=remarks)
 
 
-def _value(value: float, digits: int) -> str:
+def _value(value: Any, digits: int) -> str:
+    if not isinstance(value, float):
+        return label(value)
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
 
 

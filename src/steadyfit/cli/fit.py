@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from steadyfit.cli import options
+from steadyfit.cli import options, output
 from steadyfit.cli.failures import checking_options
 from steadyfit.cli.options import MODEL, Texts, option
 from steadyfit.progress import stage
@@ -18,6 +18,10 @@ EXAMPLES = options.examples(
     "steadyfit fit wells.csv --column lead --inequalities --family lognormal --bootstrap 1000",
     "steadyfit fit people.csv -c height -c weight --family multivariate_normal",
     "cat counts.txt | steadyfit fit - --family poisson --json",
+)
+_CHOSEN = (
+    "The {} family was chosen automatically. To see the ranking, run steadyfit compare on the "
+    "same data; to choose another, give --family."
 )
 
 Family = Annotated[
@@ -101,8 +105,15 @@ def fit(
                 else fitting.fit(chosen.values, family, **model)
             )
         more = answers.answer(result, asked)
-    distances = {"distance": result.distances} if jointly and outputs.rows else {}
-    saving.save(outputs, result, chosen, quantiles=asked.quantile or (), **distances)
+    added: dict[str, Any] = {}
+    if jointly and outputs.rows:
+        added["distance"] = saving.shortened(result.distances)
+    remark = "" if family else _CHOSEN.format(result.family)
+    saving.save(outputs, result, chosen, quantiles=asked.quantile or (), remark=remark, **added)
+    if remark and outputs.json:
+        output.tell(remark)
+    elif remark:
+        more.tables.insert(0, remark)
     findings.show(result, more, chosen, json=outputs.json)
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,19 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 class Sectioned(TyperCommand):
     """Shows Typer's panels as sections of plain help, which needs no Rich."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if extra := super().parse_args(ctx, args):
+            hint = "Put quotation marks round a formula, or a name with spaces."
+            if any(map(os.path.isfile, extra)):
+                hint = (
+                    "To read several files as one, give their folder, or a pattern in quotation "
+                    "marks, such as 'logs/*.csv'."
+                )
+            ctx.fail(f"Unexpected extra argument {extra[0]!r}. {hint}")
+        return extra
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}

@@ -29,7 +29,8 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV or other text, Excel or Parquet, gzipped or not; - for standard input.",
+        help="CSV or other text, Excel or Parquet, gzipped or not; a folder or a quoted pattern "
+        "of such files; or - for standard input.",
     ),
 ]
 Column = Annotated[

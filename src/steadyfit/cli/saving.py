@@ -1,16 +1,23 @@
 """The files that a command writes."""
 
 import contextlib
+import dataclasses
+import glob
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from steadyfit.cli import output
 from steadyfit.cli.options import Outputs
 from steadyfit.cli.selection import Selection
-from steadyfit.io.writing import check_writable, write_atomically
+from steadyfit.cli.wording import as_options
+from steadyfit.io.parts import files_in, is_pattern
+from steadyfit.io.writing import check_not_input, check_writable, write_atomically
+from steadyfit.numerics import Array
 from steadyfit.progress import stage
 
 _NOT_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".gz", ".zip", ".pdf", ".docx", ".png")
@@ -34,8 +41,27 @@ def check(outputs: Outputs, file: str) -> None:
             raise ValueError(f"{option} needs the name of a file such as {example}, not {path!r}.")
         if os.path.isdir(file) and Path(path).resolve().is_relative_to(Path(file).resolve()):
             raise ValueError(f"{option} {path} lies in the input folder. Write it elsewhere.")
+        if is_pattern(file):
+            check_not_input(path, files_in(file))
+            if _matches(path, file):
+                raise ValueError(f"{option} {path} matches the input {file}. Write it elsewhere.")
         check_writable(path)
         taken[f"the file of {option}"] = identity
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """Whether the next run would read this output as data."""
+    whole = os.path.normpath(os.path.join(glob.escape(os.getcwd()), pattern))
+    target = Path(os.path.abspath(path))
+    return any(place.match(whole) for place in (target, *target.parents))
+
+
+def shortened(values: Array, spread: float = np.inf) -> Array:
+    """Round to six significant digits of each value, or of ``spread`` if that is less."""
+    with np.errstate(all="ignore"):
+        size = np.clip(spread, 1e-9 * np.abs(values), np.abs(values))
+        scale = 10 ** np.maximum(5 - np.floor(np.log10(size)), 0)
+        return np.where(np.isfinite(scale), np.round(values * scale) / scale, values) + 0.0
 
 
 def _identity(file: Any) -> object:
@@ -54,9 +80,14 @@ def save(
     *,
     fit: Any = None,
     quantiles: Sequence[float] = (),
+    remark: str = "",
+    inputs: Mapping[str, Array] | None = None,
     **columns: Any,
 ) -> None:
-    """Write the report on ``result``, and the rows with ``columns`` and the flags of ``fit``."""
+    """Write the report on ``result``, and the rows with ``columns`` and the flags of ``fit``.
+
+    The report adds ``remark`` to its finding, and ``inputs`` to a regression's flagged rows.
+    """
     table, fit = chosen.table, result if fit is None else fit
     if outputs.rows is not None:
         from steadyfit.io.export import write_rows
@@ -68,23 +99,21 @@ def save(
                 else fit._judged()
             )
             added = (
-                columns | {"weight": p["weight"].round(6), "outlier": p["outlier"]} for p in pieces
+                columns | {"weight": abs(p["weight"]).round(6), "outlier": p["outlier"]}
+                for p in pieces
             )
             write_rows(outputs.rows, table, added)
         output.tell(f"Wrote {outputs.rows}.")
     if outputs.report is not None:
         with stage("Drawing the report"):
-            from steadyfit.report import render
+            from steadyfit.report import page_of
+            from steadyfit.report.page import Setting
 
-            page = render(
-                result,
-                # A report is sent on, so it keeps the folder's name to itself.
-                source=Path(table.name).name,
-                variable=chosen.variable,
-                lines=table.lines,
-                unit=table.unit,
-                quantiles=quantiles,
-            )
+            unit = ":".join(table.origin) or table.unit
+            setting = Setting(chosen.variable, table.addresses, unit, quantiles, inputs or {})
+            page = page_of(result, setting).reworded(as_options)
+            page = dataclasses.replace(page, finding=[*page.finding, remark])
             with write_atomically(outputs.report) as file:
-                file.write(page)
+                # A report is sent on, so it keeps the folder's name to itself.
+                file.write(page.html(None, Path(table.name).name))
         output.tell(f"Wrote {outputs.report}.")

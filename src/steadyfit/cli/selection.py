@@ -110,7 +110,7 @@ def naming_lines(table: Table) -> Iterator[None]:
     except DataError as error:
 
         def line(found: re.Match[str]) -> str:
-            return f"{table.unit} {table.lines(np.array([int(found[1])]))[0]}"
+            return table.row_name(int(found[1]))
 
         raise DataError(re.sub(r"(?:(?<= at )|(?<= but ))index (\d+)", line, str(error))) from None
 

@@ -37,11 +37,13 @@ def write_rows(
         pl.DataFrame(dict(piece), nan_to_null=True).cast({pl.Boolean: pl.UInt8}) for piece in added
     )
     pending = next(pieces)
-    names = [*table.columns, *(_unused(name, table.columns) for name in pending.columns)]
+    new = (_unused(name, table.columns) for name in (*table.origin, *pending.columns))
+    names = [*table.columns, *new]
 
     def blocks(pending: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([names], orient="row")
-        for block in (part for frame in table.frames() for part in frame.iter_slices(_BLOCK_ROWS)):
+        frames = table.traced_frames()
+        for block in (part for frame in frames for part in frame.iter_slices(_BLOCK_ROWS)):
             while len(pending) < len(block):
                 pending = pending.vstack(next(pieces))
             yield block.hstack(pending[: len(block)])
@@ -72,6 +74,7 @@ def write_flags(
         for piece in pieces:
             index = np.arange(before, before := before + len(piece["value"]))
             frame = pl.DataFrame({"index": index, **piece}, nan_to_null=True)
+            frame = frame.with_columns(pl.col("weight").abs())
             yield frame.filter("outlier") if outliers_only else frame
 
     with write_atomically(path) as file, stage("Writing"):

@@ -152,6 +152,8 @@ def _not_a_number(text: str, mark: str, others: int) -> BadCell:
     more = f" (nor {'is 1 other text' if others == 1 else f'are {others:,} other texts'})"
     return BadCell(
         text,
-        f"is not a number{more if others else ''}. Correct it, or skip such cells with "
-        f"--missing {quoted(text)}.",
+        f"is not a number{more if others else ''}. Correct it, or give --missing {quoted(text)} "
+        "to leave such rows out of the fit. If they stand for values past a limit, as timeouts "
+        "do, leaving them out biases the fit: write them like >30000 and give --inequalities, "
+        "which fits them as censored.",
     )

@@ -1,6 +1,7 @@
 """A table in parts that are read one at a time: a folder of files, or a very large text file."""
 
 import contextlib
+import glob
 import itertools
 import os
 import re
@@ -18,7 +19,7 @@ from steadyfit.io.spelling import Cell
 from steadyfit.io.table import Table, fold, listed
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order
-from steadyfit.results.display import plural
+from steadyfit.results.display import plural, printable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +44,10 @@ class Parts(Table):
             raise DataError(f"{name} holds no rows of data.")
         super().__init__(name, first._names, first._style)
         self._first, self.files = first, tuple(dict.fromkeys(part.file for part in self._parts))
-        self.unit = first.unit if len(self.files) == 1 else "row"
+        self.unit = first.unit
+        if len(self.files) > 1:
+            self.origin = ("file", self.unit)
+            self._folder = os.path.commonpath(list(map(os.path.abspath, self.files)))
 
     def _tables(self) -> Iterator[tuple[Part, Table]]:
         for part in self._parts:
@@ -112,12 +116,23 @@ class Parts(Table):
         ]
         return list(places), np.concatenate(codes)
 
+    def _owners(self, rows: Array) -> tuple[Array, Array]:
+        """Return the part of each row, and the first row of each part."""
+        starts = np.cumsum([0, *(self._sizes or ())] if self.size else [0])
+        return starts.searchsorted(rows, "right") - 1, starts
+
+    def _file(self, part: Part) -> str:
+        return os.path.relpath(part.file, self._folder)
+
+    def where(self, rows: Array) -> dict[str, list[str]]:
+        if not self.origin:
+            return super().where(rows)
+        files = [self._file(self._parts[owner]) for owner in self._owners(rows)[0]]
+        return {"file": files} | super().where(rows)
+
     def lines(self, rows: Array | None = None) -> Array:
         rows = np.arange(self.size) if rows is None else np.asarray(rows)
-        if len(self.files) > 1 or not self.size:
-            return rows + 1
-        starts = np.cumsum([0, *(self._sizes or ())])
-        owners, lines = starts.searchsorted(rows, "right") - 1, np.empty_like(rows)
+        (owners, starts), lines = self._owners(rows), np.empty_like(rows)
         for owner in np.unique(owners):
             part, own = self._parts[owner], owners == owner
             lines[own] = part.open().lines(rows[own] - starts[owner]) + part.lines_before()
@@ -128,8 +143,23 @@ class Parts(Table):
 
     def frames(self) -> Iterator["pl.DataFrame"]:
         for _, table in self._tables():
-            order = [str(table.columns.index(table.find(name))) for name in self.columns]
-            yield from (frame.select(order) for frame in table.frames())
+            yield from self._aligned(table)
+
+    def traced_frames(self) -> Iterator["pl.DataFrame"]:
+        import polars as pl
+
+        if not self.origin:
+            yield from self.frames()
+            return
+        for part, table in self._tables():
+            done, file = 0, pl.lit(printable(self._file(part)))
+            for frame in self._aligned(table):
+                lines = table.lines(np.arange(done, done := done + len(frame)))
+                yield frame.with_columns(file=file, line=pl.Series(lines + part.lines_before()))
+
+    def _aligned(self, table: Table) -> Iterator["pl.DataFrame"]:
+        order = [str(table.columns.index(table.find(name))) for name in self.columns]
+        return (frame.select(order) for frame in table.frames())
 
     def numeric_columns(self) -> list[str]:
         return self._first.numeric_columns()
@@ -160,15 +190,24 @@ def _true_lines(part: Part) -> Iterator[None]:
         raise DataError(shifted) from None
 
 
-def files_in(folder: str) -> list[str]:
-    """Return the data files under a folder, in order, without the markers that writers leave."""
-    found = [
+def is_pattern(name: str) -> bool:
+    """A file that really has a wildcard in its name is no pattern."""
+    return glob.escape(name) != name and not os.path.lexists(name)
+
+
+def files_in(name: str) -> list[str]:
+    """Return the files of a folder or a pattern, in order, less the markers that writers leave."""
+    roots = list(map(Path, glob.glob(name) if is_pattern(name) else [name]))
+    found = [root for root in roots if root.is_file()] + [
         path
-        for path in Path(folder).rglob("*")
-        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+        for root in roots
+        for path in root.rglob("*")
+        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(root).parts)
     ]
     if not found:
-        raise DataError(f"The folder {folder} holds no files.")
+        raise DataError(
+            f"No file matches {name}." if is_pattern(name) else f"The folder {name} holds no files."
+        )
 
     def natural(path: Path) -> list[Any]:
         return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"([0-9]+)", str(path)))]
@@ -197,5 +236,5 @@ def read_range(path: str, start: int, stop: int) -> bytes:
         return file.read(stop - start)
 
 
-def count_lines(path: str, ranges: list[tuple[int, int]]) -> int:
-    return sum(read_range(path, *span).count(b"\n") for span in ranges)
+def count_lines(path: str, start: int, stop: int) -> int:
+    return read_range(path, start, stop).count(b"\n")

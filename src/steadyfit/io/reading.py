@@ -16,7 +16,15 @@ from steadyfit.io.layout import (
     rows_of,
 )
 from steadyfit.io.numbers import Style
-from steadyfit.io.parts import Part, Parts, byte_ranges, count_lines, files_in, read_range
+from steadyfit.io.parts import (
+    Part,
+    Parts,
+    byte_ranges,
+    count_lines,
+    files_in,
+    is_pattern,
+    read_range,
+)
 from steadyfit.io.source import LARGE, Source, check_encoding, load
 from steadyfit.io.spelling import MARK_NAMES
 from steadyfit.io.table import Table
@@ -42,7 +50,8 @@ def read_table(
     Parameters
     ----------
     file : path
-        ``"-"`` is standard input. A folder stands for all the files under it, in order.
+        ``"-"`` is standard input. A folder stands for all the files under it, in order, and
+        a pattern such as ``logs/*.csv`` for those that match.
     sheet : str, optional
         A sheet's name or number; by default the first with a column of numbers.
     separator : str, optional
@@ -74,7 +83,7 @@ def read_table(
         return [Part(path, lambda: _read(load(path), sheet, separator, header, encoding, style))]
 
     name = os.fspath(file)
-    if os.path.isdir(name):
+    if os.path.isdir(name) or is_pattern(name):
         return Parts(name, (part for path in files_in(name) for part in parts_of(path)))
     source = load(name)
     if _is_huge_text(source):
@@ -119,8 +128,13 @@ def _text_parts(
     def later(place: int) -> Table:
         return LargeTextTable(text(place), layout.separator, heading, known)
 
+    count = functools.cache(functools.partial(count_lines, path))
+
+    def lines_before(place: int) -> int:
+        return sum(count(*span) for span in ranges[:place])
+
     return [Part(path, first)] + [
-        Part(path, functools.partial(later, k), functools.partial(count_lines, path, ranges[:k]))
+        Part(path, functools.partial(later, k), functools.partial(lines_before, k))
         for k in range(1, len(ranges))
     ]
 

@@ -22,6 +22,14 @@ _NEARLY_A_NUMBER = re.compile(
     rf"[<>≤≥~=±(\s]{{0,4}}(?:[-+−]?(?:{CURRENCY})\s?)?[-+−]?[.,]?\d[\d.,]{{0,40}}(?![\d.,])"
     rf"(?:\s\d{{3}}[\d.,]{{0,9}}){{0,4}}\s?(?:[^\s\d]{{0,3}}|{UNIT})"
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m|z|[-+][\d:]+|[a-z]{3,4})?"
+_DATE = re.compile(
+    r"(?:\d{4}([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:\d\d){1,2}"
+    rf"|(?:\d\d?\.?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ](?:\d\d){{1,2}})(?:(?:t|,? ){_CLOCK})?"
+    rf"|(?:\d+ days?, )?{_CLOCK}",
+    re.IGNORECASE,
+)
 
 
 def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
@@ -77,6 +85,12 @@ def holds_numbers(column: Sequence[Cell]) -> bool:
     """Whether at least half of a column's values are meant as numbers."""
     kinds = [kind for kind in map(kind_of, column) if kind is not Kind.MISSING]
     return bool(kinds) and 2 * kinds.count(Kind.TEXT) <= len(kinds)
+
+
+def holds_dates(column: Sequence[Cell]) -> bool:
+    """Whether most of a column's values are dates or times."""
+    texts = [text for text in map(as_text, column) if not is_missing(text)]
+    return 2 * sum(bool(_DATE.fullmatch(text)) for text in texts) > len(texts)
 
 
 def as_text(cell: Cell) -> str:

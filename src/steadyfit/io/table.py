@@ -15,7 +15,7 @@ from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows
 from steadyfit.errors import DataError
 from steadyfit.io.affixes import shared_unit, split_inequality, split_unit
 from steadyfit.io.numbers import BadCell, Style, parse
-from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, holds_numbers, quoted
+from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, holds_dates, holds_numbers, quoted
 from steadyfit.numerics import Array
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ class Table(abc.ABC):
     unit = "line"
     # The paths that it was read from.
     files: tuple[str, ...] = ()
+    # The columns that `traced_frames` adds.
+    origin: tuple[str, ...] = ()
 
     def __init__(self, name: str, names: Sequence[str], style: Style) -> None:
         self.name, self._names, self._style = name, tuple(names), style
@@ -115,10 +117,26 @@ class Table(abc.ABC):
         """Whether this text stands for a missing value."""
         return self._style.skips(text)
 
+    def where(self, rows: Array) -> dict[str, list[str]]:
+        """Return the columns that lead a reader to these rows: their lines, and any files."""
+        return {self.unit: list(map(str, self.lines(rows)))}
+
+    def addresses(self, rows: Array) -> list[str]:
+        """Return `where` as one text a row, such as ``12`` or ``monday.csv:12``."""
+        return list(map(":".join, zip(*self.where(rows).values(), strict=True)))
+
+    def row_name(self, row: int) -> str:
+        """Name a row for a message."""
+        *file, (line,) = self.where(np.array([row])).values()
+        return f"{self.unit} {line}" + (f" of {file[0][0]}" if file else "")
+
     def place(self, row: int, column: str) -> str:
         """Name a cell for a message."""
-        (line,) = self.lines(np.array([row]))
-        return f"{self.name}, {self.unit} {line}, column {quoted(column)}"
+        return f"{self.name}, {self.row_name(row)}, column {quoted(column)}"
+
+    def traced_frames(self) -> Iterator["pl.DataFrame"]:
+        """Yield `frames`, followed by the columns of ``origin``."""
+        return self.frames()
 
     def frames(self) -> Iterator["pl.DataFrame"]:
         """Yield all the cells, with text as the file spells it, under their positions from 0."""
@@ -159,6 +177,9 @@ class Table(abc.ABC):
     def numeric_columns(self) -> list[str]:
         """Return the columns whose first cells are mostly numbers."""
         return [name for i, name in enumerate(self.columns) if holds_numbers(self._sample(i))]
+
+    def holds_dates(self, name: str) -> bool:
+        return holds_dates(self._sample(self.columns.index(name)))
 
     def candidates(self, *, besides: Sequence[str] = ()) -> list[str]:
         """Return the columns of numbers that might be fitted."""
@@ -221,8 +242,8 @@ class Table(abc.ABC):
                 if found != unit:
                     raise DataError(
                         f"{self.place(first[place], self.columns[index])}: {quoted(text)} is not "
-                        f"a number in {unit}, as the other cells are. Correct it, or skip such "
-                        f"cells with --missing {quoted(text)}."
+                        f"a number in {unit}, as the other cells are. Correct it, or give "
+                        f"--missing {quoted(text)} to leave such rows out of the fit."
                     )
             if sign or unit:
                 cells[place], signs[place] = rest, sign

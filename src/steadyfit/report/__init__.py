@@ -51,8 +51,7 @@ def render(
         raise ValueError(f"A quantile's probability must lie between 0 and 1, not {quantiles!r}.")
     if len(shares) and isinstance(result, Regression | MultivariateFit):
         raise ValueError("Quantiles belong to a fit of one column. Leave them out.")
-    with np.errstate(all="ignore"):
-        return _page(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
+    return page_of(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
 
 
 def input_files(result: Any) -> tuple[str, ...]:
@@ -61,7 +60,8 @@ def input_files(result: Any) -> tuple[str, ...]:
     return fit._rows.files if isinstance(fit, Fit) else ()
 
 
-def _page(result: Any, setting: Setting) -> Page:
+@np.errstate(all="ignore")
+def page_of(result: Any, setting: Setting) -> Page:
     match result:
         case Fit():
             return sample.of_fit(result, setting)

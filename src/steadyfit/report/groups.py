@@ -33,7 +33,7 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
     method = "minimum Hellinger distance" if "q" not in fits.tuning else "maximum Lq-likelihood"
     return Page(
         f"{setting.variable}: {fits.family} fits by group" if setting.variable else "Fits by group",
-        [lead, " ".join(ranges), outliers],
+        [_medians(fits, setting), " ".join([lead, *ranges]), outliers],
         fits.notes,
         [
             *([plots_section(panels(fits))] if fitted.any() else []),
@@ -43,6 +43,25 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
             wording.method(f"{method}, each group on its own", int(fits.n_missing.sum())),
         ],
     )
+
+
+def _medians(fits: Fits, setting: Setting) -> str:
+    found = np.flatnonzero(fits._fits.found)
+    if not len(found):
+        return ""
+    medians = _quantile(fits, 0.5, found)
+    low, high = (
+        f"{number(medians[i])} ({group_name(fits.keys[found[i]])})"
+        for i in (medians.argmin(), medians.argmax())
+    )
+    span = f"is {low}" if low == high else f"runs from {low} to {high}"
+    return f"By group, the fitted median of {setting.variable or 'the values'} {span}."
+
+
+def _quantile(fits: Fits, p: float, places: Array) -> Array:
+    family = fits._estimator.model.population.family
+    working = family.ppf(np.full(len(places), p), fits._fits.theta[:, places])
+    return family.support.from_working(working)
 
 
 def _range(fits: Fits, name: str) -> str:
@@ -91,12 +110,9 @@ def _table(fits: Fits) -> Section:
 def _quantiles(fits: Fits, setting: Setting) -> list[Section]:
     if not len(setting.quantiles):
         return []
-    shown, family = _shown(fits), fits._estimator.model.population.family
+    shown = _shown(fits)
     shown = shown[fits._fits.found[shown]]
-    columns = [
-        family.support.from_working(family.ppf(np.full(len(shown), p), fits._fits.theta[:, shown]))
-        for p in setting.quantiles
-    ]
+    columns = [_quantile(fits, p, shown) for p in setting.quantiles]
     rows = [
         [group_name(key), *map(number, row)]
         for key, *row in zip(fits.keys[shown], *columns, strict=True)

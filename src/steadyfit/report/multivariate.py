@@ -59,11 +59,13 @@ def _flagged(fit: MultivariateFit, setting: Setting) -> list[Section]:
     judge = functools.partial(_judge, normal, fit.cutoff)
     worst = most_extreme(fit._fit.table.total, judge, wording.ROWS_SHOWN)
     if len(names) <= _COLUMNS_SHOWN:
-        header, cells = names, [[f"{value:.6g}" for value in row] for row in worst.kept]
+        header, cells = names, [[wording.exactly(value) for value in row] for row in worst.kept]
     else:
         oddest = (np.abs(worst.kept - normal.location) / normal.sd).argmax(axis=1)
         header = ["furthest column", "its value"]
-        cells = [[names[i], f"{row[i]:.6g}"] for i, row in zip(oddest, worst.kept, strict=True)]
+        cells = [
+            [names[i], wording.exactly(row[i])] for i, row in zip(oddest, worst.kept, strict=True)
+        ]
     cells = [[number(far), *row] for far, row in zip(worst.scores, cells, strict=True)]
     remark = (
         f"Rows at a Mahalanobis distance beyond {number(fit.cutoff)} are flagged. A row can be "

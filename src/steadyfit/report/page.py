@@ -1,8 +1,8 @@
 """What a report holds, and how that becomes a page."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jinja2
@@ -20,6 +20,8 @@ class Setting:
     lines: Callable[[Array], Any] | None
     unit: str
     quantiles: Sequence[float]
+    # The columns from which a regression was made, by row.
+    inputs: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def place(self) -> str:
@@ -64,6 +66,11 @@ class Page:
     finding: Sequence[str]
     notes: Sequence[str]
     sections: Sequence[Section]
+
+    def reworded(self, reword: Callable[[str], str]) -> "Page":
+        """Apply ``reword`` wherever the library's own messages stand."""
+        sections = [replace(s, remarks=list(map(reword, s.remarks))) for s in self.sections]
+        return replace(self, notes=list(map(reword, self.notes)), sections=sections)
 
     def html(self, title: str | None, source: str | None) -> str:
         return _template().render(

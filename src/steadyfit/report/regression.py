@@ -16,11 +16,10 @@ from steadyfit.report.pictures import plots_section
 from steadyfit.results.display import number
 
 _TERMS_NAMED = 6
-_SCALES = {
-    "identity": "A coefficient is the change in the mean for one more unit of its predictor.",
-    "log": "One more unit of a predictor multiplies the mean by e to the power of its coefficient.",
-    "logit": "One more unit of a predictor multiplies the odds by e to the power of its "
-    "coefficient.",
+_EFFECTS = {
+    "identity": "changes the mean by its coefficient",
+    "log": "multiplies the mean by e to the power of its coefficient",
+    "logit": "multiplies the odds by e to the power of its coefficient",
 }
 
 
@@ -33,7 +32,7 @@ def of_regression(fit: Regression, setting: Setting) -> Page:
     model = f"The model is {fit.family}, with the {fit.link} link{formula and ': ' + formula}."
     table = Section(
         "Coefficients",
-        [" ".join([model, *spread, _SCALES.get(fit.link, "")])],
+        [" ".join([model, *spread]), _meaning(fit)],
         Grid(["term", *summary.header[1:]], summary.rows),
         [wording.HOW_TO_READ],
     )
@@ -48,6 +47,30 @@ def of_regression(fit: Regression, setting: Setting) -> Page:
             wording.method(fit.method.describe(fit.q), fit.n_missing, "incomplete row"),
         ],
     )
+
+
+def _meaning(fit: Regression) -> str:
+    """Say how to read a coefficient: of a number, and of a level beside its baseline."""
+    effect, spec = _EFFECTS[fit.link], getattr(fit._recipe, "spec", None)
+    factors = {} if spec is None else spec.factor_contrasts
+    baselines = []
+    for factor, coding in factors.items():
+        start = f"{factor.expr}[T."
+        names = "\n".join(name for name in fit.params if start in name)
+        absent = [level for level in coding.levels if f"{start}{level}]" not in names]
+        if names and len(absent) == 1:
+            baselines.append(f"{absent[0]} for {factor.expr}")
+    sentences = []
+    if any(name != "Intercept" and not (factors and name.endswith("]")) for name in fit.params):
+        sentences.append(f"One more unit of a numeric predictor {effect}.")
+    if baselines:
+        sentences.append(
+            f"A term marked [T.level] compares that level with the baseline, which is "
+            f"{wording.listed(baselines)}: having the level in place of the baseline {effect}."
+        )
+    if any(":" in term for term in fit._recipe.terms):
+        sentences.append("A term with a colon says how one predictor alters another's effect.")
+    return " ".join(sentences)
 
 
 def _effects(fit: Regression, response: str) -> list[str]:
@@ -81,11 +104,16 @@ def _some(terms: list[str]) -> str:
 def _flagged(fit: Regression, setting: Setting, response: str | None) -> list[Section]:
     judge = functools.partial(_judge, fit._fit, fit.cutoff)
     worst = most_extreme(fit._design.total, judge, wording.ROWS_SHOWN)
+    inputs = {name: column for name, column in setting.inputs.items() if name != response}
     cells = [
-        [wording.exactly(observed), number(fitted), _score(score)]
-        for observed, fitted, score in worst.kept
+        [
+            *map(wording.exactly, [observed, *(column[row] for column in inputs.values())]),
+            number(fitted),
+            _score(score),
+        ]
+        for row, (observed, fitted, score) in zip(worst.places, worst.kept, strict=True)
     ]
-    header = [response or "observed", "fitted", "standardized residual"]
+    header = [response or "observed", *inputs, "fitted", "standardized residual"]
     remark = f"Rows with a standardized residual beyond ±{fit.cutoff:.2f} are flagged."
     return wording.flagged_rows(setting, worst, header, cells, "" if fit._fit.exact else remark)
 

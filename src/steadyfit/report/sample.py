@@ -16,20 +16,23 @@ from steadyfit.plots.view import counts_of
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import interval, number, p_value, plural, rough
+from steadyfit.results.derived import Estimate
+from steadyfit.results.display import number, p_value, plural, rough
 from steadyfit.results.fit import Fit
 from steadyfit.results.weights import fitted_median, row_weights
+
+_LANDMARKS = (0.1, 0.5, 0.9, 0.99)
 
 
 def of_fit(fit: Fit, setting: Setting) -> Page:
     poor, verdict = _test_of_fit(fit)
-    subject = "the data" if fit._set_aside[0] == 0 or fit.q >= 1 else "the bulk of the data"
-    lead = f"The {fit.family} distribution fitted to {subject} has {_estimates(fit)}."
+    lead, quantiles = _quantiles(fit, setting)
+    model = f"The fitted distribution is {fit.family}, with {_estimates(fit)}."
     return Page(
         f"{setting.variable}: {fit.family} fit" if setting.variable else f"The {fit.family} fit",
-        [lead, _outliers(fit), "" if poor else verdict],
+        [*lead, _outliers(fit), model if poor else f"{model} {verdict}"],
         [*fit.notes, *([verdict] if poor else [])],
-        _sections(fit, fit, setting),
+        [quantiles, *_sections(fit, fit, setting)],
     )
 
 
@@ -58,14 +61,22 @@ def of_ranking(ranking: Ranking, setting: Setting) -> Page:
     )
     reasons = [remark for remark in summary.remarks if remark.startswith("Skipped ")]
     skipped = [Section("Families that were not ranked", remarks=reasons)] if reasons else []
+    figures, quantiles = _quantiles(best, setting)
+    choice = [f"{lead} {rivals}".strip()]
     estimates, *rest = _sections(best, ranking, setting)
     return Page(
         f"{setting.variable}: which distribution fits?"
         if setting.variable
         else "Which distribution fits?",
-        [lead, rivals, _outliers(best)],
+        [*(choice + figures if ranking.none_fits else figures + choice), _outliers(best)],
         ranking.notes,
-        [replace(estimates, heading=f"Estimates of the {best.family} fit"), table, *rest, *skipped],
+        [
+            quantiles,
+            replace(estimates, heading=f"Estimates of the {best.family} fit"),
+            table,
+            *rest,
+            *skipped,
+        ],
     )
 
 
@@ -104,28 +115,46 @@ def _sections(fit: Fit, result: Fit | Ranking, setting: Setting) -> list[Section
     grid = Grid(["parameter", *summary.header[1:]], summary.rows)
     return [
         Section("Estimates", (), grid, [wording.HOW_TO_READ]),
-        *_quantiles(fit, setting),
         plots_section(panels(result, setting.variable)),
         *_flagged(fit, setting),
         wording.method(fit._describe_method(), fit.n_missing),
     ]
 
 
-def _quantiles(fit: Fit, setting: Setting) -> list[Section]:
-    if not len(setting.quantiles):
-        return []
-    rows = [
-        [f"{100 * p:.10g}%", number(value, se), interval(low, high, se), number(observed, se)]
-        for p, value, se, low, high, observed in zip(
-            setting.quantiles, *fit.quantile(list(setting.quantiles)), strict=True
+def _quantiles(fit: Fit, setting: Setting) -> tuple[list[str], Section]:
+    """Return the headline in the data's own terms with its small print, and the table."""
+    shares = sorted({*_LANDMARKS, *setting.quantiles})
+    found = dict(
+        zip(shares, map(Estimate._make, zip(*fit.quantile(shares), strict=True)), strict=True)
+    )
+    counted = fit._model.family.support.discrete
+
+    def cells(p: float) -> list[str]:
+        value, se, *rest = found[p]
+        value, low, high, observed = (
+            wording.exactly(x) if counted else number(x, se) for x in (value, *rest)
         )
-    ]
+        return [value, f"{low} to {high}", observed]
+
+    low, median, high, top = map(cells, _LANDMARKS)
+    lead = (
+        f"The fitted median of {setting.variable or 'the values'} is {median[0]} ({median[1]}). "
+        f"The middle 80% lie between {low[0]} and {high[0]}, and the 99th percentile is {top[0]} "
+        f"({top[1]})."
+    )
+    aside = fit._set_aside[0] > 0 and not fit.q >= 1
+    basis = "These figures leave out the outliers. " * aside + "The brackets are 95% intervals."
+    if fit._model.truncated is not None:
+        basis += " They describe the whole distribution, before truncation."
+    if aside and found[0.99].observed > found[0.99].high:
+        basis += f" In all the rows, the 99th percentile is {top[2]}."
+    rows = [[f"{100 * p:.10g}%", *cells(p)] for p in setting.quantiles or _LANDMARKS]
     remark = (
         "The fitted quantile describes the bulk, and the observed one all rows. If the outliers "
         "are real events and not errors, the fitted tail understates them."
     )
     grid = Grid(["quantile", "fitted", "95% interval", "observed"], rows)
-    return [Section("Quantiles", (), grid, [remark])]
+    return [lead, basis], Section("Quantiles", (), grid, [remark])
 
 
 def _flagged(fit: Fit, setting: Setting) -> list[Section]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from steadyfit.engine.flags import FALSE_DISCOVERY_RATE
 from steadyfit.plots.extremes import Extremes
@@ -28,7 +29,9 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def exactly(value: float) -> str:
+def exactly(value: Any) -> str:
+    if not isinstance(value, float):
+        return "-" if value is None else str(value)
     return "-" if math.isnan(value) else f"{value:.12g}"
 
 
