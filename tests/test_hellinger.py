@@ -27,6 +27,12 @@ def fit(x, family="normal", method=DEFAULT, **options):
     return sf.fit(x, family, method=method, fixed=oracles.known(family), **options)
 
 
+def test_a_kink_is_not_drawn_to_the_lattice():
+    x = np.random.default_rng(11).laplace(10, 2, (40, 20_000))
+    fits = sf.fit_many(x, "laplace", method=sf.Hellinger())
+    assert np.abs(fits.params["location"] - np.median(x, axis=1)).max() < 0.02
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("n", [1000, 50_000])
 def test_every_family_is_recovered_and_its_junk_flagged(name, n):

@@ -50,17 +50,17 @@ def reproduce(
         intervals = None
         if nerve is not None:
             table = open_table(nerve, options.Reading())
-            intervals = select(table, [column] if column else [], options.Recording()).values
+            chosen = select(table, [column] if column else [], options.Recording())
+            intervals = chosen.values.collect()
             check(intervals)
         study = Study(scale, seed, intervals)
         if not overwrite and out.is_dir() and any(out.iterdir()):
             raise ValueError(f"{out} already holds files. Give another --out, or --overwrite.")
     out.mkdir(parents=True, exist_ok=True)
 
-    console = Console(stderr=True)
     exhibits: list[Exhibit] = []
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
-    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+    with Progress(*columns, console=Console(stderr=True)) as progress:
         task = progress.add_task("", total=len(PARTS))
         for name, part in PARTS.items():
             progress.update(task, description=name)

@@ -15,7 +15,7 @@ def row_weights(estimator: Estimator, data: Prepared, fits: Estimates, values: A
     y, points = data.working(family, fits.theta, values), data.points(family, fits.theta)[0]
     greatest = estimator.log_weights(points, data, fits).max(axis=1, keepdims=True)
     weights = np.minimum(np.exp(estimator.log_weights(y, data, fits) - greatest), 1.0)
-    return np.where(np.isfinite(y), weights, 0.0 * greatest)
+    return np.where(np.isfinite(y), weights, 0.0 * np.abs(greatest))
 
 
 def row_flags(

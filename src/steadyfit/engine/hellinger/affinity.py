@@ -16,6 +16,7 @@ from steadyfit.numerics.power_sums import triangle
 
 # Cell probabilities below this are the FFT's rounding error.
 _DUST = 1e-14
+_DIFFERENCE = 1e-4
 # For counts, empty cells weigh half as much as in the plain distance (Harris and Basu 1994).
 _EMPTY_CELL_REBATE = 0.25
 # A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
@@ -82,10 +83,26 @@ class Affinity:
         for row, (a, b) in enumerate(pairs, 1 + len(free)):
             table[row] = table[1 + a] * score[free[b]] - p * curvature[places[free[a], free[b]]]
         np.copyto(table, 0.0, where=~(log_p > -200) | np.isinf(y))
+        if not (family.smooth or family.support.discrete):
+            self._restore_total(table[: 1 + len(free)], theta, entries)
         if self.smooth or family.support.discrete:
             table = self.densities.smooth(table, self.alpha[entries], self.samples[entries])
             np.maximum(table[0], 0.0, out=table[0])
         return table
+
+    def _restore_total(self, table: Array, theta: Array, entries: Array) -> None:
+        """Give the cells their true total, which otherwise peaks when a kink is on a centre."""
+        model, sums = self.model, table.sum(axis=2, keepdims=True)
+        ends = self._y[entries][:, [0, -1]] + self._step[entries, None] * np.array([-0.5, 0.5])
+
+        def total(step: Array) -> Array:
+            return np.diff(model.family.cdf(ends, model.shift(theta, step[:, None])[:, :, None]))
+
+        steps = _DIFFERENCE * np.eye(model.size)
+        slopes = np.array([total(step) - total(-step) for step in steps]) / (2 * _DIFFERENCE)
+        factor = total(0 * steps[0]) / sums[0]
+        table[1:] = factor * table[1:] + table[0] * (slopes - factor * sums[1:]) / sums[0]
+        table[0] *= factor
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
         table, size = self._cells(theta, entries, 2), self.model.size
