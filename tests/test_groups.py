@@ -106,3 +106,8 @@ def test_labels_by_name_or_as_several_columns(frame):
 def test_a_grouped_column():
     fits = sf.fit_many(pd.DataFrame({"g": LABELS, "v": VALUES}).groupby("g").v, "normal")
     assert fits.to_dict() == sf.fit_many(VALUES, "normal", by=LABELS).to_dict()
+
+
+def test_too_many_groups_are_refused():
+    with pytest.raises(sf.DataError, match="the limit is 10,000,000"):
+        sf.fit_many(np.broadcast_to(np.int8(1), (10_000_001, 1)), "normal")

@@ -320,3 +320,10 @@ def test_other_calls_point_the_way():
     with pytest.raises(ValueError, match="each group's table"):
         sf.fit_many(CLEAN, "multivariate_normal")
     assert_same(sf.fit(CLEAN, stats.multivariate_normal), fit(CLEAN))
+
+
+def test_a_skewed_table_is_not_silently_trimmed():
+    logs = G(0).normal(size=(2000, 5))
+    with pytest.warns(sf.FitWarning, match="skew or a heavy tail"):
+        fit(np.exp(logs))
+    assert fit(logs).notes == ()

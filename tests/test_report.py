@@ -33,7 +33,7 @@ def pages():
     ]
     options = {"title": HOSTILE, "source": HOSTILE + "W" * 300, "variable": HOSTILE}
     return {
-        kind: render(result, lines=lambda rows: rows + 2, **options)
+        kind: result.report(lines=lambda rows: rows + 2, **options)
         for kind, result in zip(KINDS, results, strict=True)
     }
 

@@ -57,7 +57,7 @@ def regress(
     import numpy as np
 
     from steadyfit.cli import findings, saving, selection
-    from steadyfit.regression.formula import mentioned
+    from steadyfit.regression.evaluation import mentioned
     from steadyfit.regression.responses import find_response
 
     with checking_options():
@@ -116,7 +116,7 @@ def _in_formula(column: str) -> str:
 
 def _variables(formula: str, table: "Table") -> list[str]:
     """Return the columns of the model, the response first. Refuse dates that are not in C()."""
-    from steadyfit.regression.formula import mentioned, parse
+    from steadyfit.regression.evaluation import mentioned, parse
 
     parsed, used, _ = parse(formula, list(table.columns), {})
     found: list[str] = []

@@ -37,6 +37,22 @@ def refuse_dask(*inputs: Any) -> None:
         )
 
 
+def refuse_shuffled(*inputs: Any) -> None:
+    """Raise a ``DataError`` if pandas inputs, to be paired by position, differ in row order."""
+    parts = (
+        part for data in inputs for part in (data.values() if isinstance(data, Mapping) else [data])
+    )
+    indexes = [part.index for part in parts if hasattr(part, "iat")]
+    for other in indexes[1:]:
+        first = indexes[0]
+        if len(other) == len(first) and not other.equals(first) and other.isin(first).all():
+            raise DataError(
+                "The inputs have the same row labels in different orders, so it is unclear which "
+                "rows belong together. Match them with b.loc[a.index], or pair them by position "
+                "with .to_numpy()."
+            )
+
+
 def lazy_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns of a Dask data frame, not computed; None for anything else."""
     framed = is_dask(data) and hasattr(type(data), "columns") and data.ndim == 2
@@ -46,7 +62,7 @@ def lazy_columns(data: Any) -> dict[Any, Any] | None:
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns of a data frame by name, or None if ``data`` is not a frame."""
     refuse_dask(data)
-    if not hasattr(data, "columns"):
+    if not hasattr(type(data), "columns"):
         return None
     import narwhals as nw
 

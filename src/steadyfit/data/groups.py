@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns, is_dask
+from steadyfit.data.columns import (
+    as_array,
+    as_column,
+    as_numbers,
+    frame_columns,
+    is_dask,
+    refuse_shuffled,
+)
 from steadyfit.data.record import Record, as_record, checked_resolution
 from steadyfit.data.recorded import Sample, prepare_record
 from steadyfit.data.rounding import Notice
@@ -25,6 +32,8 @@ from steadyfit.numerics.threads import slices
 # A chunk's temporaries should stay in cache, yet be long enough to outweigh Python's overhead.
 _CHUNK_VALUES = 2**17
 _CHUNK_GROUPS = 2048
+MAX_GROUPS = 10_000_000
+_LABEL_COLUMNS_CHECKED = 8
 
 
 @dataclass(frozen=True)
@@ -120,6 +129,9 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
         data, by = _split_by_name(data, by)
         if type(data).__name__ == "CensoredData":
             raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
+        refuse_shuffled(
+            data, *(by[:_LABEL_COLUMNS_CHECKED] if isinstance(by, list | tuple) else [by])
+        )
         record = as_record(data, counts)
         keys, codes = factorise(_labels(by, len(record.values)))
         in_order = bool((codes[1:] >= codes[:-1]).all())
@@ -195,6 +207,11 @@ def _groups(
 ) -> Groups:
     if record.values.size == 0:
         raise DataError("The input is empty, so there is nothing to fit.")
+    if len(keys) > MAX_GROUPS:
+        raise DataError(
+            f"There are {len(keys):,} groups, and the limit is {MAX_GROUPS:,}. Check that the "
+            "labels name groups and not rows, or fit the groups in parts."
+        )
     values = Guarded(record.values)
     return Groups(
         values,

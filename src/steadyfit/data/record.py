@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyfit.data.columns import as_column, as_numbers
+from steadyfit.data.columns import as_column, as_numbers, refuse_shuffled
 from steadyfit.data.spans import middle
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -44,6 +44,7 @@ class Intervals:
 
 
 def _marked(x: Any, censored: Any) -> tuple[Array, Array]:
+    refuse_shuffled(x, censored)
     values, marks = as_numbers(x).astype(float), as_numbers(censored)
     if marks.shape != values.shape or not np.isin(marks[~np.isnan(values)], (0, 1)).all():
         raise DataError("censored must hold True or False, or 1 or 0, for each value.")
@@ -76,6 +77,7 @@ def as_record(x: Any, counts: Any, read: Callable[[Any], Array] = as_column) -> 
     record = _from_intervals(x, read) if isinstance(x, Intervals) else Record(read(x))
     if counts is None:
         return record
+    refuse_shuffled(x, counts)
     counts = read(counts).astype(float)
     if counts.shape != record.values.shape:
         raise DataError(
@@ -99,6 +101,7 @@ def _from_scipy(data: Any) -> Intervals:
 
 
 def _from_intervals(intervals: Intervals, read: Callable[[Any], Array]) -> Record:
+    refuse_shuffled(intervals.low, intervals.high)
     low, high = read(intervals.low).astype(float), read(intervals.high).astype(float)
     if low.shape != high.shape:
         raise DataError(f"There are {low.size:,} low ends and {high.size:,} high ends.")

@@ -85,11 +85,6 @@ class Rows(ABC):
             before, total = before + length, total + found.total
         return Found(total, np.concatenate(places)[:limit], np.concatenate(values)[:limit])
 
-    def where(self, test: Callable[[Array], Array], limit: int) -> tuple[int, Array]:
-        """Return how many values pass ``test``, and the first ``limit`` of them."""
-        found = self.find(test, limit)
-        return found.total, found.values
-
     def quantiles(self, probabilities: Array) -> Array:
         """Return quantiles of the values that are not missing."""
         if len(self) > COPY_UP_TO:
@@ -222,7 +217,7 @@ class RecordedRows(ArrayRows):
     def count_above(self, thresholds: Array) -> Array:
         if self.record.low is not None:
             return np.full(len(thresholds), np.nan)
-        return np.array([self.where(functools.partial(np.less, x), 0)[0] for x in thresholds])
+        return np.array([self.find(functools.partial(np.less, x), 0).total for x in thresholds])
 
 
 def _count_above(thresholds: Array, values: Array) -> Array:

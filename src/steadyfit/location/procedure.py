@@ -3,24 +3,24 @@
 import contextlib
 import math
 import numbers
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_column
+from steadyfit.data.columns import as_column, refuse_shuffled
 from steadyfit.data.recorded import Sample, as_sample
 from steadyfit.engine.bootstrap import MAX_REPLICATES
 from steadyfit.engine.estimates import Estimates, Status
 from steadyfit.engine.path import Q_LEVELS, first_level, level_of
-from steadyfit.errors import DataError, FitError, FitWarning
+from steadyfit.errors import DataError, FitError, warn_of
 from steadyfit.families.resolve import resolve_family
 from steadyfit.location import ratio, reference
 from steadyfit.location.result import LocationTest
 from steadyfit.methods import MLq, check_choice, check_flag
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
+from steadyfit.results.bootstrap import check_replicates
 from steadyfit.results.fit import Fit
 from steadyfit.single import fit_sample
 
@@ -112,8 +112,7 @@ def location_test(
         for name, fit in fits.items()
         for note in fit.notes
     )
-    for note in notes:
-        warnings.warn(note, FitWarning, stacklevel=2)
+    warn_of(notes)
     kind = "paired" if paired else "one-sample" if y is None else "two-sample"
     se, pooled = math.hypot(*errors), bool(equal_var)
     return LocationTest(
@@ -129,14 +128,8 @@ def _check_options(mu: Any, alternative: Any, method: Any, replicates: Any) -> N
         raise TypeError(f"method must be steadyfit.MLq(...), not {method!r}.")
     if not method.corrected or not (method.q == "auto" or _is_at_most_one(method.q)):
         raise ValueError("The test takes MLq() or MLq(q) with q at most 1, and corrected=True.")
-    whole = isinstance(replicates, numbers.Integral)
-    if replicates is not None and not (
-        whole and _FEWEST_REPLICATES <= replicates <= MAX_REPLICATES
-    ):
-        raise ValueError(
-            f"replicates must be a whole number from {_FEWEST_REPLICATES} to {MAX_REPLICATES:,}, "
-            f"not {replicates!r}."
-        )
+    if replicates is not None:
+        check_replicates(replicates, MAX_REPLICATES, _FEWEST_REPLICATES)
 
 
 def _is_at_most_one(q: float | str) -> bool:
@@ -157,6 +150,7 @@ def _columns(x: Any, y: Any, paired: bool, equal_var: bool) -> dict[str, Array]:
     first, second = as_column(x), as_column(y)
     if not paired:
         return {"x": first, "y": second}
+    refuse_shuffled(x, y)
     if len(first) != len(second):
         raise DataError(
             f"Paired samples must be equally long, but x has {len(first):,} rows and y has "

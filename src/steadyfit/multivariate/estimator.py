@@ -10,7 +10,7 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.methods import STRATEGIES, Hellinger, MLq
 from steadyfit.multivariate import hellinger
 from steadyfit.multivariate.climb import TOLERANCE, Point, climb, evaluate
-from steadyfit.multivariate.inference import distance_quantile
+from steadyfit.multivariate.inference import distance_quantile, sets_tail_aside
 from steadyfit.multivariate.normal import Normal
 from steadyfit.multivariate.planes import refuse_plane, repeated_row
 from steadyfit.multivariate.start import starts
@@ -78,6 +78,11 @@ def estimate(table: Table, method: Any = None) -> Estimate:
         raise DataError(
             f"The spread of {table.label(wild[0])} is {sd[wild[0]]:.3g}, whose square a float "
             "cannot hold. Change its units."
+        )
+    if q < 1 and not search.notes and sets_tail_aside(search.probe, point.normal):
+        search.notes.append(
+            "The rows set aside continue the bulk, as skew or a heavy tail would, and need not be "
+            "junk. Transform such columns first, for example by their logs."
         )
     if isinstance(method, Hellinger):
         kernel = hellinger.fit_kernel(table, census.n, method, point.normal)

@@ -15,6 +15,9 @@ from steadyfit.numerics.special import scipy_special
 
 # Squared distances are tallied in bins of equal ratio, from 1 to e⁴⁰.
 _BINS_PER_FOLD, _BINS = 512, 512 * 40
+# A real tail holds this share of the rows, and this much of it lies in the first ring of squared
+# distances beyond the bulk.
+_NOTABLE_TAIL, _ON_THE_EDGE, _RING = 0.08, 0.13, 1.5
 
 
 def model_variances(power: Real, d: int) -> tuple[Real, Real, Real]:
@@ -69,6 +72,15 @@ def distance_quantile(tail: float, d: int, rows: float) -> float:
     """Return the squared distance from a fit to ``rows`` rows that a new one exceeds so often."""
     rest = scipy_special().betaincinv((rows - d) / 2, d / 2, tail)
     return float((rows + 1) * (1 - rest) / rest)
+
+
+def sets_tail_aside(probe: Array, normal: Normal) -> bool:
+    """Return whether many rows lie beyond the bulk, and thin out from its edge without a gap."""
+    edge = distance_quantile(1e-3, probe.shape[1], len(probe))
+    rings = edge * np.array([1 / _RING, 1, _RING])
+    inner, beyond, far = (normal.whiten(probe)[1] > rings[:, None]).sum(axis=1)
+    many = beyond > max(_NOTABLE_TAIL * len(probe), 8)
+    return bool(many and inner - beyond > 0.8 * (beyond - far) > _ON_THE_EDGE * beyond)
 
 
 def cutoff(table: Table, n: float, power: float, fit: Point) -> tuple[float, int]:

@@ -2,8 +2,6 @@
 
 import functools
 import math
-import numbers
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 from steadyfit.data.columns import holds_dask
 from steadyfit.engine.hellinger.estimator import distance_of
 from steadyfit.engine.inference import critical_value, degrees_of_freedom
-from steadyfit.errors import DataError, FitError, FitWarning
+from steadyfit.errors import DataError, FitError
 from steadyfit.methods import MLq
 from steadyfit.multivariate import inference
 from steadyfit.multivariate.dask_table import read_table
@@ -21,16 +19,25 @@ from steadyfit.multivariate.normal import Normal
 from steadyfit.multivariate.table import named_columns
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map, thread_count
-from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
+from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
+from steadyfit.results.display import (
+    Printable,
+    Summary,
+    finite_or_none,
+    interval,
+    number,
+    outlier_remark,
+    plural,
+)
+from steadyfit.results.fit import quietly
+from steadyfit.results.presentable import Presentable
 
 _CORRELATIONS_SHOWN = 6
 _MAX_REPLICATES, _MAX_DRAWS = 100_000, 20_000_000
-quietly = np.errstate(all="ignore")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MultivariateFit(Printable):
+class MultivariateFit(Printable, Presentable):
     """A multivariate normal fitted to the bulk of a table. Print it for a summary.
 
     Attributes
@@ -206,11 +213,7 @@ class MultivariateFit(Printable):
         labels = [f"mean[{name}]" for name in names]
         for kind, pairs in (("cov", upper), ("correlation", above)):
             labels += [f"{kind}[{names[i]}, {names[j]}]" for i, j in zip(*pairs, strict=True)]
-        limit = min(_MAX_REPLICATES, _MAX_DRAWS // len(labels))
-        if not (isinstance(replicates, numbers.Integral) and 2 <= replicates <= limit):
-            raise ValueError(
-                f"replicates must be a whole number from 2 to {limit:,}, not {replicates!r}."
-            )
+        check_replicates(replicates, min(_MAX_REPLICATES, _MAX_DRAWS // len(labels)))
 
         def entries(normal: Normal) -> Array:
             mean, cov = _params(normal, fit.shrinkage).values()
@@ -224,12 +227,7 @@ class MultivariateFit(Printable):
         threads = thread_count(n_jobs) if self.n * len(names) > 100_000 else 1
         found = ordered_map(draw, np.random.default_rng(rng).spawn(replicates), threads)
         draws = np.array([row for row in found if row is not None])
-        failed = int(replicates - len(draws))
-        message = f"{failed:,} of {replicates:,} resamples could not be fitted"
-        if len(draws) < 2:
-            raise FitError(f"{message}. Use conf_int(), or a q nearer 1.")
-        if failed > 0.02 * replicates:
-            warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, 3)
+        failed = count_failures(len(draws), replicates)
         # To first order, Efron's acceleration is a sixth of the skewness of the draws.
         gaps = (draws - draws.mean(axis=0)) / np.ptp(draws, axis=0)
         speeds = np.nan_to_num((gaps**3).mean(axis=0) / (6 * gaps.std(axis=0) ** 3))
@@ -291,14 +289,8 @@ class MultivariateFit(Printable):
 
     def _describe_outliers(self) -> str:
         cutoff, count = self._flags
-        unflagged, more = self.contamination - count / self.n, ""
-        if unflagged > 0.02 and unflagged * self.n > 2:
-            more = f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
-        if count == 0:
-            return f"No outliers.{more}"
-        verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"
-        share = f"{plural(count, 'outlier')} ({count / self.n:.1%})"
-        return f"{verb}: {share}, at distances beyond {number(cutoff)}.{more}"
+        which = f", at distances beyond {number(cutoff)}"
+        return outlier_remark(count, self.n, which, self.contamination, counted=self.q >= 1)
 
     def _describe_method(self) -> str:
         method, kernel = self.method, self._fit.kernel
@@ -307,12 +299,7 @@ class MultivariateFit(Printable):
                 f"minimum Hellinger distance ({distance_of(np.array(kernel.affinity)):.3f}), "
                 f"Gaussian kernel of bandwidth {kernel.bandwidth:.3g} standard deviations"
             )
-        if method.q == 1:
-            return "maximum likelihood (q = 1)"
-        origin = ", chosen from the data" if method.q == "auto" else ""
-        return (
-            f"{'' if method.corrected else 'raw '}maximum Lq-likelihood, q = {self.q:.4g}{origin}"
-        )
+        return method.describe(self.q)
 
 
 def _params(normal: Normal, shrinkage: float = 1.0) -> dict[str, Array]:

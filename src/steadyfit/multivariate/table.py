@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns, lazy_columns
+from steadyfit.data.columns import (
+    as_array,
+    as_column,
+    as_numbers,
+    frame_columns,
+    lazy_columns,
+    refuse_shuffled,
+)
 from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -82,6 +89,7 @@ class ArrayTable(Table):
     @classmethod
     def read(cls, data: Any, counts: Any = None, threads: int = 1) -> "ArrayTable":
         """Copy a user's array, nested list, data frame or dict of columns."""
+        refuse_shuffled(data, counts)
         columns = named_columns(data)
         values = _from_array(data) if columns is None else _from_columns(columns)
         if counts is not None:

@@ -158,7 +158,7 @@ def _summary(fit: Fit) -> tuple[Array, Array, Array]:
     flagged = fit._is_outlier(x) & np.isfinite(support.to_working(x))
     if fit._data.n_outside[0]:
         test = functools.partial(_is_impossible, support.to_working, fit._is_outlier)
-        count, values = fit._rows.where(test, _IMPOSSIBLE_SHOWN)
+        count, _, values = fit._rows.find(test, _IMPOSSIBLE_SHOWN)
         x, flagged = np.r_[x, values], np.r_[flagged, np.ones(len(values), dtype=bool)]
         counts = np.r_[counts, np.full(len(values), count / max(len(values), 1))]
     return x, counts, flagged

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_column, frame_columns, holds_dask, refuse_dask
+from steadyfit.data.columns import (
+    as_column,
+    frame_columns,
+    holds_dask,
+    refuse_dask,
+    refuse_shuffled,
+)
 from steadyfit.errors import DataError, warn_of
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
@@ -83,6 +89,7 @@ def regress(
             recipe, design = read_collections(formula, data, scope, response, intercept, options)
         else:
             refuse_dask(offset, trials)
+            refuse_shuffled(formula, data, offset, trials)
             recipe, table = _read(formula, data, scope, response, intercept)
             table = with_options(table, data, offset, trials, response)
             design = InMemory(Block.of(table, response.family.support), threads)

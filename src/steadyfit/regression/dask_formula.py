@@ -17,7 +17,8 @@ from steadyfit.data.rows import spread_over
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.regression.design import MAX_COLUMNS, Table, check_width
-from steadyfit.regression.formula import Formula, as_pandas, materializer, parse
+from steadyfit.regression.evaluation import as_pandas, factors_of, materializer
+from steadyfit.regression.formula import Formula, parse
 
 # Besides those that show levels, this many rows show whether a term depends on other rows.
 _ORDINARY_ROWS = 32
@@ -33,8 +34,7 @@ def bind(
 ) -> tuple[Formula, Callable[[Mapping[Any, Any]], Table]]:
     """Return the formula, and the function that makes a table from any partition's columns."""
     parsed, _, context = parse(text, known, scope)
-    terms = (*parsed.lhs, *parsed.rhs)
-    factors = list({factor.expr: factor for term in terms for factor in term.factors}.values())
+    factors = factors_of(parsed.lhs, parsed.rhs)
     evaluate = functools.partial(_evaluate, factors, context, list(map(str, known)))
     witnesses, lengths = parts.fold(
         functools.partial(_survey, evaluate, columns_of), functools.partial(_merge, evaluate)
@@ -60,7 +60,7 @@ def _evaluate(
     factors: list[Factor], context: dict[str, Any], known: list[str], frame: Any
 ) -> dict[str, Any]:
     """Return each factor's values, and whether they are levels."""
-    scope, found = materializer(frame, context).layered_context, {}
+    scope, found = materializer(factors, frame, context).layered_context, {}
     for factor in factors:
         state: dict[str, Any] = {}
         if factor.eval_method == Factor.EvalMethod.LITERAL:

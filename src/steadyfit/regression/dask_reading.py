@@ -79,7 +79,7 @@ def _from_formula(
     text: str, data: Any, scope: Mapping[str, Any], response: Response, by_row: list[Any]
 ) -> tuple[Recipe, Parts, Callable[..., Table]]:
     from steadyfit.regression.dask_formula import bind
-    from steadyfit.regression.formula import mentioned
+    from steadyfit.regression.evaluation import mentioned
 
     if (columns := _named(data)) is None:
         raise DataError("A formula needs a Dask data frame or a dict of Dask columns.")

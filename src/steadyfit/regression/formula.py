@@ -1,27 +1,35 @@
 """A design from a formula, by formulaic."""
 
 import contextlib
+import functools
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any
 
 import formulaic
 import numpy as np
-import pandas as pd
 from formulaic import ModelSpecs
 from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.materializers import PandasMaterializer
 from formulaic.transforms import TRANSFORMS
 
-from steadyfit.data.columns import as_array, as_numbers, frame_columns, holds_dask
+from steadyfit.data.columns import frame_columns, holds_dask
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.regression.design import Table, check_width
+from steadyfit.regression.evaluation import (
+    FUNCTIONS,
+    as_pandas,
+    factors_of,
+    incomplete_rows,
+    materializer,
+    mentioned,
+)
 
-_FUNCTIONS = {"offset": np.asarray, "sqrt": np.sqrt, "log1p": np.log1p, "abs": np.abs}
+_WITNESSES = 8
+_AVAILABLE = "__formulaic_variables_available__"
 _WORD = re.compile(r"[^\W\d]\w*")
 
 
@@ -33,6 +41,8 @@ class Formula:
     columns: list[Any]
     is_offset: Array
     response_spec: Any
+    # A few of the fit's rows with their columns, if a term might depend on the other rows.
+    witnesses: tuple[Any, Array] | None
 
     @classmethod
     def of(
@@ -40,17 +50,18 @@ class Formula:
     ) -> tuple["Formula", Table]:
         columns = _columns(data)
         parsed, used, context = parse(text, list(columns), scope)
-        frame, dropped = as_pandas(columns, used), set[int]()
+        frame = as_pandas(columns, used)
         with explained(columns):
             _check_levels(parsed.rhs, frame)
-            maker = materializer(frame, context)
-            sides: Any = maker.get_model_matrix(parsed, drop_rows=dropped, output="numpy")
+            sides, dropped = _evaluate(parsed, factors_of(parsed.lhs, parsed.rhs), frame, context)
         spec = sides.rhs.model_spec
         is_offset = np.array([name.startswith("offset(") for name in spec.column_names], dtype=bool)
         needed = mentioned(text.split("~")[1], columns)
-        recipe = cls(text, spec, context, needed, is_offset, sides.lhs.model_spec)
+        whole = _spread(sides.rhs, dropped)
+        witnesses = _witnesses(spec, frame, whole, context)
+        recipe = cls(text, spec, context, needed, is_offset, sides.lhs.model_spec, witnesses)
         check_width(len(recipe.names))
-        x, offset = recipe._split(_spread(sides.rhs, dropped))
+        x, offset = recipe._split(whole)
         y, trials = _response(_spread(sides.lhs, dropped), sides.lhs.model_spec, binary)
         return recipe, Table(x, y, offset, trials)
 
@@ -68,17 +79,40 @@ class Formula:
         }
 
     def predictors(self, data: Any) -> tuple[Array, Array | None]:
-        columns, dropped = _columns(data), set[int]()
-        frame = as_pandas(columns, [name for name in self.columns if name in columns])
+        if self._depends_on_other_rows:
+            raise DataError(
+                "A term of the formula, such as I(x - x.mean()), depends on the other rows, so it "
+                "would mean something else for new ones. Use center(x) or scale(x), which keep "
+                "their constants, or write the constants out."
+            )
+        columns = _columns(data)
+        if columns and not any(map(np.ndim, columns.values())):
+            columns = {name: [value] for name, value in columns.items()}
         with explained(columns):
-            maker = materializer(frame, self.context)
-            matrix = maker.get_model_matrix(self.spec, drop_rows=dropped)
-        return self._split(_spread(matrix, dropped))
+            return self._predictors(as_pandas(columns, [n for n in self.columns if n in columns]))
+
+    def _predictors(self, frame: Any) -> tuple[Array, Array | None]:
+        return self._split(_spread(*_evaluate(self.spec, self._factors, frame, self.context)))
+
+    @property
+    def _factors(self) -> list[Any]:
+        return factors_of(self.spec.terms)
+
+    @functools.cached_property
+    def _depends_on_other_rows(self) -> bool:
+        if self.witnesses is None:
+            return False
+        frame, then = self.witnesses
+        with explained(frame):
+            now = _spread(*_evaluate(self.spec, self._factors, frame, self.context))
+        known = np.isfinite(now + then)
+        return not np.allclose(now[known], then[known], rtol=1e-9, atol=1e-12)
 
     def table(self, frame: Any, binary: bool) -> Table:
         """Return more rows, from ``as_pandas``, with the fit's own levels and columns."""
-        specs, dropped = ModelSpecs(lhs=self.response_spec, rhs=self.spec), set[int]()
-        sides = materializer(frame, self.context).get_model_matrix(specs, drop_rows=dropped)
+        specs = ModelSpecs(lhs=self.response_spec, rhs=self.spec)
+        factors = factors_of(self.response_spec.terms, self.spec.terms)
+        sides, dropped = _evaluate(specs, factors, frame, self.context)
         x, offset = self._split(_spread(sides.rhs, dropped))
         y, trials = _response(_spread(sides.lhs, dropped), self.response_spec, binary)
         return Table(x, y, offset, trials)
@@ -89,33 +123,50 @@ class Formula:
         return x[~self.is_offset], x[self.is_offset].sum(axis=0)
 
 
-_AVAILABLE = "__formulaic_variables_available__"
-
-
 def parse(
     text: str, columns: list[Any], scope: Mapping[str, Any]
 ) -> tuple[Any, list[Any], dict[str, Any]]:
     """Return a formula's terms, the columns that it may need, and what it names in ``scope``."""
     if text.count("~") != 1 or not text.split("~")[0].strip() or "|" in _unquoted(text):
         raise ValueError(f"A formula has the form 'y ~ x + C(group)', not {text!r}.")
+    if power := re.search(r"(?<![\w.`])([^\W\d]\w*)\s*(?:\^|\*\*)\s*(\d+)", _unquoted(text)):
+        raise ValueError(
+            f"In a formula, {power[0]} is only {power[1]} itself. For a power, write "
+            f"I({power[1]}**{power[2]})."
+        )
     used = mentioned(text, columns)
     words = set(_WORD.findall(text)) - set(columns) - set(TRANSFORMS)
-    context = {word: scope[word] for word in words - set(_FUNCTIONS) if word in scope}
+    context = {word: scope[word] for word in words - set(FUNCTIONS) if word in scope}
     with explained(columns):
         parsed = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
-    for term in (*parsed.lhs, *parsed.rhs):
-        for factor in term.factors:
-            for name in map(str, factor.required_variables):
-                if holds_dask(context.get(name.partition(".")[0])):
-                    raise DataError(
-                        f"The formula names {name!r}, a Dask collection outside the data. Make "
-                        "it a column of a Dask frame, and pass that as the data."
-                    )
+    for factor in factors_of(parsed.lhs, parsed.rhs):
+        for name in map(str, factor.required_variables):
+            if holds_dask(context.get(name.partition(".")[0])):
+                raise DataError(
+                    f"The formula names {name!r}, a Dask collection outside the data. Make it a "
+                    "column of a Dask frame, and pass that as the data."
+                )
     return parsed, used, context
 
 
-def materializer(frame: Any, context: dict[str, Any]) -> Any:
-    return PandasMaterializer(frame, context=_FUNCTIONS | context)
+def _evaluate(
+    spec: Any, factors: list[Any], frame: Any, context: dict[str, Any]
+) -> tuple[Any, set[int]]:
+    """Return formulaic's matrices, and the rows that it left out."""
+    dropped, maker = incomplete_rows(factors, frame), materializer(factors, frame, context)
+    return maker.get_model_matrix(spec, drop_rows=dropped, output="numpy"), dropped
+
+
+def _witnesses(
+    spec: Any, frame: Any, whole: Array, context: dict[str, Any]
+) -> tuple[Any, Array] | None:
+    code = any("(" in factor.expr for factor in factors_of(spec.terms))
+    # With the caller's own arrays among the terms, a part of the rows cannot be evaluated.
+    if not code or any(isinstance(v, Sized) and len(v) == len(frame) for v in context.values()):
+        return None
+    first = int(np.isfinite(whole).all(axis=0).argmax())
+    rows = slice(first, first + min(_WITNESSES, len(frame) // 2))
+    return frame.iloc[rows].reset_index(drop=True).copy(), whole[:, rows].copy()
 
 
 def _columns(data: Any) -> Mapping[Any, Any]:
@@ -131,50 +182,12 @@ def _unquoted(text: str) -> str:
     return re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"|\([^()]*\)|\{[^{}]*\}", "", text)
 
 
-def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:
-    """Return the columns that a formula may need."""
-    everything = re.search(r"(^|[\s~+(*:])\.($|[\s+\-)*:])", text)
-    return [
-        name
-        for name in columns
-        if everything or re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", text)
-    ]
-
-
 def _quoted(text: str, names: list[Any]) -> str:
     """Put backticks round names with dots, as R users write them, where they stand in a call."""
     for name in names:
         if "." in str(name):
             text = re.sub(rf"(?<![\w.`'\"]){re.escape(name)}(?![\w.`(])", f"`{name}`", text)
     return text
-
-
-def as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
-    converted = {}
-    for name in names:
-        column = columns[name]
-        if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
-            converted[name] = _without_unused(pd.Categorical(column))
-            continue
-        if isinstance(getattr(column, "dtype", None), pd.StringDtype):
-            converted[name] = pd.Categorical(column)
-            continue
-        array = as_array(column)
-        if array.dtype.kind in "mM":
-            raise DataError(f"Column {name!r} holds dates or durations. Convert it to numbers.")
-        with contextlib.suppress(DataError):
-            array = as_numbers(array)
-        converted[name] = pd.Categorical(array) if array.dtype.kind in "OUS" else array
-    lengths = {len(column) for column in (converted or columns).values() if column is not None}
-    if len(lengths) != 1:
-        raise DataError("The columns must all have the same length.")
-    return pd.DataFrame(converted, index=pd.RangeIndex(lengths.pop()), copy=False)
-
-
-def _without_unused(factor: Any) -> Any:
-    # Counting is far quicker than the sort in pandas' remove_unused_categories.
-    counts = np.bincount(factor.codes.astype(np.intp) + 1, minlength=len(factor.categories) + 1)
-    return factor if counts[1:].all() else factor.set_categories(factor.categories[counts[1:] > 0])
 
 
 def _check_levels(terms: Any, frame: Any) -> None:

@@ -99,7 +99,8 @@ def doubts(
 ) -> tuple[str, ...]:
     if response.link == "identity" and np.isin(probe.y, (0, 1)).all():
         return (
-            "The response is all 0s and 1s, which a normal model does not suit. Use family='binomial'.",
+            "The response is all 0s and 1s, which a normal model does not suit. Use "
+            "family='binomial'.",
         )
     if overdispersion > 1:
         way_out = "" if response.has_trials else " The negative_binomial family allows for that."

@@ -26,17 +26,19 @@ from steadyfit.results.display import (
     finite_or_none,
     interval,
     number,
+    outlier_remark,
     p_value,
     plural,
 )
 from steadyfit.results.fit import quietly
 from steadyfit.results.frames import to_frame
+from steadyfit.results.presentable import Presentable
 
 _OUTLIERS_SHOWN = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regression(Printable):
+class Regression(Printable, Presentable):
     """A fitted generalised linear model. Print it for a summary.
 
     Arrays with one entry a row keep the input's order, and hold NaN where a row was not used.
@@ -227,6 +229,11 @@ class Regression(Printable):
         return count, places.tolist()
 
     @property
+    def _counts_outliers(self) -> bool:
+        """Impossible rows never count, whatever the q."""
+        return self.q >= 1 and self._set_aside[0] > self.n - self._n_used
+
+    @property
     def contamination(self) -> float:
         """The estimated share of junk, including junk too near the bulk to be flagged."""
         return max(1 - self._n_used * self._fit.share / self.n, self._set_aside[0] / self.n)
@@ -323,12 +330,10 @@ class Regression(Printable):
         model = f"{self.family} regression ({self.link} link)"
         title = f"{model} on {plural(self.n, 'row')}{missing}{formula}"
         count, places = self._set_aside
-        shown = ", ".join(map(str, places)) + ", ..." * (count > len(places))
-        verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"
-        flagged = f"{verb}: {plural(count, 'outlier')} ({count / self.n:.1%}), at index {shown}."
+        which = f", at index {', '.join(map(str, places))}" + ", ..." * (count > len(places))
         remarks = [
             *(f"Dispersion: {name} = {number(value)}." for name, value in self.dispersion.items()),
-            flagged if count else "No outliers.",
+            outlier_remark(count, self.n, which, 0.0, counted=self._counts_outliers),
             f"Method: {self.method.describe(self.q)}.",
             *(f"Note: {note}" for note in self.notes),
         ]

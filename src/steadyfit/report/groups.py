@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyfit.data.groups import Groups
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
 from steadyfit.plots.many import group_name, group_parameters
@@ -27,7 +28,9 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
     outliers = ""
     if fitted.any():
         n = int(fits.n[fitted].sum())
-        outliers = wording.outliers(count, n, "value", np.nan if isinstance(q, str) else q)
+        outliers = wording.outliers(
+            count, n, "value", 0.0, counted=not isinstance(q, str) and q >= 1
+        )
     if count > 1:
         outliers += f" They are in {plural(int(np.count_nonzero(fits.n_outliers)), 'group')}."
     method = "minimum Hellinger distance" if "q" not in fits.tuning else "maximum Lq-likelihood"
@@ -39,7 +42,7 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
             *([plots_section(panels(fits))] if fitted.any() else []),
             _table(fits),
             *_quantiles(fits, setting),
-            *(_flagged(fits, setting) if count else []),
+            *(_flagged(fits, setting) if count and isinstance(fits._groups, Groups) else []),
             wording.method(f"{method}, each group on its own", int(fits.n_missing.sum())),
         ],
     )

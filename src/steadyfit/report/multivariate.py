@@ -40,7 +40,7 @@ def of_table(fit: MultivariateFit, setting: Setting) -> Page:
     return Page(
         "A multivariate normal fit",
         [
-            wording.outliers(fit._flags[1], fit.n, "row", fit.q, fit.contamination),
+            wording.outliers(fit._flags[1], fit.n, "row", fit.contamination, counted=fit.q >= 1),
             f"Rows were judged on {plural(len(fit.columns), 'column')} together. {strongest}",
         ],
         fit.notes,

@@ -26,7 +26,9 @@ _EFFECTS = {
 def of_regression(fit: Regression, setting: Setting) -> Page:
     formula, summary = fit._recipe.description, fit.summary()
     response = setting.variable or formula.partition("~")[0].strip() or None
-    outliers = wording.outliers(fit._set_aside[0], fit.n, "row", fit.q, fit.contamination)
+    outliers = wording.outliers(
+        fit._set_aside[0], fit.n, "row", fit.contamination, counted=fit._counts_outliers
+    )
     plain = "" if fit.q == 1 else wording.plain_fit(fit.params, fit.se, fit.mle)
     spread = [f"The {name} is {number(value)}." for name, value in fit.dispersion.items()]
     model = f"The model is {fit.family}, with the {fit.link} link{formula and ': ' + formula}."

@@ -90,7 +90,9 @@ def _estimates(fit: Fit) -> str:
 
 
 def _outliers(fit: Fit) -> str:
-    found = wording.outliers(fit._set_aside[0], fit.n, "value", fit.q, fit.contamination)
+    found = wording.outliers(
+        fit._set_aside[0], fit.n, "value", fit.contamination, counted=fit._counts_outliers
+    )
     return found if fit.q == 1 else f"{found} {wording.plain_fit(fit.params, fit.se, fit.mle)}"
 
 

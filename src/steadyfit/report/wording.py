@@ -7,7 +7,7 @@ from typing import Any
 from steadyfit.engine.flags import FALSE_DISCOVERY_RATE
 from steadyfit.plots.extremes import Extremes
 from steadyfit.report.page import Grid, Section, Setting
-from steadyfit.results.display import number, plural
+from steadyfit.results.display import hidden_junk, number, plural
 
 ROWS_SHOWN = 50
 HOW_TO_READ = (
@@ -39,15 +39,13 @@ def weight(value: float) -> str:
     return "<0.001" if 0 < value < 0.001 else f"{value:.3f}" if value else "0"
 
 
-def outliers(count: int, n: int, noun: str, q: float, contamination: float = 0.0) -> str:
+def outliers(count: int, n: int, noun: str, contamination: float, *, counted: bool) -> str:
     """Say how many rows were flagged, and what became of them."""
-    unflagged, more = contamination - count / n, ""
-    if unflagged > 0.02 and unflagged * n > 2:
-        more = f" About {unflagged:.0%} of the {noun}s look like junk too near the rest to flag."
+    more = hidden_junk(count, n, contamination)
     if count == 0:
         return f"None of the {plural(n, noun)} stands out as an outlier.{more}"
     kind, was = ("is an outlier", "was") if count == 1 else ("are outliers", "were")
-    fate = f"{was} set aside" if not q >= 1 else f"{was} still counted in full, as q is {q:g}"
+    fate = f"{was} still counted in full at this q" if counted else f"{was} set aside"
     return f"{count:,} of the {plural(n, noun)} ({percent(count / n)}) {kind} and {fate}.{more}"
 
 

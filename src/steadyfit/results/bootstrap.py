@@ -1,5 +1,7 @@
 """The result of a bootstrap."""
 
+import numbers
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from steadyfit.engine.bootstrap import bca_interval
 from steadyfit.engine.inference import check_level
+from steadyfit.errors import FitError, FitWarning
 from steadyfit.numerics import Array
 from steadyfit.results.display import Printable, Summary, interval, number, plural
 
@@ -56,3 +59,21 @@ class Bootstrap(Printable):
         failed = [f"{plural(self.n_failed, 'more resample')} had no fit."] if self.n_failed else []
         header = ["", "estimate", "std. error", "95% interval"]
         return Summary(f"Bootstrap of {plural(count, 'resample')}", header, rows, failed)
+
+
+def check_replicates(replicates: object, most: int, fewest: int = 2) -> None:
+    if not (isinstance(replicates, numbers.Integral) and fewest <= int(replicates) <= most):
+        raise ValueError(
+            f"replicates must be a whole number from {fewest} to {most:,}, not {replicates!r}."
+        )
+
+
+def count_failures(fitted: int, replicates: int) -> int:
+    """Return how many resamples had no fit; warn, or raise, if they are too many."""
+    failed = int(replicates - fitted)
+    message = f"{failed:,} of {replicates:,} resamples could not be fitted"
+    if fitted < 2:
+        raise FitError(f"{message}. Use conf_int(), or a q nearer 1.")
+    if failed > 0.02 * replicates:
+        warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, stacklevel=4)
+    return failed

@@ -110,6 +110,24 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def hidden_junk(count: int, n: int, contamination: float) -> str:
+    """Return a sentence to append if clearly more of n rows are junk than the ``count`` flagged."""
+    unflagged = contamination - count / n
+    if unflagged > 0.02 and unflagged * n > 2:
+        return f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
+    return ""
+
+
+def outlier_remark(count: int, n: int, which: str, contamination: float, *, counted: bool) -> str:
+    """Say how many of n rows are outliers, and ``which``; and whether more junk hides."""
+    more = hidden_junk(count, n, contamination)
+    if count == 0:
+        return f"No outliers.{more}"
+    verb = "Flagged, but still counted at this q" if counted else "Set aside"
+    stop = "" if which.endswith("...") else "."
+    return f"{verb}: {plural(count, 'outlier')} ({count / n:.1%}){which}{stop}{more}"
+
+
 def finite_or_none(value: float) -> float | None:
     """JSON has no NaN or infinity."""
     return float(value) if math.isfinite(value) else None

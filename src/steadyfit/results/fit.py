@@ -2,9 +2,7 @@
 
 import functools
 import math
-import numbers
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,15 +18,22 @@ from steadyfit.engine.hellinger.estimator import HellingerEstimator, distance_of
 from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.screening import estimate_all
-from steadyfit.errors import FitError, FitWarning
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
 from steadyfit.results import derived
-from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
 from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
-from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, plural
+from steadyfit.results.display import (
+    Printable,
+    Summary,
+    finite_or_none,
+    interval,
+    number,
+    outlier_remark,
+    plural,
+)
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.presentable import Presentable
 from steadyfit.results.weights import fitted_median, row_flags, row_weights
@@ -222,21 +227,12 @@ class Fit(Printable, Presentable):
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
         """Refit resamples of the rows, at this fit's q. ``rng`` is a seed or a generator."""
-        limit = bootstrap.MAX_REPLICATES
-        if not (isinstance(replicates, numbers.Integral) and 2 <= replicates <= limit):
-            raise ValueError(
-                f"replicates must be a whole number from 2 to {limit:,}, not {replicates!r}."
-            )
+        check_replicates(replicates, bootstrap.MAX_REPLICATES)
         model, batch, source = self._model, self._data.batch, (self._data, self._fit)
         generator, threads = np.random.default_rng(rng), thread_count(n_jobs)
         theta = bootstrap.resample_fits(self._estimator, *source, replicates, generator, threads)
         fitted = np.isfinite(theta).all(axis=0)
-        failed = int(replicates - fitted.sum())
-        message = f"{failed:,} of {replicates:,} resamples could not be fitted"
-        if fitted.sum() < 2:
-            raise FitError(f"{message}. Use conf_int(), or a q nearer 1.")
-        if failed > 0.02 * replicates:
-            warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, 3)
+        failed = count_failures(int(fitted.sum()), replicates)
         influence = self._estimator.influence(batch.values[0], *source)
         speeds = bootstrap.acceleration(influence, batch.weights[0]).tolist()
         free = [name for name in self.params if name not in model.fixed]
@@ -319,19 +315,19 @@ class Fit(Printable, Presentable):
 
     def _describe_outliers(self) -> str:
         count, values = self._set_aside
-        unflagged = self.contamination - count / self.n
-        more = ""
-        if unflagged > 0.02 and unflagged * self.n > 2:
-            more = f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
-        if count == 0:
-            return f"No outliers.{more}"
         # Large offsets need more digits to show how a value differs from the bulk.
         low, high = self._model.family.support.from_working(self._data.batch.quantiles[0, [10, 30]])
         digits = 12 if abs(high) > 1000 * (high - low) else 7
         shown = ", ".join(f"{value:.{digits}g}" for value in values)
-        rest = ", ..." if count > _OUTLIERS_SHOWN else ""
-        verb = "Flagged, but still counted at this q" if self.q >= 1 else "Set aside"
-        return f"{verb}: {plural(count, 'outlier')} ({count / self.n:.1%}): {shown}{rest}.{more}"
+        which = f": {shown}" + ", ..." * (count > _OUTLIERS_SHOWN)
+        return outlier_remark(
+            count, self.n, which, self.contamination, counted=self._counts_outliers
+        )
+
+    @property
+    def _counts_outliers(self) -> bool:
+        """Impossible values never count, whatever the q."""
+        return self.q >= 1 and self._set_aside[0] > self._data.n_outside[0]
 
 
 def _named(model: Model, column: Array) -> dict[str, float]:

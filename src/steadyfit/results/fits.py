@@ -17,6 +17,7 @@ from steadyfit.numerics.threads import ordered_map
 from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural, rough
 from steadyfit.results.fit import Fit, quietly
 from steadyfit.results.frames import to_frame
+from steadyfit.results.presentable import Presentable
 from steadyfit.results.problems import doubt, raise_if_failed
 from steadyfit.results.weights import fitted_median, row_flags, row_weights
 
@@ -26,7 +27,7 @@ GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits(Printable):
+class Fits(Printable, Presentable):
     """One family fitted to many samples. Arrays have one entry a group; ``fits[key]`` is a `Fit`.
 
     Attributes

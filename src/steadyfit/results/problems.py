@@ -152,7 +152,7 @@ def _tie(estimator: Estimator, data: Prepared) -> tuple[str, int]:
         rows, probe = data.exact.rows, data.exact.rows.probe()
         usable = np.isfinite(data.exact.support.to_working(probe))
         mode = Batch.of(probe[None], usable[None] * 1.0).largest_tie()[0][0]
-        return f"{mode:.12g}", rows.where(functools.partial(np.equal, mode), 0)[0]
+        return f"{mode:.12g}", rows.find(functools.partial(np.equal, mode), 0).total
     if spans is not None and (closed := spans.counts * ~spans.is_open).any():
         batch = Batch.of(middle(spans.low, spans.high), closed)
     value, count = batch.largest_tie()

@@ -1,0 +1,88 @@
+"""Formulas on columns as users have them, against the same model written out by hand."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+import steadyfit as sf
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(4)
+    x = rng.integers(-100, 100, 200).astype(float)
+    return pd.DataFrame({"x": x, "y": 1 + 0.01 * x**2 + (x > 0) + rng.normal(size=200)})
+
+
+def coefficients(model):
+    return list(model.params.values())
+
+
+@pytest.mark.parametrize(("kind", "unit"), [("int8", 1), ("int32", 1000), ("int64", 10**9)])
+def test_powers_of_integers_do_not_wrap_round(frame, kind, unit):
+    x = frame.x * unit
+    model = sf.regress("y ~ I(x**2)", frame.assign(x=x.astype(kind)))
+    assert coefficients(model) == approx(coefficients(sf.regress(frame.y, x**2)), rel=1e-6)
+
+
+def test_integer_levels_keep_their_names(frame):
+    model = sf.regress("y ~ I(x**2) + C(g)", frame.assign(g=np.arange(200, dtype="uint8") % 2))
+    assert "C(g)[T.1]" in model.params
+
+
+@pytest.mark.parametrize("term", ["I(x > 0)", "scale(x)", "center(x)", "C(x > 0)", "abs(x)"])
+def test_a_transform_neither_hides_nor_spreads_a_missing_value(frame, term):
+    frame.loc[[3, 50], "x"] = np.nan
+    model, complete = (
+        sf.regress(f"y ~ {term}", f, method=sf.MLq(1)) for f in (frame, frame.dropna())
+    )
+    assert model.n_missing == 2 and model.params == approx(complete.params)
+    assert np.isnan(model.predict({"x": [1.0, np.nan]})).tolist() == [False, True]
+
+
+def test_a_term_may_fill_in_missing_values(frame):
+    frame.loc[3, "x"] = np.nan
+    assert sf.regress("y ~ I(x.fillna(0)**2)", frame).n_missing == 0
+
+
+@pytest.mark.parametrize("term", ["center(x)", "scale(x)", "poly(x, 2)", "bs(x, df=4)", "I(x**2)"])
+def test_predictions_do_not_depend_on_the_other_new_rows(frame, term):
+    model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
+    assert model.predict({"x": frame.x[7]}) == approx(model.fitted[[7]])
+
+
+@pytest.mark.parametrize("term", ["I(x - x.mean())", "I(x / np.std(x))", "I(x.rank())"])
+def test_a_term_that_would_change_its_meaning_is_not_predicted(frame, term):
+    model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
+    with pytest.raises(sf.DataError, match="depends on the other rows"):
+        model.predict(frame.head())
+
+
+@pytest.mark.parametrize("power", ["x^2", "x ** 2"])
+def test_a_bare_power_is_not_silently_dropped(frame, power):
+    with pytest.raises(ValueError, match=r"write I\(x\*\*2\)"):
+        sf.regress(f"y ~ x + {power}", frame)
+
+
+def test_a_lazy_frame(frame):
+    model = sf.regress("y ~ I(x**2)", pl.from_pandas(frame).lazy())
+    assert model.params == sf.regress("y ~ I(x**2)", frame).params
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, b: sf.regress(a, b.to_frame()),
+        lambda a, b: sf.regress("a ~ b", {"a": a, "b": b}),
+        lambda a, b: sf.fit({"a": a, "b": b}, "multivariate_normal"),
+        lambda a, b: sf.fit_many(a, "normal", by=b > 0),
+        lambda a, b: sf.fit(a, "normal", counts=b.abs()),
+        lambda a, b: sf.Intervals.right_censored(a, b > 0),
+        lambda a, b: sf.location_test(a, b, paired=True),
+    ],
+)
+def test_pandas_inputs_in_different_orders_are_refused(frame, call):
+    with pytest.raises(sf.DataError, match="different orders"):
+        call(frame.y, frame.x.sort_values())
