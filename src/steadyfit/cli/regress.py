@@ -116,7 +116,8 @@ def _in_formula(column: str) -> str:
 
 def _variables(formula: str, table: "Table") -> list[str]:
     """Return the columns of the model, the response first. Refuse dates that are not in C()."""
-    from steadyfit.regression.evaluation import mentioned, parse
+    from steadyfit.regression.evaluation import mentioned
+    from steadyfit.regression.formula import parse
 
     parsed, used, _ = parse(formula, list(table.columns), {})
     found: list[str] = []
