@@ -17,7 +17,7 @@ from steadyfit.numerics.special import scipy_special
 _BINS_PER_FOLD, _BINS = 512, 512 * 40
 # A real tail holds this share of the rows, and this much of it lies in the first ring of squared
 # distances beyond the bulk.
-_NOTABLE_TAIL, _ON_THE_EDGE, _RING = 0.08, 0.13, 1.5
+_NOTABLE_TAIL, _ON_THE_EDGE, _RING = 0.08, 0.16, 1.5
 
 
 def model_variances(power: Real, d: int) -> tuple[Real, Real, Real]:
@@ -77,10 +77,10 @@ def distance_quantile(tail: float, d: int, rows: float) -> float:
 def sets_tail_aside(probe: Array, normal: Normal) -> bool:
     """Return whether many rows lie beyond the bulk, and thin out from its edge without a gap."""
     edge = distance_quantile(1e-3, probe.shape[1], len(probe))
-    rings = edge * np.array([1 / _RING, 1, _RING])
-    inner, beyond, far = (normal.whiten(probe)[1] > rings[:, None]).sum(axis=1)
-    many = beyond > max(_NOTABLE_TAIL * len(probe), 8)
-    return bool(many and inner - beyond > 0.8 * (beyond - far) > _ON_THE_EDGE * beyond)
+    beyond = (normal.whiten(probe)[1] > edge * _RING ** np.arange(-1, 3)[:, None]).sum(axis=1)
+    inner, first, second = -np.diff(beyond)
+    many = beyond[1] > max(_NOTABLE_TAIL * len(probe), 8)
+    return bool(many and first > _ON_THE_EDGE * beyond[1] and inner > 0.8 * first > 0.6 * second)
 
 
 def cutoff(table: Table, n: float, power: float, fit: Point) -> tuple[float, int]:
