@@ -111,3 +111,34 @@ def test_a_grouped_column():
 def test_too_many_groups_are_refused():
     with pytest.raises(sf.DataError, match="the limit is 10,000,000"):
         sf.fit_many(np.broadcast_to(np.int8(1), (10_000_001, 1)), "normal")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        list,
+        pd.Series,
+        pl.Series,
+        lambda x: pd.Series(x, dtype="string"),
+        lambda x: pd.Series(x, dtype=pd.CategoricalDtype(["z", "c", "b", "a"])),
+        lambda x: pl.Series(x, dtype=pl.Categorical),
+        lambda x: pl.Series(x, dtype=pl.Enum(["z", "c", "b", "a"])),
+    ],
+)
+def test_text_labels_of_any_kind_with_missing_ones(column):
+    names = ["a", "b", "c", None]
+    codes = np.random.default_rng(0).integers(4, size=len(VALUES))
+    labels, half = column([names[code] for code in codes]), np.arange(len(VALUES)) % 2
+    fits = sf.fit_many(VALUES, "normal", by=labels, method=sf.MLq(1))
+    assert list(fits) == names
+    assert fits.params["mean"] == approx([VALUES[codes == code].mean() for code in range(4)])
+    pairs = sf.fit_many(VALUES, "normal", by=[labels, half], method=sf.MLq(1))
+    assert list(pairs) == [(name, side) for name in names for side in (0, 1)]
+    assert pairs[None, 1].params["mean"] == approx(VALUES[(codes == 3) & (half == 1)].mean())
+
+
+@pytest.mark.parametrize("keys", [np.int8([-128, 0, 127]), np.int64([-(2**63), 5, 2**63 - 1])])
+def test_integer_labels_at_the_ends_of_their_range(keys):
+    fits = sf.fit_many(VALUES, "normal", by=np.resize(keys[::-1], len(VALUES)), method=sf.MLq(1))
+    assert fits.keys.tolist() == keys.tolist()
+    assert fits.params["mean"] == approx([VALUES[start::3].mean() for start in (2, 1, 0)])

@@ -397,3 +397,11 @@ def test_a_wrong_model_is_not_passed_off_as_junk():
         sf.regress(np.exp(x / 2) + G(1).normal(size=1000), x)
     with pytest.warns(sf.FitWarning, match="binomial"):
         sf.regress(G(2).random(1000) < 0.1 * x, x)
+
+
+def test_a_sample_of_very_many_rows_keeps_its_size():
+    from steadyfit.families.support import REAL
+    from steadyfit.regression.design import Block, InMemory, Table
+
+    block = Block.of(Table(np.ones((1, 10**6)), np.zeros(10**6)), REAL)
+    assert InMemory(block, before=10**10).sample(lambda _: 2e-5).size == approx(20, abs=3)

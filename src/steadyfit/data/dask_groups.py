@@ -11,7 +11,8 @@ import numpy as np
 from steadyfit.data.columns import as_column, is_dask, lazy_columns
 from steadyfit.data.dask_parts import Named, Parts, Result, check_collection, is_frame
 from steadyfit.data.dask_rows import dask_rows, one_column
-from steadyfit.data.groups import Groups, as_groups, factorise, split_columns
+from steadyfit.data.groups import Groups, as_groups, split_columns
+from steadyfit.data.labels import factorise
 from steadyfit.data.recorded import Sample, as_sample
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array

@@ -1,6 +1,5 @@
 """Many samples of any lengths, and their cutting into batches of similar length."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.columns import (
-    as_array,
     as_column,
     as_numbers,
     frame_columns,
     is_dask,
-    refuse_shuffled,
 )
+from steadyfit.data.labels import group_order, object_array, read_labels
 from steadyfit.data.record import Record, as_record, checked_resolution
 from steadyfit.data.recorded import Sample, prepare_record
 from steadyfit.data.rounding import Notice
@@ -33,7 +31,6 @@ from steadyfit.numerics.threads import slices
 _CHUNK_VALUES = 2**17
 _CHUNK_GROUPS = 2048
 MAX_GROUPS = 10_000_000
-_LABEL_COLUMNS_CHECKED = 8
 
 
 @dataclass(frozen=True)
@@ -129,14 +126,9 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
         data, by = _split_by_name(data, by)
         if type(data).__name__ == "CensoredData":
             raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
-        refuse_shuffled(
-            data, *(by[:_LABEL_COLUMNS_CHECKED] if isinstance(by, list | tuple) else [by])
-        )
         record = as_record(data, counts)
-        keys, codes = factorise(_labels(by, len(record.values)))
-        in_order = bool((codes[1:] >= codes[:-1]).all())
-        order = None if in_order else np.argsort(codes, kind="stable")
-        return _groups(record, keys, np.bincount(codes), order, record.values.shape)
+        keys, codes = read_labels(by, data, len(record.values))
+        return _groups(record, keys, np.bincount(codes), group_order(codes), record.values.shape)
     named = data if isinstance(data, Mapping) else frame_columns(data)
     if named is not None or (isinstance(data, Sequence) and _is_ragged(data)):
         if counts is not None:
@@ -213,6 +205,7 @@ def _groups(
             "labels name groups and not rows, or fit the groups in parts."
         )
     values = Guarded(record.values)
+    values.watch(slice(0, record.values.size))
     return Groups(
         values,
         record._replace(values=values.array),
@@ -222,46 +215,3 @@ def _groups(
         order,
         shape,
     )
-
-
-def _labels(by: Any, length: int) -> Array:
-    columns = frame_columns(by)
-    several = isinstance(by, list | tuple) and 0 < len(by) != length
-    if several and all(np.ndim(part) == 1 and len(part) == length for part in by):
-        columns = dict(enumerate(by))
-    if columns is None:
-        labels = as_array(by)
-    else:
-        parts = [as_array(column).tolist() for column in columns.values()]
-        labels = object_array(parts[0] if len(parts) == 1 else list(zip(*parts, strict=True)))
-    if labels.ndim == 2:
-        labels = object_array(list(map(tuple, labels.tolist())))
-    if labels.shape != (length,):
-        raise DataError(
-            f"by has {labels.size} labels for {length} values. Give one label for each value."
-        )
-    return labels
-
-
-def factorise(labels: Array) -> tuple[Array, Array]:
-    """Return the distinct labels in order, missing last, and each row's place among them."""
-    if labels.dtype != object:
-        # Rows of one group often stand together, and then only the first needs sorting.
-        first = np.flatnonzero(np.r_[labels.size > 0, labels[1:] != labels[:-1]])
-        keys, codes = np.unique(labels[first], return_inverse=True)
-        return keys, np.repeat(codes, np.diff(first, append=len(labels)))
-    items = labels.tolist()
-    distinct = list(dict.fromkeys(items))
-    missing = [key for key in distinct if key is None or key != key]
-    known = [key for key in distinct if not (key is None or key != key)]
-    try:
-        known.sort()
-    except TypeError:
-        known.sort(key=repr)
-    places = dict(zip(known, itertools.count())) | dict.fromkeys(missing, len(known))
-    codes = np.fromiter(map(places.__getitem__, items), dtype=np.intp, count=len(items))
-    return object_array(known + [None] * bool(missing)), codes
-
-
-def object_array(items: list[Any]) -> Array:
-    return np.fromiter(items, dtype=object, count=len(items))

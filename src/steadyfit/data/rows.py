@@ -12,7 +12,7 @@ from steadyfit.data.record import Record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.selection import exact_quantiles, interpolate
-from steadyfit.numerics.threads import in_order, ordered_map, slices
+from steadyfit.numerics.threads import in_order, slices
 
 Result = TypeVar("Result")
 
@@ -117,17 +117,24 @@ class Guarded:
     change to it is an error and not a wrong answer.
     """
 
-    def __init__(self, values: Array, threads: int = 1, *, owned: bool = False) -> None:
+    def __init__(self, values: Array, *, owned: bool = False) -> None:
         small = values.size <= COPY_UP_TO or values.itemsize > 8
         self.array = values.copy() if small and not owned else values
-        blocks = range(0 if small or owned else -(-len(values) // _BLOCK))
-        self._fingerprints = ordered_map(self._fingerprint, blocks, threads) if blocks else []
+        self._shared = not (small or owned)
+        self._fingerprints: dict[int, tuple[int, bytes]] = {}
+
+    def watch(self, rows: slice) -> None:
+        """Fingerprint these rows if that is still to do. That is cheap while they are in cache."""
+        if self._shared:
+            for block in range(rows.start // _BLOCK, -(-rows.stop // _BLOCK)):
+                if block not in self._fingerprints:
+                    self._fingerprints[block] = self._fingerprint(block)
 
     def check(self, rows: Array | None = None) -> None:
         """Raise a ``DataError`` if these rows, by default all, may have changed."""
         if not self._fingerprints:
             return
-        blocks = range(len(self._fingerprints)) if rows is None else np.unique(rows // _BLOCK)
+        blocks = list(self._fingerprints) if rows is None else np.unique(rows // _BLOCK).tolist()
         if any(self._fingerprint(block) != self._fingerprints[block] for block in blocks):
             raise DataError(
                 "The input was changed after the fit. Inputs this large are not copied, so read "
@@ -144,7 +151,7 @@ class ArrayRows(Rows):
     """A sample in memory."""
 
     def __init__(self, values: Array, threads: int = 1, *, owned: bool = False) -> None:
-        self._values, self._threads = Guarded(values, threads, owned=owned), threads
+        self._values, self._threads = Guarded(values, owned=owned), threads
 
     def __len__(self) -> int:
         return len(self._values.array)
@@ -155,12 +162,16 @@ class ArrayRows(Rows):
 
     def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
         values = self._values.array
-        pieces = slices(len(values), PIECE) or [slice(0, 0)]
-        return in_order(
-            lambda piece: function(values[piece].astype(float, copy=False)), pieces, self._threads
-        )
+
+        def visit(piece: slice) -> Result:
+            result = function(values[piece].astype(float, copy=False))
+            self._values.watch(piece)
+            return result
+
+        return in_order(visit, slices(len(values), PIECE) or [slice(0, 0)], self._threads)
 
     def collect(self) -> Array:
+        self._values.watch(slice(0, len(self)))
         return self._values.array.astype(float, copy=False)
 
     def check_unchanged(self) -> None:
@@ -193,10 +204,10 @@ def thin(samples: list[tuple[int, Array]]) -> Array:
 
 
 class RecordedRows(ArrayRows):
-    """Rows that have counts, or are intervals."""
+    """Rows that have counts, or are intervals. The record must be a copy of the user's."""
 
     def __init__(self, record: Record, threads: int = 1) -> None:
-        super().__init__(record.values, threads)
+        super().__init__(record.values, threads, owned=True)
         self.record = record
 
     def nearest(self, centre: float) -> Rows:

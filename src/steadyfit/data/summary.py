@@ -140,6 +140,15 @@ def _kernel() -> Callable[..., None]:
             block = values[start : start + _KERNEL_BLOCK]
             for row in range(block.size):
                 slots[row], offsets[row] = _locate(block[row], centre, scale, scale_bits)
+            if slots[0] == slots[block.size - 1]:
+                # In sorted data, each addition to the one slot would wait for the last.
+                same, first, second = 0, 0.0, 0.0
+                for row in range(block.size):
+                    same += slots[row] == slots[0]
+                    first, second = first + offsets[row], second + offsets[row] ** 2
+                if same == block.size:
+                    vectorised.add_to_row(table, slots[0], (float(same), first, second, 0.0))
+                    continue
             for row in range(block.size):
                 offset = offsets[row]
                 vectorised.add_to_row(table, slots[row], (1.0, offset, offset * offset, 0.0))

@@ -19,11 +19,11 @@ from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import is_thin
-from steadyfit.numerics.threads import ordered_map, slices
+from steadyfit.numerics.threads import in_order, ordered_map, slices
 
 MAX_COLUMNS = 200
-# A block and its temporaries stay in the processor's cache.
-_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 2**16, 2048
+# A block and its temporaries stay in cache, yet are long enough for threads to share the GIL.
+_BLOCK_CELLS, _LEAST_BLOCK_ROWS = 2**18, 2048
 _THREADS_FROM = 2**21
 _PROBE_ROWS, _PROBE_ROWS_PER_COLUMN = 3000, 40
 
@@ -106,10 +106,14 @@ class ArrayTable(Table):
         """Return rows at even steps from central to remote; order and units play no part."""
         counts = self.each(occurrences)
         rows = np.flatnonzero(counts)
-        weights, key = None if self._counts is None else counts[rows], np.zeros(len(rows))
-        for index in range(self.width):
-            column = self._values[:, index][rows].astype(float, copy=False)
-            key += remoteness(index, column, *centre_and_scale(column, weights))
+        weights = None if self._counts is None else counts[rows]
+        complete = slice(None) if len(rows) == len(counts) else rows
+
+        def part(index: int) -> Array:
+            column = self._values[complete, index].astype(float, copy=False)
+            return remoteness(index, column, *centre_and_scale(column, weights))
+
+        key = sum(in_order(part, range(self.width), self._threads), np.zeros(len(rows)))
         rows = rows[np.argsort(key)]
         ends = np.cumsum(counts[rows])
         chosen = np.searchsorted(ends, self.probe_ranks(int(ends[-1])), "right")

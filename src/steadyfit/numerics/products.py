@@ -7,11 +7,12 @@ made a fit fifty times slower.
 import numpy as np
 
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import slices
 
 # OpenBLAS shares out any product of more multiplications than this.
 _SERIAL = 2**18
 _LEAST_PIECE = 64
+# NumPy holds the GIL through a product with fewer results than this, however long it takes.
+_FREES_THE_GIL = 512
 
 
 def is_thin(rows: int, columns: int) -> bool:
@@ -23,9 +24,10 @@ def transform(matrix: Array, points: Array) -> Array:
     """Return ``matrix @ points``, for many points."""
     if matrix.size * points.shape[1] <= _SERIAL or not is_thin(*matrix.shape):
         return matrix @ points
-    result = np.empty((len(matrix), points.shape[1]))
-    for piece in slices(points.shape[1], _SERIAL // matrix.size):
-        np.matmul(matrix, points[:, piece], out=result[:, piece])
+    result, step = np.empty((len(matrix), points.shape[1])), _SERIAL // matrix.size
+    (pieces, rest), (targets, last) = _stacked(points, step), _stacked(result, step)
+    np.matmul(matrix, pieces, out=targets)
+    np.matmul(matrix, rest, out=last)
     return result
 
 
@@ -33,7 +35,13 @@ def cross(left: Array, right: Array) -> Array:
     """Return ``left @ right.T``, for long rows."""
     if len(left) * right.size <= _SERIAL or not is_thin(len(left), len(right)):
         return left @ right.T
-    result = np.zeros((len(left), len(right)))
-    for piece in slices(left.shape[1], _SERIAL // result.size):
-        result += left[:, piece] @ right[:, piece].T
-    return result
+    cells = len(left) * len(right)
+    step = max(min(_SERIAL // cells, left.shape[1] * cells // _FREES_THE_GIL), _LEAST_PIECE)
+    (lefts, left), (rights, right) = _stacked(left, step), _stacked(right, step)
+    return (lefts @ rights.mT).sum(axis=0) + left @ right.T
+
+
+def _stacked(rows: Array, step: int) -> tuple[Array, Array]:
+    """Return views of the whole pieces, which one call without the GIL can take, and the rest."""
+    whole = rows.shape[1] // step * step
+    return rows[:, :whole].reshape(len(rows), -1, step).swapaxes(0, 1), rows[:, whole:]

@@ -100,11 +100,7 @@ def _by_leverage(basis: Basis, frame: Frame, n: int, rate: float, block: Block) 
 
 
 def _block_triangle(frame: Frame, block: Block) -> Array:
-    # Many short decompositions stay in cache, and on this thread.
-    width, step = len(block.x), max(_QR_CELLS // len(block.x), 8 * len(block.x))
-    rows = np.zeros((width, step * -(-block.size // step)))
-    np.multiply(block.x, frame.shrinkage(block.x), out=rows[:, : block.size])
-    return _triangle(_triangle(rows.T.reshape(-1, step, width)).reshape(-1, width))
+    return _triangle((block.x * frame.shrinkage(block.x)).T)
 
 
 def _merged(triangles: list[Array]) -> Array:
@@ -112,6 +108,13 @@ def _merged(triangles: list[Array]) -> Array:
 
 
 def _triangle(rows: Array) -> Array:
+    # Many short decompositions stay in cache, and leave BLAS's own threads asleep.
+    width = rows.shape[1]
+    step = max(_QR_CELLS // width, 8 * width)
+    while len(rows) > step:
+        whole = len(rows) // step * step
+        triangles = np.asarray(np.linalg.qr(rows[:whole].reshape(-1, step, width), mode="r"))
+        rows = np.vstack((triangles.reshape(-1, width), rows[whole:]))
     return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) else rows
 
 

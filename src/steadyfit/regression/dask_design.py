@@ -11,7 +11,7 @@ from steadyfit.errors import DataError
 from steadyfit.families.support import REAL
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import slices
-from steadyfit.regression.design import PIECE, Block, Design, InMemory, Result, Table, join, thin
+from steadyfit.regression.design import Block, Design, InMemory, Result, Table, join
 
 # A partition is read this many predictor values at a time, since factors make it far wider.
 _CELLS = 2**22
@@ -22,7 +22,7 @@ class DaskDesign(Design):
 
     def __init__(self, parts: Parts, read: Callable[..., Block], width: int) -> None:
         self._parts, self._width = parts, width
-        self._blocks = functools.partial(_blocks, read, max(_CELLS // max(width, 1), PIECE))
+        self._blocks = functools.partial(_blocks, read, _CELLS // max(width, 1))
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
         return self.fold(functools.partial(_listed, function), joined)
@@ -82,8 +82,7 @@ def _sample(
 ) -> list[Block]:
     taken = []
     for block in blocks(*parts):
-        for rows in slices(block.size, PIECE):
-            taken.append(thin(chance, block.take(rows), before + rows.start))
+        taken.append(InMemory(block, before=before).sample(chance))
         before += block.size
     return _merge_any(join, [taken])
 

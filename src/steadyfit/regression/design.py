@@ -16,7 +16,9 @@ Result = TypeVar("Result")
 MAX_COLUMNS = 1000
 # Squares of larger predictors would overflow.
 _LARGEST = 1e100
-PIECE = 2**14
+# NumPy calls on fewer values are so short that threads spend their time passing the GIL round.
+_PIECE_CELLS, _LEAST_PIECE, _LONGEST_PIECE = 2**20, 2**12, 2**15
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 USED, MISSING, IMPOSSIBLE = range(3)
 
 
@@ -88,32 +90,39 @@ class Design(ABC):
         """Return one result per row."""
         return np.concatenate(self.map(function))
 
+    @abstractmethod
     def sample(self, chance: Callable[[Block], Array | float]) -> Block:
         """Return usable rows from all over, each taken with its chance."""
-        return self.fold(functools.partial(thin, chance), join)
 
 
 def join(blocks: list[Block]) -> Block:
     return Block(*[np.concatenate(fields, axis=-1) for fields in zip(*blocks, strict=True)])
 
 
-def thin(chance: Callable[[Block], Array | float], block: Block, before: int = 0) -> Block:
-    """Take usable rows by their places among all; ``before`` rows precede this block."""
-    # Multiples of the golden ratio are evenly spread, yet in step with no pattern in the rows.
-    draws = (np.arange(before, before + block.size) % PIECE + 1) * 0.6180339887498949
-    return block.take((draws - np.floor(draws) < chance(block)) & (block.kind == USED))
-
-
 class InMemory(Design):
-    def __init__(self, block: Block, threads: int = 1) -> None:
-        self.block, self._threads = block, threads
+    """``before`` rows of the same regression precede this block."""
+
+    def __init__(self, block: Block, threads: int = 1, before: int = 0) -> None:
+        self.block, self._threads, self._before = block, threads, before
+        self._step = min(max(_PIECE_CELLS // max(len(block.x), 1), _LEAST_PIECE), _LONGEST_PIECE)
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
-        if self.block.size <= PIECE:
+        if self.block.size <= self._step:
             with np.errstate(all="ignore"):
                 return [function(self.block)]
-        pieces = slices(self.block.size, PIECE)
-        return ordered_map(lambda piece: function(self.block.take(piece)), pieces, self._threads)
+        return self._on_pieces(lambda rows: function(self.block.take(rows)))
+
+    def sample(self, chance: Callable[[Block], Array | float]) -> Block:
+        def thin(rows: slice) -> Block:
+            # Multiples of the golden ratio are evenly spread, yet in step with no pattern.
+            places = np.arange(rows.start, rows.stop, dtype=np.uint64) + np.uint64(self._before + 1)
+            piece, draws = self.block.take(rows), (places * _GOLDEN) * 2.0**-64
+            return piece.take((draws <= chance(piece)) & (piece.kind == USED))
+
+        return join(self._on_pieces(thin))
+
+    def _on_pieces(self, function: Callable[[slice], Result]) -> list[Result]:
+        return ordered_map(function, slices(self.block.size, self._step), self._threads)
 
 
 def check_width(columns: int, cause: str = "") -> None:

@@ -15,7 +15,7 @@ from steadyfit.regression.basis import Basis
 from steadyfit.regression.design import Block, Design
 from steadyfit.regression.rowwise import RowTerms, Weighting
 
-_VALUES_AT_ONCE = 2**14
+_VALUES_AT_ONCE = 2**16
 _LOG_NEGLIGIBLE = -300.0
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from steadyfit.data.columns import is_dask, lazy_columns
 from steadyfit.data.dask_groups import DaskGroups, LabelledGroups, RowGroups
 from steadyfit.data.dask_rows import dask_rows
-from steadyfit.data.groups import Groups, object_array
+from steadyfit.data.groups import Groups
+from steadyfit.data.labels import object_array
 from steadyfit.data.record import Record, checked_resolution
 from steadyfit.data.recorded import Sample, as_sample
 from steadyfit.engine.estimates import Estimates, Estimator

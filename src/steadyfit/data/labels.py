@@ -1,0 +1,121 @@
+"""Users' group labels as sorted keys, and each row's place among them."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.columns import as_array, frame_columns, refuse_shuffled
+from steadyfit.errors import DataError
+from steadyfit.numerics import Array
+
+
+def read_labels(by: Any, values: Any, length: int) -> tuple[Array, Array]:
+    """Return the keys, and the codes of ``length`` values. Several columns give tuples as keys."""
+    several = isinstance(by, list | tuple) and 0 < len(by) != length
+    if several and all(np.ndim(part) == 1 and len(part) == length for part in by):
+        columns = list(by)
+    elif (named := frame_columns(by)) is not None:
+        columns = list(named.values())
+    else:
+        columns = [by]
+    refuse_shuffled(values, *columns)
+    parts = list(map(_coded, columns))
+    if (found := len(parts[0][1]) if parts else 0) != length:
+        raise DataError(
+            f"by has {found} labels for {length} values. Give one label for each value."
+        )
+    return parts[0] if len(parts) == 1 else _combined(parts)
+
+
+def _coded(column: Any) -> tuple[Array, Array]:
+    if hasattr(column, "to_numpy") and (hashed := _hashed(column)) is not None:
+        keys, places = factorise(as_array(hashed[0]))
+        return keys, places[hashed[1]]
+    labels = as_array(column)
+    if labels.ndim == 2:
+        return _combined([factorise(part) for part in labels.T])
+    return factorise(labels.ravel())
+
+
+def _hashed(column: Any) -> tuple[Any, Array] | None:
+    """Return a text column's distinct labels and codes, without a Python string for each row."""
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        return None
+    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return None
+    if hasattr(column, "factorize"):
+        codes, distinct = column.factorize(use_na_sentinel=False)
+        return distinct.to_series(), codes
+    series = series.cast(nw.String)
+    distinct = series.unique()
+    codes = series.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int64)
+    return distinct.to_native(), codes.to_numpy()
+
+
+def _combined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    codes = parts[0][1]
+    for keys, more in parts[1:]:
+        codes = factorise(codes * len(keys) + more)[1]
+    member = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+    member[codes] = np.arange(len(codes))
+    labels = (object_array(_listed(keys))[places[member]] for keys, places in parts)
+    return object_array(list(zip(*labels, strict=True))), codes
+
+
+def _listed(keys: Array) -> list[Any]:
+    return [None if key != key else key for key in keys.tolist()]
+
+
+def factorise(labels: Array) -> tuple[Array, Array]:
+    """Return the distinct labels in order, missing last, and each row's place among them."""
+    if labels.dtype.kind in "OU":
+        keys, codes = _by_hashing(labels.tolist())
+        return keys.astype(labels.dtype), codes
+    if labels.dtype.kind == "i" and labels.size:
+        low = int(labels.min())
+        if int(labels.max()) - low < 4 * labels.size:
+            offsets = np.subtract(labels, low, dtype=np.intp)
+            present = np.bincount(offsets) > 0
+            keys = (np.flatnonzero(present) + low).astype(labels.dtype)
+            return keys, (np.cumsum(present) - 1)[offsets]
+    # Rows of one group often stand together, and then only the first needs sorting.
+    first = np.flatnonzero(np.r_[labels.size > 0, labels[1:] != labels[:-1]])
+    keys, codes = np.unique(labels[first], return_inverse=True)
+    return keys, np.repeat(codes, np.diff(first, append=len(labels)))
+
+
+def _by_hashing(items: list[Any]) -> tuple[Array, Array]:
+    distinct = list(dict.fromkeys(items))
+    missing = [key for key in distinct if key is None or key != key]
+    known = [key for key in distinct if not (key is None or key != key)]
+    try:
+        known.sort(key=_missing_last if known and isinstance(known[0], tuple) else None)
+    except TypeError:
+        known.sort(key=repr)
+    places = dict(zip(known, itertools.count())) | dict.fromkeys(missing, len(known))
+    codes = np.fromiter(map(places.__getitem__, items), dtype=np.intp, count=len(items))
+    return object_array(known + [None] * bool(missing)), codes
+
+
+def _missing_last(key: tuple[Any, ...]) -> list[tuple[bool, Any]]:
+    return [(part is None, part) for part in key]
+
+
+def group_order(codes: Array) -> Array | None:
+    """Return the rows group by group, each group's in their own order; None if they stand so."""
+    if (codes[1:] >= codes[:-1]).all():
+        return None
+    # Sorting each code with its row in one number is several times faster than a stable argsort.
+    bits = len(codes).bit_length()
+    packed = codes << bits | np.arange(len(codes))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def object_array(items: list[Any]) -> Array:
+    return np.fromiter(items, dtype=object, count=len(items))
