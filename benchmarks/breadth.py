@@ -151,7 +151,12 @@ def other_rows():
     yield Row("weibull, truncated", weibull, lambda x: fit(x, truncated=(0.1, None)), scipys, plain)
     yield Row("weibull, resolution", weibull, lambda x: fit(x, resolution=0.1), scipys, plain)
     yield Row(
-        "weibull, shift", weibull, lambda x: fit(x, shift=True), scipys, stats.weibull_min.fit, SIZES[:3]
+        "weibull, shift",
+        weibull,
+        lambda x: fit(x, shift=True),
+        scipys,
+        stats.weibull_min.fit,
+        SIZES[:3],
     )
     yield Row(
         "SciPy's burr12",

@@ -80,7 +80,7 @@ class Prepared:
 
     def sparing(self, family: Family) -> "Prepared":
         """Return the samples without their rows, if one more pass over those would tell nothing."""
-        regular = family.smooth and not (family.bounds or family.edge or family.numeric)
+        regular = family.smooth and not (family.moving_end or family.edge)
         if self.exact is None or not regular or self.exact.n[0] < _SUMMARY_SUFFICES_FROM:
             return self
         return replace(self, exact=None)

@@ -30,6 +30,8 @@ class Family(Density):
     smooth = True
     # The parameter, if any, at which the density jumps from 0 to its peak; see ``engine.edges``.
     edge: str | None = None
+    # True if an end of the support moves with the parameters, so that single rows matter.
+    moving_end = False
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
     # The highest power of the density that the default choice of q may weight rows by.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.numerics import Array
-from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_moments
+from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_moments, value_sums
 
 # False during a search that reads only values; a density may then return 0 for its derivatives.
 DERIVATIVES = ContextVar("derivatives", default=True)
@@ -80,6 +80,8 @@ class Density(ABC):
         """Return the sums that one solver step needs; see ``power_sums``."""
         name = self.name if compiled and self.compilable else None
         shared = self.constants(theta)
+        if name is None and not DERIVATIVES.get():
+            return value_sums(self.terms, len(theta), shared, power, values, counts, samples)
         return power_sums(
             self.terms, len(theta), shared, power, values, counts, samples, kernel_name=name
         )

@@ -38,6 +38,7 @@ class Extremes(Family):
 
     shape_row: int
     bounds = (SHARP_END,)
+    moving_end = True
 
     @abstractmethod
     def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:

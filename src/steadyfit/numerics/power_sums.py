@@ -120,6 +120,14 @@ def power_sums(
     return sums
 
 
+def value_sums(terms: TermsFormula, size: int, constants: Array, *rows: Any) -> Array:
+    """Return ``power_sums`` with only those filled in that an objective's value needs."""
+    found = power_sums(lambda y, shared: (terms(y, shared)[0], (), ()), 0, constants, *rows)
+    sums = np.zeros((_layout(size).length, found.shape[1]))
+    sums[[0, _layout(size).log_kernel]] = found[:2]
+    return sums
+
+
 def frozen(array: Array) -> Array:
     """Return a contiguous read-only view: Numba compiles anew for each other kind of array."""
     view = np.ascontiguousarray(array).view()

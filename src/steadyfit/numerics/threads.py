@@ -5,6 +5,7 @@ depends on the number of threads. A pool lives for one call, so none is inherite
 """
 
 import collections
+import contextvars
 import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -45,7 +46,7 @@ def in_order(
     pool, running = ThreadPoolExecutor(threads), collections.deque[Future[Result]]()
     try:
         for item in items:
-            running.append(pool.submit(quiet, item))
+            running.append(pool.submit(contextvars.copy_context().run, quiet, item))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:

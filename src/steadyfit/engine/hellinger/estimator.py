@@ -33,7 +33,8 @@ from steadyfit.numerics.search import minimise
 
 # Newton's error after so short a step is far below that of the lattice.
 _TOLERANCE = 3e-4
-_SPREADING_ROUNDS = 8
+# Rounded rows are spread out again until the fit moves by less than this many standard errors.
+_SPREADING_ROUNDS, _SPREAD_SETTLED = 8, 0.02
 _BIAS_STEPS, _LONGEST_BIAS_STEP = 8, 0.3
 # A step of fewer squared standard errors than this is the last.
 _SETTLED = 0.05
@@ -93,9 +94,21 @@ class HellingerEstimator:
                 "do not give. Use the default method."
             )
         bulk, samples = Bulk.of(data.batch), np.arange(len(data.batch))
+        fits, start, going = (
+            Estimates.blank(self, np.zeros(len(samples), dtype=np.int8)),
+            start.copy(),
+            samples,
+        )
         for _ in range(_SPREADING_ROUNDS):
-            fits = self._climb_on_points(self._spread(data, start), bulk, start)
-            start = np.where(fits.found, fits.theta, start)
+            before = start[:, going]
+            spread = self._spread(data.take(going), before)
+            found = self._climb_on_points(spread, bulk.take(going), before)
+            fits.put(going, found)
+            start[:, going] = np.where(found.found, found.theta, before)
+            step = self.model.steps_between(before, found.theta)
+            going = going[(np.abs(step) > _SPREAD_SETTLED * np.sqrt(found.cov.diagonal().T)).any(0)]
+            if not going.size:
+                break
         # The spread rows seem to tell more than their cells do.
         cells = IntervalSamples(self.model.family, data.spans)
         local = LqObjective(self.model, cells, np.full(len(samples), _MILD_POWER), samples)

@@ -69,7 +69,7 @@ def best(family: "NumericFamily", quantiles: Array) -> Array:
     by_shape = robust.reshape(-1, forms)
     order = np.resize(np.argsort(-by_shape.max(axis=0), kind="stable"), _RIVALS)
     chosen = [*(by_shape.argmax(axis=0)[order] * forms + order), plain.argmax()]
-    if family.layout.moving.any():
+    if family.moving_end:
         # No search finds its way from a far end to one that cuts the bulk, so both kinds start.
         cuts = family.open_ends(tried).sum(axis=0)
         chosen.insert(_RIVALS, np.where(cuts != cuts[chosen[0]], robust, -np.inf).argmax())

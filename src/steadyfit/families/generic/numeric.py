@@ -65,9 +65,9 @@ class NumericFamily(Family):
         self.known = known
         self.free = [row for row, key in enumerate(self.parameters) if key not in known]
         self.layout = self.placement.layout(self.law, self.shape_names, known)
-        self.support = self.layout.support
+        self.support, self.moving_end = self.layout.support, bool(self.layout.moving.any())
         # Sharper weights pull a moving end, or a spike, into the bulk.
-        delicate = self.law.kinked or (self.layout.moving.any() and self.placement.has_ends)
+        delicate = self.law.kinked or (self.moving_end and self.placement.has_ends)
         self.most_power = 0.55 if delicate else math.inf
 
     def given(self, fixed: Mapping[str, float]) -> Family:
@@ -127,7 +127,7 @@ class NumericFamily(Family):
 
     def open_ends(self, theta: Array) -> Array:
         """Return whether the density is far from 0 at each end, if that end moves."""
-        if not self.layout.moving.any():
+        if not self.moving_end:
             return np.zeros((2, *theta.shape[1:]), dtype=bool)
         table, rows, _, _ = self.locate(theta)
         inset = 0.02 * (table.quartiles[2] - table.quartiles[0])
