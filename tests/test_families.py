@@ -253,3 +253,10 @@ def test_special_functions_against_finite_sums(h):
     if h > 0.01:
         slope = -(special.digamma(1 / h) + np.log(h) + h / 2) / h**2
         assert stirling_slopes(h)[0] == approx(slope, rel=1e-9)
+
+
+def test_a_fit_does_not_slide_onto_far_junk_at_the_last_step():
+    rng = np.random.default_rng(21)
+    x = rng.exponential(2, (150, 1000))
+    x[:, :300] = rng.uniform(400, 800, (150, 300))
+    assert np.abs(sf.fit_many(x, "genpareto").params["shape"]).max() < 0.3

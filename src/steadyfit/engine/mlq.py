@@ -15,10 +15,11 @@ from steadyfit.engine.interval_start import plain_interval_fit, robust_interval_
 from steadyfit.engine.intervals import summable
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective, power_of
+from steadyfit.engine.path import Q_LEVELS
 from steadyfit.engine.screening import LEAST_SHARE, outcome
 from steadyfit.engine.solver import TOLERANCE, maximise
 from steadyfit.engine.starts import plain_fit, robust_start
-from steadyfit.engine.tuning import choose_q
+from steadyfit.engine.tuning import Choice, choose_q
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array, linalg
 
@@ -26,6 +27,8 @@ from steadyfit.numerics import Array, linalg
 _EXACT_TOLERANCE = 1e-5
 # From the path's rough fit, one step this short usually finishes, and leaves an error of 1e-8.
 _AUTO_TOLERANCE = 1e-4
+# A rough fit that gains this share of the rows on being finished had no maximum near it.
+_SLIDE = 0.04
 _START_POWER, _START_TOLERANCE = 0.25, 1e-3
 
 
@@ -56,9 +59,9 @@ class LqEstimator:
         rough = data if self.model.family.edge else data.rough(self.model.family.support)
         q, start = self.method.q, self.start(rough)
         if q == "auto":
-            levels, theta, robust_share = choose_q(self.model, rough, start)
-            fits = self._finish(data.sparing(self.model.family), levels, theta, start)
-            judge_spread(self.model, data, fits, robust_share)
+            choice = choose_q(self.model, rough, start)
+            fits = self._finish_choice(data.sparing(self.model.family), choice, start)
+            judge_spread(self.model, data, fits, choice.robust_share)
             return fits
         if not isinstance(q, str):
             fits = self._finish(data, np.full(len(data.batch), float(q)), start, start)
@@ -107,10 +110,24 @@ class LqEstimator:
             return strategies.by_windham(raw, batch, start, self.method.grid)
         # The other two need the true parameters, and the default fit is the best guess at them.
         default = LqEstimator.of(self.model, MLq())
-        guess = choose_q(default.model, data, default.start(data))[1]
+        guess = choose_q(default.model, data, default.start(data)).theta
         if self.method.q == "efficiency":
             return strategies.by_efficiency(raw, guess, batch.n)
         return strategies.by_bootstrap(raw, guess, batch.n, self.method.rng)
+
+    def _finish_choice(self, data: Prepared, choice: Choice, start: Array) -> Estimates:
+        """Finish the chosen fits. One that slides onto the junk tries a firmer q."""
+        level, going = choice.level, np.arange(len(choice.level))
+        fits = self._finish(data, Q_LEVELS[level], choice.theta, start)
+        slid = fits.share > choice.share + _SLIDE
+        while np.count_nonzero(slid := slid & (level > 0)):
+            going, level = going[slid], level[slid] - 1
+            starts = choice.theta[:, going], start[:, going]
+            again = self._finish(data.take(going), Q_LEVELS[level], *starts)
+            slid = again.share > choice.share[going] + _SLIDE
+            stays = again.found & ~slid & (again.share > LEAST_SHARE)
+            fits.put(going[stays], again.take(stays))
+        return fits
 
     def _finish(self, data: Prepared, q: Array, theta: Array, start: Array) -> Estimates:
         model, corrected = self.model, self.method.corrected

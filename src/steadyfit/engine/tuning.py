@@ -1,6 +1,7 @@
 """The default q for the fits of one variable; ``path`` explains the rule."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,18 +25,29 @@ from steadyfit.numerics import Array
 _STEPS = 3
 # A tail parameter is hard to guess, and a kink is slow to reach.
 _SHAPE_STEPS = 10
-# A milder pilot is the first for this many times fewer rows; it agrees within this in probability.
-_MILDER, _AGREEMENT = 12, 0.07
+# A milder pilot is the first for this many times fewer rows; it agrees within this in probability,
+# and within noise.
+_MILDER, _AGREEMENT, _NOISE = 12, 0.07, 0.4
+_TAIL_SHARE, _TAIL_ROWS = 0.04, 12
+_MOST_SHARE = 1.08
 # A censored row does little to keep a fit from collapsing.
 _CENSORED_DISCOUNT = 0.8
 
 
-def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array, Array]:
-    """Return each sample's q, a rough fit there, and the ``robust_share`` of ``doubts``."""
+class Choice(NamedTuple):
+    """Each sample's level of q, and a rough fit there."""
+
+    level: Array
+    theta: Array
+    share: Array
+    robust_share: Array  # see ``doubts``
+
+
+def choose_q(model: Model, data: Prepared, start: Array) -> Choice:
     family, batch = model.family, data.batch
     censored = 0 if data.spans is None else np.vecdot(data.spans.counts, data.spans.is_open)
     first = first_level(batch.n - _CENSORED_DISCOUNT * censored)
-    if family.numeric:
+    if family.most_power < np.inf:
         first = np.maximum(first, level_of(family.most_power))
     top, samples = first.min(), np.arange(len(batch))
     shape = (len(Q_LEVELS) - top, len(batch))
@@ -59,19 +71,27 @@ def choose_q(model: Model, data: Prepared, start: Array) -> tuple[Array, Array, 
     level = np.where(found, path.choose(bulk_position), first - top)
     # The plain fit accounts for every row by definition, so it cannot vouch for itself.
     robust_share = np.fmin.reduce(share, initial=1.0).clip(0.01) * sound[:-1].any(axis=0)
-    return Q_LEVELS[top + level], np.where(found, theta[:, level, samples], start), robust_share
+    chosen = np.where(found, theta[:, level, samples], start)
+    return Choice(top + level, chosen, np.where(found, share[level, samples], 1.0), robust_share)
 
 
 def _without_short_tails(model: Model, batch: Batch, path: Path, theta: Array, top: int) -> Path:
     """Drop the most robust fits where milder ones agree: to them, tails look too light."""
     sound, samples = np.isfinite(path.variance), np.arange(len(batch))
+    # A fit that accounts for far more rows than there are has sharpened its peak on a few of them.
+    plausible = sound & (path.share < _MOST_SHARE)
+    sound = np.where(plausible[:-1].any(axis=0), plausible, sound)
     pilot = sound.argmax(axis=0)
     milder = np.maximum(first_level(batch.n / _MILDER) - top, pilot)
     first_cdf, milder_cdf = (
         model.family.cdf(batch.quantiles, theta[:, level, samples, None])
         for level in (pilot, milder)
     )
-    agrees = sound[milder, samples] & (np.abs(first_cdf - milder_cdf).max(axis=1) < _AGREEMENT)
+    apart = np.abs(first_cdf - milder_cdf).max(axis=1)
+    agrees = sound[milder, samples] & (apart < _AGREEMENT + _NOISE / np.sqrt(batch.n))
+    # Cutting a real tail short gives up only a few rows.
+    regained = path.share[milder, samples] - path.share[pilot, samples]
+    agrees &= regained < _TAIL_SHARE + _TAIL_ROWS / batch.n
     sound &= ~agrees | (np.arange(len(sound))[:, None] >= milder)
     # A fit on a bound is no news if one close by, which sees more of the tails, has left it.
     inside = sound & (model.bound_reached(theta.reshape(len(theta), -1)) < 0).reshape(sound.shape)
