@@ -405,3 +405,16 @@ def test_a_sample_of_very_many_rows_keeps_its_size():
 
     block = Block.of(Table(np.ones((1, 10**6)), np.zeros(10**6)), REAL)
     assert InMemory(block, before=10**10).sample(lambda _: 2e-5).size == approx(20, abs=3)
+
+
+def test_far_rows_with_modest_residuals_do_not_tilt_the_fit():
+    rng = G(3)
+    x = rng.normal(size=500)
+    y = rng.normal(1 + 0.35 * x)
+    x[:15] = rng.normal(10, 1, 15)
+    with pytest.warns(sf.FitWarning, match="far out in the predictors"):
+        model = sf.regress(y, x)
+    clean = sm.OLS(y[15:], sm.add_constant(x[15:])).fit()
+    assert list(model.params.values()) == approx(clean.params, abs=0.03)
+    assert list(model.se.values()) == approx(clean.bse, rel=0.15)
+    assert model.weights[:15].max() < 0.01 and model.contamination == approx(0.03, abs=0.015)

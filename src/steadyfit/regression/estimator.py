@@ -13,7 +13,7 @@ from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array, linalg
-from steadyfit.regression import problems, scores, starts
+from steadyfit.regression import leverage, problems, scores, starts
 from steadyfit.regression.basis import Frame, survey
 from steadyfit.regression.design import Block, Design, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
@@ -39,6 +39,8 @@ class Fitted(NamedTuple):
     overdispersion: float
     notes: tuple[str, ...]
     exact: bool = False
+    # If given, the rows that lie far out in it were left out.
+    frame: Frame | None = None
 
     @property
     def power(self) -> Array:
@@ -72,6 +74,7 @@ def estimate(
     start = _robust_start(glm, frame, probe, rivals, contest)
     spread, start = find_overdispersion(glm, start, probe)
     notes: tuple[str, ...] = ()
+    used = n
     if not auto:
         q, theta = float(method.q), start
     elif spread > 1:
@@ -84,6 +87,13 @@ def estimate(
         q, theta = _choose_q(glm, design, n, probe, frame, start, top)
         if (plain := problems.separated_by_weights(glm, probe, start)) is not None:
             q, theta, notes = 1.0, plain, (problems.SEPARATED_BY_WEIGHTS,)
+        power = power_of(np.array([q]), corrected=True)
+        if not notes and (inner := leverage.undragged(glm, frame, probe, theta, power)) is not None:
+            design = leverage.InnerRows(design, frame)
+            probe, used = leverage.without_far_rows(frame, probe), design.count()
+            start = _best_climb(glm, probe, np.hstack((inner, start)), contest)
+            q, theta = _choose_q(glm, design, n, probe, frame, start, top)
+            notes = (problems.far_rows_note(n - used),)
 
     glm = replace(glm, weighting=Weighting(response, method.corrected, own_scale))
     power = power_of(np.array([q]), corrected=method.corrected)
@@ -92,9 +102,10 @@ def estimate(
     share = 1.0 if spread > 1 or not method.corrected or q >= 1 else float(fit.local.share[0])
     notes += problems.doubts(response, probe, spread, share)
     cov = _covariance(
-        glm, fit, n * min(share, 1.0), n, power, 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
+        glm, fit, used * min(share, 1.0), n, power, 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
     )
-    return Fitted(glm, fit.theta, cov, q, share, spread, notes)
+    share, far_in = share * used / n, frame if used < n else None
+    return Fitted(glm, fit.theta, cov, q, share, spread, notes, frame=far_in)
 
 
 def _linear_starts(
@@ -127,7 +138,7 @@ def _robust_start(glm: Glm, frame: Frame, probe: Block, rivals: Array, power: fl
     start, far = _best_climb(glm, probe, rivals, power), frame.is_far_out(probe.x)
     if not (power and far.any()):
         return start
-    inner = probe._replace(weights=np.where(far, 1e-3 * frame.shrinkage(probe.x) ** 4, 1.0))
+    inner = leverage.without_far_rows(frame, probe)
     rival = _best_climb(glm, inner, np.hstack((rivals, start)), power)
     objective = GlmObjective(glm, InMemory(inner), np.full(2, power))
     theirs, ours = objective.evaluate(np.hstack((rival, start)), np.arange(2)).value

@@ -8,6 +8,7 @@ from steadyfit.numerics.products import transform
 from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.design import IMPOSSIBLE, USED, Block
 from steadyfit.regression.estimator import Fitted
+from steadyfit.regression.leverage import inner_weights
 from steadyfit.regression.scores import normal_scores
 
 _BINS_PER_SCORE, _BINS = 100, 1000
@@ -31,7 +32,10 @@ def log_weights(fit: Fitted, block: Block) -> Array:
     glm = fit.glm
     terms = glm.row_terms(fit.theta, fit.power, block, glm.basis.whitened(block))
     logs = terms.log_share[0] if glm.weighting.corrected else fit.power * terms.value[0]
-    return np.where(block.kind == USED, np.fmax(logs, -np.inf) if fit.q != 1 else 0.0, -np.inf)
+    logs = np.fmax(logs, -np.inf) if fit.q != 1 else np.zeros(block.size)
+    if fit.frame is not None:
+        logs = logs + np.log(inner_weights(fit.frame, block))
+    return np.where(block.kind == USED, logs, -np.inf)
 
 
 def greatest_log_weight(fit: Fitted, block: Block) -> float:

@@ -14,6 +14,7 @@ from steadyfit.regression.design import Block, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
 from steadyfit.regression.responses import Response
 from steadyfit.regression.scores import normal_scores
+from steadyfit.results.display import plural
 from steadyfit.results.problems import too_many_set_aside
 
 # Relative to the most that the rows say of any direction, this little is nothing.
@@ -74,6 +75,13 @@ def exact_fit_note(share: float) -> str:
     return (
         f"{rows} lie on the fitted surface: an exact fit, with no scatter from which to estimate "
         "errors. Check that the response was not computed from the predictors."
+    )
+
+
+def far_rows_note(count: int) -> str:
+    return (
+        f"The fit gives no weight to {plural(count, 'row')} far out in the predictors, which would "
+        "pull it clearly off the others. If such rows are real, look for a curve, or take logs."
     )
 
 
