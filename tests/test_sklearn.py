@@ -12,7 +12,7 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import steadyfit as sf
@@ -179,3 +179,24 @@ def test_separable_classes_are_separated():
 def test_bad_options_are_refused(estimator, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(cloud(), np.arange(300) % 3)
+
+
+@pytest.mark.parametrize("kind", [MLqRegressor, MLqClassifier])
+def test_a_column_of_ones_leaves_the_intercept_its_work(kind):
+    rng, table = design()
+    y = 1 + table @ SLOPES + rng.logistic(size=400)
+    y = y > 0 if kind is MLqClassifier else y
+    ours, bare = (
+        make_pipeline(PolynomialFeatures(2, include_bias=bias), kind()).fit(table, y)[-1]
+        for bias in (True, False)
+    )
+    assert ours.coef_.ravel() == approx([0, *bare.coef_.ravel()])
+    assert ours.intercept_ == approx(bare.intercept_)
+
+
+def test_sparse_indicators_of_every_level_give_the_levels_means():
+    level = np.arange(300)[:, None] % 3
+    y = 10 * level[:, 0] + np.random.default_rng(0).normal(0, 0.1, 300) + 99 * (np.arange(300) < 9)
+    with pytest.warns(sf.FitWarning, match=r"columns \[2\]"):
+        ours = make_pipeline(OneHotEncoder(), MLqRegressor()).fit(level, y)
+    assert ours.predict(level[:3]) == approx([0, 10, 20], abs=0.05)

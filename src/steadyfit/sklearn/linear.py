@@ -5,7 +5,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn import linear_model
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -15,18 +15,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import steadyfit as sf
 from steadyfit.methods import check_choice, check_flag
 from steadyfit.numerics import Array
+from steadyfit.regression.design import check_width
 from steadyfit.sklearn.degenerate import NO_FIT, independent_columns, standardised, warn_of
 
 # The mean of each is exp(xβ), and its variance is about this power of the mean.
 _VARIANCE_POWERS = {"exponential": 2, "gamma": 2, "poisson": 1, "negative_binomial": 1}
 _MAX_STEPS = 1000
+_INPUT = {"dtype": np.float64, "accept_sparse": "csr"}
 
 
 class _LinearModel(BaseEstimator):  # type: ignore[misc]
     q: float | str
     fit_intercept: bool
 
-    def _fit_linear(self, table: Array, y: Array, family: str) -> tuple[Array, float]:
+    def _fit_linear(self, table: Any, y: Array, family: str) -> tuple[Array, float]:
         """Return the slopes and the intercept, and set the attributes that describe the rows."""
         check_flag("fit_intercept", self.fit_intercept)
         options: dict[str, Any] = {
@@ -34,13 +36,17 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
             "intercept": self.fit_intercept,
             "method": sf.MLq(self.q),
         }
-        used = np.ones(table.shape[1], dtype=bool)
+        if sparse.issparse(table):
+            check_width(table.shape[1])
+            table = table.toarray()
+        # A column of ones, as PolynomialFeatures adds, leaves its work to the intercept.
+        used = ~((table == 1).all(axis=0) & self.fit_intercept)
         self.result_: Any = None
         try:
-            self.result_ = sf.regress(y, table, **options)
+            self.result_ = sf.regress(y, table if used.all() else table[:, used], **options)
         except NO_FIT as cause:
             used = independent_columns(table, centre=self.fit_intercept)
-            if used.any() and not used.all():
+            if (used.any() or self.fit_intercept) and not used.all():
                 with contextlib.suppress(*NO_FIT):
                     self.result_ = sf.regress(y, table[:, used], **options)
             if self.result_ is None:
@@ -67,8 +73,13 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _linear_predictor(self, X: Any) -> Array:
         check_is_fitted(self)
-        table = validate_data(self, X, dtype=np.float64, reset=False)
+        table = validate_data(self, X, reset=False, **_INPUT)
         return table @ self.coef_.ravel() + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
@@ -102,7 +113,7 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the responses ``y`` to the rows of ``X``."""
         check_choice("family", self.family, ("normal", *_VARIANCE_POWERS))
-        table, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        table, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_INPUT)
         self.coef_, self.intercept_ = self._fit_linear(table, y.astype(float), self.family)
         return self
 
@@ -165,7 +176,7 @@ class MLqClassifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the labels ``y`` to the rows of ``X``."""
-        table, y = validate_data(self, X, y, dtype=np.float64)
+        table, y = validate_data(self, X, y, **_INPUT)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) > 2:
