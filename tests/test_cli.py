@@ -470,3 +470,84 @@ def test_a_reports_notes_name_commands(tmp_path):
     fit("--report", str(page), text="x\n" + "5\n" * 30 + "9\n")
     html = page.read_text(encoding="utf-8")
     assert "steadyfit compare" in html and "compare()" not in html
+
+
+def with_levels(*labels):
+    """Each level lies 10 above the one before it."""
+    noise = np.random.default_rng(0).normal(0, 0.1, 30 * len(labels))
+    rows = (f"{10 * (i % len(labels)) + e},{labels[i % len(labels)]}" for i, e in enumerate(noise))
+    return "y,g\n" + "\n".join(rows)
+
+
+def coefficients(formula, text, *options):
+    result = run("regress", "-", formula, "--json", *options, text=text)
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)["params"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("1.1", "1.2", "1.10"),
+        ("1234567890123456788", "1234567890123456789", "12345678901234567890123"),
+        ("3G", "4G", "5G"),
+        ("-1", "0.25", "0.5"),
+        ("007", "08", "10"),
+        ("lot2", "lot10", "lot11"),
+    ],
+)
+def test_labels_within_c_stay_apart_and_in_order(labels):
+    found = coefficients("y ~ C(g)", with_levels(*labels))
+    assert list(found) == ["Intercept", *(f"C(g)[T.{label}]" for label in labels[1:])]
+    assert list(found.values()) == pytest.approx([0, 10, 20], abs=0.1)
+
+
+def test_numbered_levels_keep_their_baseline_option_and_missing_values():
+    found = coefficients("y ~ C(g, Treatment(2))", with_levels("1", "2", "3", "NA"))
+    assert list(found.values()) == pytest.approx([10, -10, 10], abs=0.1)
+
+
+def test_a_few_numbers_with_a_letter_may_be_labels():
+    result = run("regress", "-", "y ~ g", text=with_levels("3G", "4G", "5G"))
+    assert result.exit_code == 1 and "C(g) for labels, or I(g)" in result.stderr
+    for formula, unit in (("y ~ I(g)", "G"), ("y ~ g", " mg"), ("y ~ g", "%")):
+        found = coefficients(formula, with_levels(*(f"{n}{unit}" for n in (3, 4, 5))))
+        assert list(found.values()) == pytest.approx([-30, 10], abs=0.2)
+
+
+def test_a_column_whose_name_is_part_of_another_is_not_read():
+    text = "y,x,x 2\n" + "".join(f"{2 * i + i % 3 / 100},{i}?,{i}\n" for i in range(30))
+    assert coefficients("y ~ I(`x 2`)", text)["I(`x 2`)"] == pytest.approx(2, abs=0.01)
+
+
+def test_missing_is_no_level_of_a_logical_column():
+    found = coefficients("y ~ g", with_levels("FALSE", "TRUE", "NA"))
+    assert found == pytest.approx({"Intercept": 0, "g[T.TRUE]": 10}, abs=0.1)
+    assert "g[T.NA]" in coefficients("y ~ g", with_levels("EU", "NA", "SA"))
+    answers = "y\n" + "Yes\nyes\nYES\nno\nNA\n" * 20
+    odds = coefficients("y ~ 1", answers, "-f", "binomial", "--q", "1")["Intercept"]
+    assert odds == pytest.approx(np.log(3))
+
+
+def test_text_in_parquet_is_read_as_in_csv(tmp_path):
+    import polars as pl
+
+    path = tmp_path / "v.parquet"
+    pl.DataFrame({"y": NEWCOMB, "x": ["<50", *map(str, range(65))]}).write_parquet(path)
+    assert "row 1, column 'x': '<50'" in run("regress", str(path), "y ~ x").stderr
+    assert "2 columns of numbers" in run("fit", str(path)).stderr
+
+
+def test_an_interrupt_that_lands_in_a_closing_generator_is_quiet():
+    code = """
+from steadyfit.cli import app
+def rows(error):
+    try:
+        yield
+    finally:
+        raise error
+app.app = lambda prog_name: [next(rows(error)) for error in (KeyboardInterrupt, ZeroDivisionError)]
+app.main()
+"""
+    told = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "KeyboardInterrupt" not in told and "ZeroDivisionError" in told

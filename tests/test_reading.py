@@ -287,3 +287,85 @@ def test_inequalities_as_bounds(read):
     low, high = read("a;x\nu;1,5\nu;<= 0,5\nu;>7\nu;\n").bounds("x")
     np.testing.assert_allclose(low, [1.5, -np.inf, 7, np.nan])
     np.testing.assert_array_equal(high, [1.5, 0.5, np.inf, np.nan])
+
+
+def folder_of(path, *contents):
+    for name, content in zip("abc", contents, strict=False):
+        (path / f"{name}.csv").write_text(content)
+    return read_table(path)
+
+
+@pytest.mark.parametrize("first", ["id,v\n1,\n2,NA\n", "id,v\n1,timeout\n2,7\n3,error\n"])
+def test_a_folder_shows_its_numbers_in_later_files(tmp_path, first):
+    table = folder_of(tmp_path, first, "v,id\n1.5,3\n2.5,4\n3.5,5\n")
+    with pytest.raises(DataError, match="2 columns of numbers: 'id', 'v'"):
+        table.only_numeric()
+
+
+def test_a_column_may_begin_far_down(read, tmp_path):
+    table = read("id,v,note\n" + "1,NA,\n" * 500 + "2,4 ms,\n3,5 ms,\n")
+    assert table.numeric_columns() == ["id", "v"]
+    assert_array_equal(table.numbers("v")[-3:], [np.nan, 4, 5])
+    late = pl.DataFrame({"id": range(501), "v": [None] * 500 + ["4"], "note": None})
+    late.write_parquet(tmp_path / "late.parquet")
+    assert read_table(tmp_path / "late.parquet").numeric_columns() == ["id", "v"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("40 ms\n41 ms", "1 s\n2 s", "are in s, .*a.csv.* are in ms"),
+        ("50%\n51%", "0.5\n0.6", "have no unit, .* are in %"),
+        ("0.5\n0.6", "50%\n51%", "are in %, .* have no unit"),
+        ("(ms)\n40\n41", "[s]\n1\n2", "are in s, .* are in ms"),
+    ],
+)
+def test_the_files_of_a_folder_must_share_a_unit(tmp_path, first, second, message):
+    table = folder_of(tmp_path, f"v\n{first}\n", f"V\n{second}\n")
+    for column in (table.numbers, table.bounds, lambda name: table.rows(name, 2)):
+        with pytest.raises(DataError, match=rf"b\.csv, line \d, column 'V': the values {message}"):
+            column("v")
+
+
+def test_a_file_without_values_has_no_say_in_the_unit(tmp_path):
+    table = folder_of(tmp_path, "id,v\n1,\n", "id,v\n2,4 ms\n", "id,v\n3,5ms\n")
+    assert_array_equal(table.numbers("v"), [np.nan, 4, 5])
+    assert "'v' in ms" in table.description
+
+
+@pytest.mark.parametrize("broken", ["<html><h1>502 Bad Gateway</h1></html>", "PAR", "id,"])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_broken_part_is_not_taken_for_an_empty_one(tmp_path, broken, place):
+    table = folder_of(tmp_path, *[broken, "id,v\n1,2.5\n"][:: 1 - 2 * place])
+    with pytest.raises(DataError, match=rf"{'ab'[place]}\.csv holds no rows, only"):
+        table.numbers("v")
+
+
+@pytest.mark.parametrize("empty", ["", "\n\n", '""\n', "V,id\n", "id v\n", "# no data\n"])
+def test_an_empty_part_is_skipped(tmp_path, empty):
+    assert_array_equal(folder_of(tmp_path, empty, "id,v\n1,2.5\n").numbers("v"), [2.5])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"site"\t"v"\n"1"\t"a"\t2.5\n"2"\t"b"\tNA\n"5"\t"a"\t4\n',
+        '"site" "v"\n"Fiat 128" "a" 2.5\n"Volvo" "b" NA\n"Saab" "a" 4\n',
+        '"site";"v"\n"1";"a";2,5\n"2";"b";NA\n"3";"a";4\n',
+        "site\tv\nx\ta\t2.5\ny\tb\tNA\nz\ta\t4\n",
+        '"v"\n"1" 2.5\n"2" NA\n"3" 4\n',
+        '"v"\n"1"\t2.5\n"2"\tNA\n"3"\t4\n',
+    ],
+)
+def test_row_names_as_r_writes_them(read, content):
+    table = read(content)
+    assert table.only_numeric() == "v" and "row names first" in table.description
+    assert_array_equal(table.numbers("v"), [2.5, np.nan, 4])
+
+
+@pytest.mark.parametrize(
+    "content", ["id,v\n1,2,5\n2,3,5\n", '"id","v"\n"a",2,5\n"b",3,5\n', "a\tv\n1\t2\t5\n1\t3\t5\n"]
+)
+def test_other_long_rows_have_no_row_names(read, content):
+    with pytest.raises(DataError, match="found 3 cells"):
+        read(content).numbers("v")

@@ -209,3 +209,18 @@ def test_an_interrupt_leaves_no_partial_output(tmp_path):
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert [path.name for path in tmp_path.iterdir()] == ["x.parquet"]
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_no_output_replaces_a_memory_map(tmp_path, raw):
+    path = tmp_path / "m.npy"
+    X[:2000].tofile(path) if raw else np.save(path, X[:2000])
+    before = path.read_bytes()
+    mapped = np.memmap(path, float, "r") if raw else np.load(path, mmap_mode="r")
+    result = sf.fit(mapped, "normal", method=sf.MLq(1))
+    for write in (result.save_flags, result.report):
+        with pytest.raises(ValueError, match="the input"):
+            write(path)
+    assert path.read_bytes() == before
+    for name in ("flags.csv", "flags.parquet") * 2:
+        result.save_flags(tmp_path / name)

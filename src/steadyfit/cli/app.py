@@ -52,6 +52,12 @@ def _program(
     """Fit distributions to data with outliers, and find the rows that do not belong."""
 
 
+def _unless_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Polars raises Ctrl-C itself, and Python raises it again in whatever is being closed."""
+    if not issubclass(unraisable.exc_type, KeyboardInterrupt):
+        sys.__unraisablehook__(unraisable)
+
+
 def main() -> None:
     """Run the command line as a process of its own."""
     if hasattr(signal, "SIGPIPE"):
@@ -59,6 +65,7 @@ def main() -> None:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # Unwind, so that no draft of an output stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _unless_interrupt
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A label that the terminal's encoding lacks must not cost the user the result.

@@ -8,7 +8,6 @@ import typer
 from steadyfit.cli import options, output
 from steadyfit.cli.failures import checking_options
 from steadyfit.cli.options import ASKED, MODEL, option
-from steadyfit.errors import DataError
 from steadyfit.progress import stage
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ def regress(
     import numpy as np
 
     from steadyfit.cli import findings, saving, selection
-    from steadyfit.regression.evaluation import mentioned
+    from steadyfit.cli.variables import for_display, read_variables
     from steadyfit.regression.responses import find_response
 
     with checking_options():
@@ -66,10 +65,11 @@ def regress(
         saving.check(outputs, file)
         table = selection.open_table(file, reading)
         formula = _respelt(formula, table)
-        used = mentioned(formula, table.columns)
-        variables = _variables(formula, table)
         with stage("Reading"):
-            data = {name: _column(table, name) if name in used else None for name in table.columns}
+            variables = read_variables(formula, table)
+            # The library converts any column whose name is a part of one that is used.
+            unused = np.broadcast_to(0.0, table.size)
+            data = dict.fromkeys(table.columns, unused) | variables
             size = trials and (int(trials) if trials.isdecimal() else table.numbers(trials))
         output.tell(table.description)
         with selection.naming_lines(table), stage("Fitting"):
@@ -80,7 +80,7 @@ def regress(
         "fitted": saving.shortened(result.fitted, spread),
         "residual": saving.shortened(result.residuals, spread),
     }
-    inputs: dict[str, Any] = {name: data[name] for name in variables[:_INPUTS_SHOWN]}
+    inputs = {name: for_display(data[name]) for name in list(variables)[:_INPUTS_SHOWN]}
     shown = inputs | {name + " " * (name in inputs): column for name, column in columns.items()}
     response = formula.partition("~")[0].strip(" `")
     chosen = selection.Selection(table, response, data, shown, digits=15)
@@ -97,6 +97,7 @@ def _fit(*_arguments: Any, **_options: Any) -> Any:
 
 def _respelt(formula: str, table: "Table") -> str:
     """Spell each column in a formula as the file does."""
+    from steadyfit.cli.variables import in_formula
     from steadyfit.io.table import fold
 
     known = set(map(fold, table.columns))
@@ -105,41 +106,6 @@ def _respelt(formula: str, table: "Table") -> str:
         name = token[1] or token[2]
         if not name or name in table.columns or fold(name) not in known:
             return token[0]
-        return _in_formula(table.find(name))
+        return in_formula(table.find(name))
 
     return _TOKEN.sub(respell, formula)
-
-
-def _in_formula(column: str) -> str:
-    return column if column.isidentifier() else f"`{column}`"
-
-
-def _variables(formula: str, table: "Table") -> list[str]:
-    """Return the columns of the model, the response first. Refuse dates that are not in C()."""
-    from steadyfit.regression.evaluation import mentioned
-    from steadyfit.regression.formula import parse
-
-    parsed, used, _ = parse(formula, list(table.columns), {})
-    found: list[str] = []
-    for factor in (factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors):
-        if factor.eval_method.value == "literal":
-            continue
-        names = [factor.expr] if factor.expr in used else mentioned(factor.expr, used)
-        for name in names:
-            # The match is loose: "date" is also found in log(`date gap`).
-            if any(name != other and name in other for other in names):
-                continue
-            if table.holds_dates(name) and not factor.expr.startswith("C("):
-                raise DataError(
-                    f"{table.name}: column {name!r} holds dates or times. For a trend, add a "
-                    "column of numbers to the file, such as days since the first date, and use "
-                    f"that. For a separate effect of each one, write C({_in_formula(name)})."
-                )
-        found += names
-    return list(dict.fromkeys(found))
-
-
-def _column(table: "Table", name: str) -> Any:
-    """A column that is mostly numbers must be all numbers; a typing error makes no factor."""
-    numeric = name in table.numeric_columns() and not table.holds_dates(name)
-    return table.numbers(name) if numeric else table.labels(name)

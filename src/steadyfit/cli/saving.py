@@ -41,10 +41,9 @@ def check(outputs: Outputs, file: str) -> None:
             raise ValueError(f"{option} needs the name of a file such as {example}, not {path!r}.")
         if os.path.isdir(file) and Path(path).resolve().is_relative_to(Path(file).resolve()):
             raise ValueError(f"{option} {path} lies in the input folder. Write it elsewhere.")
-        if is_pattern(file):
-            check_not_input(path, files_in(file))
-            if _matches(path, file):
-                raise ValueError(f"{option} {path} matches the input {file}. Write it elsewhere.")
+        check_not_input(path, files_in(file) if is_pattern(file) else ())
+        if is_pattern(file) and _matches(path, file):
+            raise ValueError(f"{option} {path} matches the input {file}. Write it elsewhere.")
         check_writable(path)
         taken[f"the file of {option}"] = identity
 

@@ -12,7 +12,7 @@ from steadyfit.errors import DataError
 from steadyfit.io.heading import HEAD_ROWS, Heading, Row
 from steadyfit.io.numbers import Evidence, Style
 from steadyfit.io.source import EmptyTable
-from steadyfit.io.spelling import Cell, Kind, as_text, is_blank, kind_of
+from steadyfit.io.spelling import Cell, Kind, as_text, holds_numbers, is_blank, kind_of
 from steadyfit.io.table import Table
 from steadyfit.numerics import Array
 from steadyfit.results.display import plural
@@ -33,18 +33,18 @@ class Grid(Table):
     ) -> None:
         super().__init__(name, heading.names, style)
         self._form, self._heading, self._rows = form, heading, rows
+        self._units_row = dict(zip(self.columns, heading.units, strict=False))
         self._skipped: Counter[str] = Counter()
         self._lines: Array | None = None
         self._head = list(itertools.islice(self._data(), HEAD_ROWS))
         if not self._head:
-            raise EmptyTable(f"{name} has no rows of data.")
+            raise EmptyTable(f"{name} has no rows of data.", heading.names)
         self._style = dataclasses.replace(style, elsewhere=self._proven_mark())
 
     def _proven_mark(self) -> str | None:
         """Return the decimal mark of the first rows, unless their columns disagree."""
         marks = set()
-        for name in self.numeric_columns():
-            sample = self._sample(self.columns.index(name))
+        for sample in filter(holds_numbers, map(self._sample, range(len(self.columns)))):
             evidence = Evidence({cell.strip() for cell in sample if isinstance(cell, str)})
             # 10.100.200.201 proves nothing of other columns, but 1,5 does.
             marks |= {m for m, texts in evidence.proofs.items() if any(m in t for t in texts)}
@@ -110,6 +110,7 @@ class Grid(Table):
     def _top(self) -> list[str]:
         line, titles = self._heading.header_line, self._heading.n_titles
         facts = [f"names on {self.unit} {line}" if line else "no header"]
+        facts += ["row names first"] * self._heading.has_row_names
         return facts + [f"{plural(titles, f'title {self.unit}')} skipped"] * bool(titles)
 
     def _facts(self) -> list[str]:

@@ -42,7 +42,8 @@ class Heading:
     """The top of a table. Lines count from 1; ``header_line`` is 0 if there are no names.
 
     ``names`` has one entry a column, empty where the file gives none. ``width`` is the number of
-    cells in a usual row, which a trailing separator makes larger.
+    cells in a usual row, which a trailing separator makes larger. ``units`` is the row of units
+    below the names, if there is one.
     """
 
     names: tuple[str, ...]
@@ -50,6 +51,8 @@ class Heading:
     first_line: int
     width: int
     n_titles: int
+    units: tuple[str, ...] = ()
+    has_row_names: bool = False
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -71,14 +74,17 @@ def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Hea
         start = sum(row.line <= header_line for row in head)
     body = head[start:]
     if not body:
-        raise EmptyTable(f"{name} has no rows of data below line {head[-1].line}.")
+        given = list(map(as_text, header.cells)) if header and not header.is_comment else []
+        raise EmptyTable(f"{name} has no rows of data below line {head[-1].line}.", given)
     width = usual_width(body)
     names = [" ".join(as_text(cell).split()) for cell in header.cells] if header else [""] * width
     while len(names) > 1 and not names[-1] and _is_empty(body, len(names) - 1):
         names.pop()
     names[0] = names[0].removeprefix("# ") if header and header.is_comment else names[0]
     line = header.line if header else 0
-    return Heading(tuple(names), line, body[0].line, width, start - (header is not None))
+    has_units = header and head[start - 1] is not header and _is_units(head[start - 1])
+    units = tuple(as_text(cell)[1:-1] for cell in head[start - 1].cells) if has_units else ()
+    return Heading(tuple(names), line, body[0].line, width, start - (header is not None), units)
 
 
 def _is_empty(rows: Sequence[Row], index: int) -> bool:

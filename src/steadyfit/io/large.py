@@ -7,7 +7,7 @@ import contextlib
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +15,7 @@ import polars as pl
 
 from steadyfit.io.census import blank_rows
 from steadyfit.io.grid import is_total
+from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.layout import rows_of
 from steadyfit.io.numbers import BadCell, parse, without_sentinels
 from steadyfit.io.spelling import COMMA, POINT, Cell
@@ -85,6 +86,12 @@ class LargeTextTable(TextTable):
         if frame is None or any(series.str.starts_with(' "').any() for series in frame):
             return super().frames()
         return iter([frame])
+
+    def _distinct_cells(self, indices: list[int]) -> Iterable[Iterable[Cell]]:
+        frame = self._read_columns(dict.fromkeys(indices, pl.String))
+        if frame is None:
+            return super()._distinct_cells(indices)
+        return (part.drop_nulls().unique(maintain_order=True).head(HEAD_ROWS) for part in frame)
 
     def _numbers(self, index: int) -> Array:
         sample = self._sample(index)

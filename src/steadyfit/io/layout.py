@@ -100,6 +100,33 @@ def find_separator(name: str, head: Sequence[str], decimal: str | None) -> str:
     return max(merits, key=merits.__getitem__, default=NO_SEPARATOR)
 
 
+def with_row_names(
+    name: str, head: Sequence[str], separator: str | None
+) -> tuple[str, Heading] | None:
+    """Return the layout if, as R writes it, each row starts with a name that has no heading."""
+    for candidate in [separator] if separator else SEPARATORS.values():
+        if len(head) < 2 or candidate not in head[1]:
+            continue
+        rows = rows_of(name, head, candidate)
+        if len(rows) < 2 or rows[0].line != 1 or rows[0].is_comment:
+            continue
+        (_, names), *body = rows
+        width, labels = len(names) + 1, {as_text(row.cells[0]) for row in body}
+        if {len(row.cells) for row in body} != {width} or len(labels - {""}) < len(body):
+            continue
+        if not any(row.cells[-1] for row in body):
+            continue
+        # A title, or a separator within a cell, leaves the same shape, but not these marks.
+        if all(head[row.line - 1].startswith('"') for row in rows):
+            is_sure = candidate not in ",;" or all(map(str.isdecimal, labels))
+        else:
+            is_sure = candidate == "\t" and width > 2 and set(map(kind_of, names)) == {Kind.TEXT}
+        if is_sure:
+            names = ("", *map(as_text, names))
+            return candidate, Heading(names, 1, body[0].line, width, 0, has_row_names=True)
+    return None
+
+
 def _without_unit(line: str) -> str:
     """Reduce a line such as ``5,5 €`` to its number. Other letters may be a column of labels."""
     digits, unit = split_unit(line.strip())

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -114,11 +114,22 @@ class Parquet(Table):
             yield pl.DataFrame([_for_text(part).alias(str(i)) for i, part in enumerate(batch)])
 
     def numeric_columns(self) -> list[str]:
-        typed = zip(self.columns, self._head.dtypes, strict=True)
-        numeric = [name for name, dtype in typed if dtype.is_numeric()]
+        numeric = super().numeric_columns()
         # pandas stores its row labels under this name.
-        numeric = [name for name in numeric if not name.startswith("__index_level_")]
-        return numeric or super().numeric_columns()
+        return [name for name in numeric if not name.startswith("__index_level_")] or numeric
+
+    def holds_numbers(self, name: str) -> bool:
+        dtype = self._head.dtypes[self.columns.index(name)]
+        return dtype.is_numeric() or (dtype == pl.String and super().holds_numbers(name))
+
+    def _distinct_cells(self, indices: list[int]) -> Iterable[Iterable[Cell]]:
+        for index in indices:
+            cells, dtype = pl.nth(index).drop_nulls(), self._head.dtypes[index]
+            if dtype == pl.String:
+                cells = cells.unique(maintain_order=True)
+            elif dtype.is_float():
+                cells = cells.drop_nans()
+            yield _as_cells(self._collect(self._scan.select(cells.head(HEAD_ROWS))).to_series())
 
     def _numbers(self, index: int) -> Array:
         dtype = self._head.dtypes[index]

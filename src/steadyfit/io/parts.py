@@ -1,6 +1,7 @@
 """A table in parts that are read one at a time: a folder of files, or a very large text file."""
 
 import contextlib
+import functools
 import glob
 import itertools
 import os
@@ -14,8 +15,9 @@ import numpy as np
 from steadyfit.data.rows import Rows
 from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows, keep
 from steadyfit.errors import DataError
+from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.source import EmptyTable
-from steadyfit.io.spelling import Cell
+from steadyfit.io.spelling import Cell, natural, quoted
 from steadyfit.io.table import Table, fold, listed
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order
@@ -39,6 +41,8 @@ class Parts(Table):
     def __init__(self, name: str, parts: Iterable[Part]) -> None:
         self._parts = list(parts)
         self._sizes: list[int] | None = None
+        # For each column and each place that may give its unit: the unit, and the first file.
+        self._known_units: dict[tuple[str, str], tuple[str, str]] = {}
         first = next((table for _, table in self._tables()), None)
         if first is None:
             raise DataError(f"{name} holds no rows of data.")
@@ -57,21 +61,52 @@ class Parts(Table):
     def _each(self, function: Callable[[Table], Result], threads: int = 1) -> Iterator[Result]:
         """Yield ``function`` of each part that has rows."""
 
-        def visit(part: Part) -> tuple[int, Result | None]:
-            with contextlib.suppress(EmptyTable), _true_lines(part):
-                table = self._checked(part.open())
-                found = function(table)
-                self._marks |= table._marks
-                self._units |= table._units
-                return table.size, found
-            return 0, None
+        def visit(part: Part) -> tuple[Part, Table | None, Result | None]:
+            try:
+                with _true_lines(part):
+                    table = self._checked(part.open())
+                    return part, table, function(table)
+            except EmptyTable as empty:
+                self._check_empty(part, empty.names)
+                return part, None, None
 
         sizes = []
-        for size, found in in_order(visit, self._parts, threads):
-            sizes.append(size)
-            if found is not None and size:
+        for part, table, found in in_order(visit, self._parts, threads):
+            with _true_lines(part):
+                sizes.append(table.size if table else 0)
+                if table and sizes[-1]:
+                    self._marks |= table._marks
+                    self._pool_units(table)
+            if found is not None and sizes[-1]:
                 yield found
         self._sizes = sizes
+
+    def _check_empty(self, part: Part, names: Sequence[str]) -> None:
+        """Pass a part that has only the columns' names, which may not have been split."""
+        ours, theirs = (
+            [fold(name) for name in each if not self.skips(name)] for each in (self._names, names)
+        )
+        if theirs and set(theirs) != set(ours) and "".join(theirs) != "".join(ours):
+            raise DataError(
+                f"{part.file} holds no rows, only {quoted(' '.join(names))}, which is not the "
+                f"header of {self._first.name}. It may be cut short; replace it or move it away."
+            )
+
+    def _pool_units(self, table: Table) -> None:
+        for name, unit in table._units.items():
+            column, stated = self.find(name), table._units_row.get(name)
+            self._units[column] = unit
+            for place, ours in {"cells": unit, "heading": stated or None}.items():
+                if ours is None:
+                    continue
+                theirs, file = self._known_units.setdefault((column, place), (ours, table.name))
+                if ours != theirs:
+                    here, there = (f"are in {u}" if u else "have no unit" for u in (ours, theirs))
+                    raise DataError(
+                        f"{table.name}, {table.row_name(0)}, column {quoted(name)}: the values "
+                        f"{here}, but those that {file} begins with {there}. Write every value "
+                        "in one unit."
+                    )
 
     def _checked(self, table: Table) -> Table:
         ours, theirs = (set(map(fold, each.columns)) for each in (self, table))
@@ -161,8 +196,26 @@ class Parts(Table):
         order = [str(table.columns.index(table.find(name))) for name in self.columns]
         return (frame.select(order) for frame in table.frames())
 
-    def numeric_columns(self) -> list[str]:
-        return self._first.numeric_columns()
+    @functools.cached_property
+    def _head(self) -> tuple[list[list[Cell]], set[str]]:
+        """Each column's first values, from as many parts as it takes, and those with numbers."""
+        values: list[list[Cell]] = [[] for _ in self.columns]
+        numeric: set[str] = set()
+        for part, table in self._tables():
+            with _true_lines(part):
+                numeric.update(map(self.find, self._checked(table).numeric_columns()))
+                for name, cells in zip(self.columns, values, strict=True):
+                    if len(cells) < HEAD_ROWS:
+                        cells += table._values(table.columns.index(table.find(name)))
+            if min(map(len, values)) >= HEAD_ROWS:
+                break
+        return values, numeric
+
+    def holds_numbers(self, name: str) -> bool:
+        return name in self._head[1] and super().holds_numbers(name)
+
+    def _values(self, index: int) -> list[Cell]:
+        return self._head[0][index]
 
     def _column(self, index: int) -> Sequence[Cell]:
         return [row[index] for row in self.cells()]
@@ -209,10 +262,7 @@ def files_in(name: str) -> list[str]:
             f"No file matches {name}." if is_pattern(name) else f"The folder {name} holds no files."
         )
 
-    def natural(path: Path) -> list[Any]:
-        return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"([0-9]+)", str(path)))]
-
-    return list(map(os.fspath, sorted(found, key=natural)))
+    return sorted(map(os.fspath, found), key=natural)
 
 
 def byte_ranges(path: str) -> list[tuple[int, int]]:

@@ -14,6 +14,7 @@ from steadyfit.io.layout import (
     find_separator,
     head_lines,
     rows_of,
+    with_row_names,
 )
 from steadyfit.io.numbers import Style
 from steadyfit.io.parts import (
@@ -169,8 +170,11 @@ def _read_text(text: Text, separator: str | None, header: int | None, style: Sty
     if not header and (values := as_list(name, head, separator)):
         heading = Heading(("",), 0, values[0].line, 1, 0)
         return Grid(name, ["a list on one line"], heading, lambda: values, style)
-    separator = separator or find_separator(name, head, style.decimal)
-    heading = find_heading(name, rows_of(name, head, separator), header)
+    if header in (None, 1) and (found := with_row_names(name, head, separator)):
+        separator, heading = found
+    else:
+        separator = separator or find_separator(name, head, style.decimal)
+        heading = find_heading(name, rows_of(name, head, separator), header)
     style = dataclasses.replace(style, separator=separator)
     if large:
         from steadyfit.io.large import LargeTextTable

@@ -7,6 +7,7 @@ import mmap
 import os
 import sys
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from steadyfit.errors import DataError
@@ -18,6 +19,10 @@ MAX_UNPACKED = 2**32
 
 class EmptyTable(DataError):
     """A file with no rows: an error by itself, but not as one part among others."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 @dataclass(frozen=True)

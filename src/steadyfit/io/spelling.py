@@ -97,5 +97,11 @@ def as_text(cell: Cell) -> str:
     return cell.strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
 
 
+def natural(text: str) -> list[str | int]:
+    """Return a key that sorts day2 before day10."""
+    parts = re.split(r"([0-9]{1,100})", text)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else f"{text[:37]}...")

@@ -2,10 +2,12 @@
 
 import abc
 import difflib
+import functools
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from steadyfit.data.rows import ArrayRows, Rows
 from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows
 from steadyfit.errors import DataError
 from steadyfit.io.affixes import shared_unit, split_inequality, split_unit
+from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import BadCell, Style, parse
 from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, holds_dates, holds_numbers, quoted
 from steadyfit.numerics import Array
@@ -48,7 +51,9 @@ class Table(abc.ABC):
         self.name, self._names, self._style = name, tuple(names), style
         self.columns = _distinct([text or str(place) for place, text in enumerate(names, 1)])
         self._marks: set[str | None] = set()
+        # Of the columns read so far that have values; "" stands for plain numbers.
         self._units: dict[str, str] = {}
+        self._units_row: dict[str, str] = {}
 
     @abc.abstractmethod
     def lines(self, rows: Array | None = None) -> Array:
@@ -97,7 +102,7 @@ class Table(abc.ABC):
     def description(self) -> str:
         """A sentence on how the file, and the columns asked for so far, were read."""
         decimal = ["decimal commas"] if COMMA in self._marks else []
-        units = [f"{quoted(name)} in {unit}" for name, unit in self._units.items()]
+        units = [f"{quoted(name)} in {unit}" for name, unit in self._units.items() if unit]
         return f"Read {self.name}: {', '.join([*self._facts(), *decimal, *units])}."
 
     @property
@@ -175,11 +180,36 @@ class Table(abc.ABC):
         )
 
     def numeric_columns(self) -> list[str]:
-        """Return the columns whose first cells are mostly numbers."""
-        return [name for i, name in enumerate(self.columns) if holds_numbers(self._sample(i))]
+        return list(filter(self.holds_numbers, self.columns))
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether a column's first values are mostly numbers."""
+        return holds_numbers(self._values(self.columns.index(name)))
 
     def holds_dates(self, name: str) -> bool:
-        return holds_dates(self._sample(self.columns.index(name)))
+        return holds_dates(self._values(self.columns.index(name)))
+
+    def _values(self, index: int) -> list[Cell]:
+        """Return a column's first cells that are not missing, however far down they begin."""
+        return self._given(self._sample(index)) or self._late_values[index]
+
+    @functools.cached_property
+    def _late_values(self) -> dict[int, list[Cell]]:
+        empty = [i for i in range(len(self.columns)) if not self._given(self._sample(i))]
+        return dict(zip(empty, map(self._given, self._distinct_cells(empty)), strict=True))
+
+    def _distinct_cells(self, indices: list[int]) -> Iterable[Iterable[Cell]]:
+        """Return the first distinct cells of each of these columns, in one pass."""
+        found: list[dict[Cell, None]] = [{} for _ in indices]
+        for row in self.cells():
+            for index, cells in zip(indices, found, strict=True):
+                if len(cells) < HEAD_ROWS:
+                    cells[row[index]] = None
+        return found
+
+    def _given(self, cells: Iterable[Cell]) -> list[Cell]:
+        given = (cell for cell in cells if not self.skips(as_text(cell)))
+        return list(itertools.islice(given, HEAD_ROWS))
 
     def candidates(self, *, besides: Sequence[str] = ()) -> list[str]:
         """Return the columns of numbers that might be fitted."""
@@ -224,8 +254,10 @@ class Table(abc.ABC):
         return self._with_affixes(self.columns.index(self.find(name)), inequalities=True)
 
     def _unit_of(self, index: int) -> str:
-        texts = map(as_text, self._sample(index))
-        return shared_unit(text for text in texts if not self.skips(text))
+        """Return the unit of a column that is being read, and note it."""
+        if not (values := self._values(index)):
+            return ""
+        return self._units.setdefault(self.columns[index], shared_unit(map(as_text, values)))
 
     def _with_affixes(self, index: int, *, inequalities: bool) -> tuple[Array, Array]:
         (distinct, codes), unit = self._categories(index), self._unit_of(index)
@@ -248,8 +280,6 @@ class Table(abc.ABC):
             if sign or unit:
                 cells[place], signs[place] = rest, sign
         values = self._parse(index, cells, first)
-        if unit:
-            self._units[self.columns[index]] = unit
         low, high = values.copy(), values.copy()
         if np.array_equal(values, values.round(), equal_nan=True):
             # A count below 5 is at most 4, so a strict limit must lie just inside its number.

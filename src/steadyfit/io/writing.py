@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -43,6 +44,20 @@ def check_not_input(path: str | os.PathLike[str], inputs: Iterable[str]) -> None
         os.path.exists(f) and os.path.samefile(path, f) for f in inputs
     ):
         raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
+    if _holds_other_data(path):
+        raise ValueError(
+            f"{os.fspath(path)} holds binary data, which may be the input. Give another name."
+        )
+
+
+def _holds_other_data(path: str | os.PathLike[str]) -> bool:
+    """Whether a file cannot be an earlier output. Copies of a memory map forget their file."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(1024)
+    is_parquet = head.startswith(b"PAR1") and os.fspath(path).lower().endswith(".parquet")
+    return not is_parquet and bool(re.search(rb"[\0-\10]", head))
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:

@@ -1,0 +1,117 @@
+"""A file's columns as the variables of a formula: numbers, or factors."""
+
+import contextlib
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadyfit.errors import DataError
+from steadyfit.io import Table
+from steadyfit.io.affixes import shared_unit, split_unit
+from steadyfit.io.spelling import as_text, natural, number, quoted
+from steadyfit.numerics import Array
+from steadyfit.regression.evaluation import factors_of, mentioned
+from steadyfit.regression.formula import parse
+
+_FACTOR = re.compile(r"C\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
+_LOGICAL = ({"false", "true"}, {"f", "t"}, {"no", "yes"}, {"n", "y"})
+_FEW_LEVELS = 12
+
+
+def read_variables(formula: str, table: Table) -> dict[str, Any]:
+    """Return the columns of the model, the response first."""
+    parsed, used, _ = parse(formula, list(table.columns), {})
+    # The code in which each column stands, other than a plain C().
+    uses: dict[str, list[str]] = defaultdict(list)
+    for factor in factors_of(parsed.lhs, parsed.rhs):
+        if factor.eval_method.value == "literal":
+            continue
+        code, within = factor.expr, _FACTOR.match(factor.expr)
+        labelled = within and (within[1] or within[2])
+        names = [code] if code in used else mentioned(code, used)
+        for name in names:
+            # The match is loose: "date" is also found in log(`date gap`).
+            others = [other for other in names if other != name and name in other]
+            if mentioned(re.sub("|".join(map(re.escape, others)), "", code), [name]):
+                uses[name] += [code] * (name != labelled)
+    predictors = {factor.expr for factor in factors_of(parsed.rhs)}
+    return {name: _column(table, name, codes, name in predictors) for name, codes in uses.items()}
+
+
+def for_display(column: Any) -> Array:
+    if isinstance(column, pd.Categorical):
+        return np.array([*column.categories.tolist(), None], dtype=object)[column.codes]
+    return np.asarray(column)
+
+
+def in_formula(column: str) -> str:
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> Any:
+    """A column that is mostly numbers must be all numbers; a typing error makes no factor."""
+    dates = table.holds_dates(name)
+    if dates and not all(code.startswith("C(") for code in codes):
+        raise DataError(
+            f"{table.name}: column {name!r} holds dates or times. For a trend, add a "
+            "column of numbers to the file, such as days since the first date, and use "
+            f"that. For a separate effect of each one, write C({in_formula(name)})."
+        )
+    if dates or not codes or not table.holds_numbers(name):
+        return _factor(table, name)
+    if not is_predictor:
+        return table.numbers(name)
+    try:
+        values = table.numbers(name)
+    except DataError as error:
+        raise DataError(f"{error} If the cells are labels, write C({in_formula(name)}).") from None
+    if len(pd.unique(values[~np.isnan(values)])) <= _FEW_LEVELS:
+        _refuse_likely_labels(table, name)
+    return values
+
+
+def _refuse_likely_labels(table: Table, name: str) -> None:
+    texts = [text for text in table.categories(name)[0] if not table.skips(text)]
+    unit = shared_unit(texts)
+    if unit.isalpha() and all(text.removesuffix(unit)[-1].isdigit() for text in texts):
+        raise DataError(
+            f"{table.name}: column {quoted(name)} is ambiguous: cells such as {quoted(texts[0])} "
+            f"may be labels, or numbers in {unit}. Write C({in_formula(name)}) for labels, or "
+            f"I({in_formula(name)}) for numbers."
+        )
+
+
+def _factor(table: Table, name: str) -> Any:
+    """Return a column's labels in their natural order; the first is the baseline."""
+    texts, codes = table.categories(name)
+    given = [text for text in dict.fromkeys(texts) if not table.skips(text)]
+    values = [number(split_unit(text)[0], table.decimal_mark) for text in given]
+    levels: dict[str, Any]
+    if {text.casefold() for text in given} in _LOGICAL:
+        spelling = {text.casefold(): text for text in reversed(given)}
+        levels = {text: spelling[text.casefold()] for text in sorted(given, key=str.casefold)}
+    elif given and None not in values:
+        # 1.1 beside 1.10 shows that they are not decimals.
+        keys: list[Any] = values if len(set(values)) == len(given) else list(map(natural, given))
+        levels = _as_numbers([text for _, text in sorted(zip(keys, given, strict=True))])
+    else:
+        # NA may be the name of a level, except among numbers.
+        named = given if table.holds_numbers(name) else sorted(set(texts) - {""})
+        levels = {text: text for text in sorted(named, key=natural)}
+    places = {level: place for place, level in enumerate(dict.fromkeys(levels.values()))}
+    recoded = np.array([places[levels[text]] if text in levels else -1 for text in texts])
+    return pd.Categorical.from_codes(recoded[codes], list(places))
+
+
+def _as_numbers(texts: list[str]) -> dict[str, Any]:
+    """Make the levels numbers, as Treatment(2) expects, if that keeps how each is written."""
+    for convert in (int, float):
+        with contextlib.suppress(ValueError):
+            levels = {text: convert(text) for text in texts}
+            kept = all(text in (str(level), as_text(level)) for text, level in levels.items())
+            if kept and len(set(levels.values())) == len(texts):
+                return levels
+    return {text: text for text in texts}
