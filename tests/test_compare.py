@@ -208,3 +208,10 @@ def test_the_command():
     assert "-9999" in shown
     plain = json.loads(CliRunner().invoke(app, [*arguments, "--json"], input=text).stdout)
     assert (plain["family"], plain["n_outliers"]) == ("lognormal", 1)
+
+
+@pytest.mark.parametrize(("mean", "codes"), [(0.3, 0), (4, 10)])
+def test_small_counts_get_a_family_for_counts(mean, codes):
+    for seed in range(5):
+        x = np.r_[G(seed).poisson(mean, 500), [-1] * codes]
+        assert sf.compare(x).best.family in ("poisson", "negative_binomial", "geometric")

@@ -260,3 +260,24 @@ def test_a_fit_does_not_slide_onto_far_junk_at_the_last_step():
     x = rng.exponential(2, (150, 1000))
     x[:, :300] = rng.uniform(400, 800, (150, 300))
     assert np.abs(sf.fit_many(x, "genpareto").params["shape"]).max() < 0.3
+
+
+def test_the_bootstrap_interval_of_a_minimum_covers():
+    low, high = (
+        sf.fit(draw("pareto", (3, 2), 100, seed=0), "pareto").bootstrap(200).conf_int()["minimum"]
+    )
+    assert low < 2 < high
+
+
+def test_hellinger_with_a_low_cluster_in_a_large_pareto_sample():
+    x = np.r_[np.full(750, 0.01), draw("pareto", (3, 2), 4250, seed=0)]
+    result = sf.fit(x, "pareto", method=sf.Hellinger())
+    assert result.params == approx({"shape": 3, "minimum": 2}, rel=0.05)
+
+
+@pytest.mark.parametrize(("name", "values"), [("gev", (0, 1, -0.6)), ("genpareto", (-0.45, 1))])
+def test_hellinger_with_a_short_tail(name, values):
+    x = draw(name, values, 30 * 3000, seed=2).reshape(30, -1)
+    fits = sf.fit_many(x, name, method=sf.Hellinger())
+    errors = (fits.params["shape"] - named(name, values)["shape"]) / fits.se["shape"]
+    assert np.sqrt(np.mean(errors**2)) < 1.5

@@ -232,3 +232,12 @@ def test_result_survives_json_and_pickle_and_matches_scipy(name):
     assert result.dist.ppf([0.1, 0.9]) == approx(expected.ppf([0.1, 0.9]))
     assert result.quantile(0.99).value == approx(expected.ppf(0.99))
     assert result.tail(expected.median()).value == approx(expected.sf(expected.median()))
+
+
+@pytest.mark.parametrize("method", [None, sf.Hellinger()])
+def test_impossible_values_beside_junk_in_a_large_sample(name, method):
+    x = np.r_[oracles.sample(name, 6000, seed=8, junk=0.01), -np.inf, np.inf]
+    result = fit(x, name, method=method)
+    assert result.outliers[-2:].all()
+    for parameter, value in oracles.unknown(name).items():
+        assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])

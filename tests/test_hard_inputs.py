@@ -185,3 +185,35 @@ def test_a_spike_of_ties_is_named(n):
 def test_ratings_piled_at_the_top_are_named():
     with pytest.warns(sf.FitWarning, match="300 of 500 values equal 5.*right_censored"):
         sf.fit(np.repeat([1, 2, 3, 4, 5], [25, 25, 50, 100, 300]), "normal")
+
+
+@pytest.mark.parametrize("method", [None, sf.Hellinger()])
+@pytest.mark.parametrize("n", [20, 600, 6000])
+def test_sentinels_on_both_sides_are_no_rounding_step(n, method):
+    x = G(1).normal(0, 1, n)
+    result = sf.fit(np.r_[x, [-9999, 9999] * 2], "normal", method=method)
+    assert result.outliers[n:].all() and values(result) == approx((x.mean(), x.std()), abs=0.1)
+
+
+@pytest.mark.parametrize("offset", [1.7e9, 1e12])
+def test_a_large_offset_beside_a_kink(offset):
+    x = G(1).laplace(0, 1, (8, 3000))
+    found = sf.fit_many(offset + x, "laplace").params["location"] - offset
+    assert found == approx(np.median(x, axis=1), abs=0.02)
+
+
+def test_a_q_within_rounding_of_1():
+    x = G(0).normal(3, 2, 200)
+    assert values(sf.fit(x, "normal", method=sf.MLq(sum([0.1] * 10)))) == approx(
+        (x.mean(), x.std())
+    )
+
+
+def test_an_integer_too_large_for_a_float():
+    assert sf.fit([1, 2, 3, 4, 2, 3, 10**400], "poisson").outliers.nonzero()[0].tolist() == [6]
+
+
+def test_counts_that_are_mostly_zero_keep_their_long_tail():
+    x = G(5).negative_binomial(0.06, 0.06 / 500, (30, 600))
+    ratios = sf.fit_many(x, "negative_binomial").params["mean"] / x.mean(axis=1)
+    assert np.quantile(ratios, [0.05, 0.95]) == approx(1, rel=0.2)

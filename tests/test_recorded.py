@@ -389,3 +389,28 @@ def test_junk_that_outnumbers_the_real_failures():
     result = sf.fit(sf.Intervals.right_censored(hours, running), "weibull")
     good = sf.Intervals.right_censored(hours[120:], running[120:])
     assert result.params == approx(sf.fit(good, "weibull", method=PLAIN).params, rel=0.05)
+
+
+@pytest.mark.parametrize("method", [None, PLAIN])
+@pytest.mark.parametrize(
+    ("name", "dist", "sign"),
+    [("genpareto", stats.genpareto(0.2, scale=3), 1), ("gev", stats.genextreme(-0.1, 10, 2), -1)],
+)
+def test_heavy_censoring_is_not_taken_for_an_end(name, dist, sign, method):
+    x, limit = dist.rvs(1000, random_state=0), dist.ppf(0.55)
+    data = stats.CensoredData.right_censored(np.minimum(x, limit), x > limit)
+    start = {"floc": 0} if name == "genpareto" else {"loc": 10, "scale": 2}
+    expected = sign * dist.dist.fit(data, 0.1 * sign, **start)[0]
+    assert sf.fit(data, name, method=method).params["shape"] == approx(expected, abs=0.04)
+
+
+def test_a_minimum_below_the_truncation_is_unknown():
+    x = 2 * (1 + G(0).pareto(3, 3000))
+    with pytest.warns(sf.FitWarning, match="may lie anywhere below"):
+        assert sf.fit(x[x > 4], "pareto", truncated=(4, None)).status == "edge hidden"
+    assert sf.fit(x, "pareto", truncated=(1.9, None)).status == "ok"
+
+
+def test_hellinger_on_cells_wider_than_the_spread():
+    result = sf.fit(G(0).normal(0.5, 0.3, 20_000).round(), "normal", method=sf.Hellinger())
+    assert values(result) == approx((0.5, 0.3), abs=0.015)

@@ -52,6 +52,9 @@ class MLq:
             check_choice("strategy for q", self.q, ("auto", *STRATEGIES))
         else:
             check_positive("q", self.q, "or 'auto'")
+            if 0 < abs(self.q - 1) < 1e-9:
+                # The objective divides by 1 − q, which here is only rounding error.
+                object.__setattr__(self, "q", 1.0)
         check_flag("corrected", self.corrected)
         if self.transform not in ("auto", None):
             raise ValueError(f"transform must be 'auto' or None, not {self.transform!r}.")

@@ -22,6 +22,7 @@ from steadyfit.single import estimator_for, fit_sample
 
 # Probabilities of counts and densities are comparable only if nearly all rows are counts.
 _LEAST_WHOLE = 0.9
+_SMALL_COUNT = 10
 # Polishing stops once a round closes less than this share of the gap to the leader.
 _HOPELESS = 0.1
 # Scores this near the leader's are always polished to the end.
@@ -67,12 +68,11 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     bulk = evidence.take(kept)
     if len(bulk.x) < len(evidence.x):
         scores = _scores(list(scores), bulk, junk[kept], errors)
-    if evidence.x[0] < 0:
-        # Negative values hint that these are no counts, so such a family must win outright.
-        scores = {
-            fit: (value + TIED_WITHIN * (fit._model.family.support is COUNTS), theta)
-            for fit, (value, theta) in scores.items()
-        }
+    handicap = TIED_WITHIN * _unlike_counts(evidence)
+    scores = {
+        fit: (value + handicap * (fit._model.family.support is COUNTS), theta)
+        for fit, (value, theta) in scores.items()
+    }
     # Equal scores keep the order in which the families were given.
     order = sorted(scores, key=lambda fit: round(scores[fit][0], 3))
     return Ranking(
@@ -81,6 +81,15 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
         {name: str(error) for name, error in errors.items()},
         order[0].n - round(bulk.counts.sum()),
     )
+
+
+def _unlike_counts(evidence: Evidence) -> int:
+    """Return 1 if a family of counts must win outright, −1 if its rivals must, and otherwise 0."""
+    # One negative value may be a code for "none", but several are no counts.
+    if np.count_nonzero(evidence.x < 0) > 1:
+        return 1
+    # Rounded, a continuous family can mimic small counts, but its tails and mean are not theirs.
+    return -int(evidence.quantiles(0.5)[0] <= _SMALL_COUNT)
 
 
 def _scores(

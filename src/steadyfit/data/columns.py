@@ -121,7 +121,8 @@ def as_numbers(data: Any) -> Array:
     converted = np.full(array.size, np.nan)
     for index, item in enumerate(array.ravel().tolist()):
         if isinstance(item, numbers.Real | Decimal):
-            converted[index] = item
+            huge = isinstance(item, int) and item.bit_length() > 1023
+            converted[index] = (np.inf if item > 0 else -np.inf) if huge else item  # type: ignore[operator]
         elif item is not None and type(item).__name__ != "NAType":
             kind = "text" if isinstance(item, str | bytes) else type(item).__name__
             raise DataError(

@@ -51,7 +51,10 @@ def find_step(values: Array, counts: Array | None, support: Support) -> Array:
     beside_tie = (np.maximum(weights[:, 1:], weights[:, :-1]) > 1) & (gaps > 0)
     step = gaps.min(axis=1, where=beside_tie, initial=np.inf)[:, None]
     position = (x - x[samples, weights.argmax(axis=1), None]) / step
-    on_lattice = np.vecdot(weights, np.abs(position - position.round()) < _SLACK)
+    near = np.abs(position - position.round()) < _SLACK
+    # Seen from a far sentinel, a whole bulk of distinct values is near one point.
+    near[:, 1:] &= gaps > 2 * _SLACK * step
+    on_lattice = np.vecdot(weights, near)
     neighbours = (np.abs(gaps / step - 1) < _SLACK).sum(axis=1)
     found = (on_lattice >= _LEAST_ON_LATTICE * batch.n) & (neighbours >= 2) & (step[:, 0] < np.inf)
     for end, inward in _ends(support):

@@ -36,6 +36,11 @@ class AllRows:
     compiled: bool
     has_value = True
 
+    def between(self, low: float, high: float, n: Array) -> "AllRows":
+        """Return the n rows whose working values lie in a range; the others become missing."""
+        within = functools.partial(_within, self.support, low, high)
+        return replace(self, support=replace(self.support, to_working=within), n=n)
+
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
         return to_moments(self.total(sums), len(theta))
@@ -45,6 +50,11 @@ class AllRows:
         return self.rows.total(
             functools.partial(_on_working_scale, function, self.support), combine
         )
+
+
+def _within(support: Support, low: float, high: float, values: Array) -> Array:
+    y = support.to_working(values)
+    return np.where((y >= low) & (y <= high), y, np.nan)
 
 
 def _on_working_scale(function: Callable[[Array], Array], support: Support, values: Array) -> Array:

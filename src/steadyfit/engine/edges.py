@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyfit.data.sample import Prepared
 from steadyfit.data.spans import Spans
-from steadyfit.engine.estimates import Estimates
+from steadyfit.engine.estimates import Estimates, Status
 from steadyfit.engine.junk import is_no_surprise
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
@@ -22,6 +22,8 @@ _POWER = 0.5
 _LEAST_GAIN = 4.0
 # In units: how far below the lowest interval's upper end the edge is sought.
 _DEEPEST = 16.0
+# In standard errors.
+_CLEAR_OF_WINDOW = 5.0
 _HALVINGS, _MOST_TURNS, _MOST_GAIN = 44, 60, 200.0
 
 
@@ -100,6 +102,15 @@ def _gap_above(spans: Spans, edge: Array) -> Array:
 
 def _least_above(floor: float, y: Array) -> Array:
     return y.min(where=y > floor, initial=np.inf, keepdims=True)
+
+
+def judge_truncated_edge(model: Model, fits: Estimates) -> None:
+    """Mark fits whose edge is as near the truncation as the lowest row would be by chance."""
+    if model.edge is not None and model.truncated is not None:
+        above = fits.theta[model.edge] - model.truncated.window[0]
+        place = model.free.searchsorted(model.edge)
+        error = np.sqrt(fits.cov[place, place]) * model.family.units(fits.theta)[model.edge]
+        fits.status[(above < _CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
 
 
 def set_edge_variance(model: Model, cov: Array, n: Array) -> None:

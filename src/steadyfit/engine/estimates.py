@@ -21,6 +21,7 @@ class Status(enum.IntEnum):
     TOO_NARROW = enum.auto()
     NO_ROBUST_FIT = enum.auto()
     SPIKE = enum.auto()
+    EDGE_HIDDEN = enum.auto()
     TOO_FEW_VALUES = enum.auto()
     CONSTANT = enum.auto()
     OUTSIDE_SUPPORT = enum.auto()

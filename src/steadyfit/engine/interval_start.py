@@ -27,13 +27,22 @@ _LEAST_OTHERS = 0.1
 def plain_interval_fit(model: Model, spans: Spans, steps: int = 1000) -> Array:
     """Return the maximum-likelihood fit, roughly."""
     spans = _above_edge(model, spans)
-    votes = _votes(model, spans)
-    plain = plain_fit(model, votes, _ROUGH, steps)
+    votes, held = _votes(model, spans), _without_an_end(model)
+    plain = plain_fit(held, votes, _ROUGH, steps)
     start = plain.theta
     if not plain.converged.all():
-        # Without its censored rows a sample ends abruptly, and a free shape runs to a limit.
-        start = np.where(plain.converged, start, model.pin(model.family.starts(votes.quantiles)[0]))
+        start = np.where(plain.converged, start, held.pin(model.family.starts(votes.quantiles)[0]))
+    if held is not model:
+        start = _climb(held, spans, start, 0.0, steps).theta
     return _climb(model, spans, start, 0.0, steps).theta
+
+
+def _without_an_end(model: Model) -> Model:
+    """Hold a free shape: without its censored rows a sample ends abruptly, and would mislead it."""
+    fixed = {**model.family.endless, **model.fixed}
+    if len(fixed) in (len(model.fixed), len(model.family.parameters)):
+        return model
+    return replace(model, fixed=fixed)
 
 
 def _above_edge(model: Model, spans: Spans) -> Spans:
@@ -76,7 +85,9 @@ def _censored_start(model: Model, spans: Spans) -> Array:
     # Junk is a minority, so the fence holds half of the rows however far off they were censored.
     median = Batch.of(distances, spans.counts).quantiles_at(np.array([0.5]))
     inside = distances <= np.fmax(reach, median)
-    plain = plain_interval_fit(model, replace(spans, counts=spans.counts * inside), 40)
+    plain = plain_interval_fit(
+        _without_an_end(model), replace(spans, counts=spans.counts * inside), 40
+    )
     robust = _climb(model, spans, plain, 0.5, 40)
     return np.where(robust.converged & (robust.local.share > LEAST_SHARE), robust.theta, plain)
 

@@ -20,6 +20,7 @@ from steadyfit.numerics.power_sums import Moments, to_moments
 from steadyfit.numerics.threads import slices
 
 _VALUES_AT_ONCE = 4096
+_DIFFERENCE = 1e-5
 
 
 class IntervalSamples:
@@ -37,6 +38,16 @@ class IntervalSamples:
 
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         """Return the averages of one step. The curvature lacks what the intervals hide."""
+        moments, family = self._moments(density, theta, power, samples), self.family
+        if family.numeric or not family.moving_end:
+            return moments
+        # Toward an end that moves, the score's variance can be infinite, though its mean is not.
+        steps = _DIFFERENCE * np.eye(len(theta))[:, :, None] * family.units(theta)
+        moved = [self._moments(density, theta + step, power, samples).score for step in steps]
+        slopes = (np.stack(moved, axis=1) - moments.score[:, None]) / _DIFFERENCE
+        return moments._replace(curvature=power * moments.score_cov - slopes)
+
+    def _moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         size, points, spans = len(theta), self._points, self._spans
         values = np.where(points.weights > 0, points.values, np.nan)
         sums = density.sums(theta, power, values, points.counts, samples, self.compiled)

@@ -5,7 +5,7 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.doubts import judge_spikes
-from steadyfit.engine.edges import set_edge_variance, widen_for_hidden_edge
+from steadyfit.engine.edges import judge_truncated_edge, set_edge_variance, widen_for_hidden_edge
 from steadyfit.engine.estimates import Estimates, Estimator, Status
 from steadyfit.engine.misfit import sets_tail_aside
 from steadyfit.engine.model import Model
@@ -44,6 +44,7 @@ def _estimate(estimator: Estimator, data: Prepared, original: Estimates | None) 
     set_edge_variance(estimator.model, fits.cov, data.batch.n * fits.share)
     if estimator.model.edge is not None and data.spans is not None:
         widen_for_hidden_edge(estimator.model, fits, data.spans)
+    judge_truncated_edge(estimator.model, fits)
     _judge(estimator, data, fits)
     if original is None and data.spans is None and estimator.tolerates_outside:
         sound = fits.status == int(Status.OK)

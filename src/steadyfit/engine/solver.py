@@ -18,6 +18,7 @@ MAX_STEPS = 100
 # A short first step keeps a robust start within its own basin.
 _FIRST_RADIUS = 0.6
 _SMALLEST_RADIUS = 1e-10
+_PATIENCE = 20
 
 
 class Local(NamedTuple):
@@ -110,7 +111,7 @@ def maximise(
             seen = _without(local, held)
             step, length, concave = _direction(seen)
         if brake is not None:
-            step = np.clip(step, -brake, brake)
+            step = np.clip(step, -brake, brake) * (brake > space.resolution(theta) / 2)
             length = np.sqrt(linalg.quadratic(seen.metric, step))
         largest = np.maximum.reduce(np.abs(step))
         # On the way to a boundary the metric fades while the step does not.
@@ -150,6 +151,9 @@ def maximise(
             better = np.add.reduce((local.gradient + there.gradient) * step) > 0 * there.value
         radius = np.maximum(radius, 2 * taken)
         shrink = ~better
+        if steps > _PATIENCE and objective.has_value:
+            # Steps that pass only by the slack must die out, or a search could creep on for ever.
+            radius = np.where(there.value < local.value, taken / 2, radius)
         if brake is not None:
             # Across a kink the gradient turns round, and by more than curvature explains.
             jump = np.abs(there.gradient - local.gradient + linalg.apply(local.curvature, step))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.bulk_fit import bulk_fit
 from steadyfit.engine.intervals import summable
@@ -20,6 +19,7 @@ from steadyfit.engine.path import (
     level_of,
     variances,
 )
+from steadyfit.families.bulk import PROBABILITIES
 from steadyfit.numerics import Array
 
 _STEPS = 3
@@ -29,7 +29,9 @@ _SHAPE_STEPS = 10
 # and within noise.
 _MILDER, _AGREEMENT, _NOISE = 12, 0.07, 0.4
 _TAIL_SHARE, _TAIL_ROWS = 0.04, 12
-_MOST_SHARE = 1.08
+_KOLMOGOROV, _MILD_POWER = 0.9, 0.2
+# A fit accounts for at least this share of the uncensored rows, and not for far more than all rows.
+_LEAST_UNCENSORED, _MOST_SHARE = 0.15, 1.08
 # A censored row does little to keep a fit from collapsing.
 _CENSORED_DISCOUNT = 0.8
 
@@ -55,14 +57,18 @@ def choose_q(model: Model, data: Prepared, start: Array) -> Choice:
     steps = _STEPS if model.smooth and not family.bounds else _SHAPE_STEPS
     fits = fit_levels(objective, start, first, batch.n, steps)
     sound, theta = is_sound(fits).reshape(shape), fits.theta.reshape(-1, *shape)
+    share = fits.local.share.reshape(shape)
+    if family.bounds or data.spans is not None:
+        sound = _without_spikes(sound, share, censored / batch.n, free_tail=bool(family.bounds))
+        fits.converged[:] &= sound.ravel()
     found = sound.any(axis=0)
     origin = np.where(found, theta[:, sound.argmax(axis=0), samples], start)
 
     metric = model.information(origin, compiled=batch.compiled)
-    position, share = model.steps_between(origin[:, None], theta), fits.local.share.reshape(shape)
+    position = model.steps_between(origin[:, None], theta)
     path = Path(position, variances(fits, metric, shape), share, metric, batch.n)
     if family.bounds:
-        path = _without_short_tails(model, batch, path, theta, top)
+        path = _without_short_tails(model, data, path, theta, top)
 
     def bulk_position(level: Array) -> Array:
         return model.steps_between(origin, bulk_fit(model, data, theta[:, level, samples]))
@@ -75,24 +81,37 @@ def choose_q(model: Model, data: Prepared, start: Array) -> Choice:
     return Choice(top + level, chosen, np.where(found, share[level, samples], 1.0), robust_share)
 
 
-def _without_short_tails(model: Model, batch: Batch, path: Path, theta: Array, top: int) -> Path:
-    """Drop the most robust fits where milder ones agree: to them, tails look too light."""
+def _without_spikes(sound: Array, share: Array, censored: Array, *, free_tail: bool) -> Array:
+    """Drop fits that have shrunk onto a few rows or the censored ones, if a robust one is left."""
+    plausible = sound & (share > censored + _LEAST_UNCENSORED * (1 - censored))
+    if free_tail:
+        plausible &= share < _MOST_SHARE
+    return np.where(plausible[:-1].any(axis=0), plausible, sound)
+
+
+def _without_short_tails(model: Model, data: Prepared, path: Path, theta: Array, top: int) -> Path:
+    """Drop the most robust fits where a milder one will do: to them, tails look too light."""
+    batch, family = data.batch, model.family
     sound, samples = np.isfinite(path.variance), np.arange(len(batch))
-    # A fit that accounts for far more rows than there are has sharpened its peak on a few of them.
-    plausible = sound & (path.share < _MOST_SHARE)
-    sound = np.where(plausible[:-1].any(axis=0), plausible, sound)
-    pilot = sound.argmax(axis=0)
-    milder = np.maximum(first_level(batch.n / _MILDER) - top, pilot)
-    first_cdf, milder_cdf = (
-        model.family.cdf(batch.quantiles, theta[:, level, samples, None])
-        for level in (pilot, milder)
+    pilot, noise = sound.argmax(axis=0), 1 / np.sqrt(batch.n)
+    levels = np.arange(len(sound))[:, None]
+    milder, mild = (
+        np.maximum((sound & (levels >= level - top)).argmax(axis=0), pilot)
+        for level in (first_level(batch.n / _MILDER), level_of(_MILD_POWER))
     )
-    apart = np.abs(first_cdf - milder_cdf).max(axis=1)
-    agrees = sound[milder, samples] & (apart < _AGREEMENT + _NOISE / np.sqrt(batch.n))
+    first_cdf, milder_cdf = (
+        family.cdf(batch.quantiles, theta[:, level, samples, None]) for level in (pilot, milder)
+    )
+    agrees = np.abs(first_cdf - milder_cdf).max(axis=1) < _AGREEMENT + _NOISE * noise
     # Cutting a real tail short gives up only a few rows.
     regained = path.share[milder, samples] - path.share[pilot, samples]
     agrees &= regained < _TAIL_SHARE + _TAIL_ROWS / batch.n
-    sound &= ~agrees | (np.arange(len(sound))[:, None] >= milder)
+    if data.spans is None:
+        # Nor are the firmest fits needed where a mild one passes Kolmogorov's test on all the rows.
+        below, above = family.tails(batch.quantiles, theta[:, mild, samples, None])
+        misfit = np.maximum(PROBABILITIES - below, 1 - above - PROBABILITIES).max(axis=1)
+        agrees |= misfit < np.minimum(_KOLMOGOROV * noise, _AGREEMENT)
+    sound &= ~agrees | (levels >= milder)
     # A fit on a bound is no news if one close by, which sees more of the tails, has left it.
     inside = sound & (model.bound_reached(theta.reshape(len(theta), -1)) < 0).reshape(sound.shape)
     close = inside & path.is_close(path.distances(path.position[:, pilot, samples]))

@@ -32,6 +32,8 @@ class Family(Density):
     edge: str | None = None
     # True if an end of the support moves with the parameters, so that single rows matter.
     moving_end = False
+    # Values of the parameters at which that end is at infinity.
+    endless: Mapping[str, float] = {}
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
     # The highest power of the density that the default choice of q may weight rows by.

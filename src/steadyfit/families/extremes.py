@@ -38,7 +38,7 @@ class Extremes(Family):
 
     shape_row: int
     bounds = (SHARP_END,)
-    moving_end = True
+    moving_end, endless = True, {"shape": 0.0}
 
     @abstractmethod
     def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:

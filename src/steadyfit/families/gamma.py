@@ -63,7 +63,10 @@ class Gamma(Family):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        return [_matching(centre, spread / 0.6745)]
+        start = _matching(centre, spread / 0.6745)
+        # For a tiny shape, log x ends abruptly at its mode, far above the shortest half's middle.
+        start[1] += np.maximum(0.27 * np.exp(-start[0]) - 1.35, 0.0)
+        return [start]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         shape = 1 / (1 + reach)

@@ -32,7 +32,7 @@ class Pareto(Family):
     def terms(y: Real, constants: Any) -> Terms:
         z = (y - constants[1]) * constants[0]
         # Far enough below 0 that no power of the density leaves a weight.
-        return -z - 1e200 * (z < 0.0), (1.0 - z, 0.0 * z), (z, 0.0, 0.0)
+        return -np.abs(z) - 1e200 * (z < 0.0), (1.0 - z, 0.0 * z), (z, 0.0, 0.0)
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         if "minimum" not in fixed:

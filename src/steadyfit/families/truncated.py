@@ -23,7 +23,7 @@ class Truncated(Family):
         self.inner, self.name, self.parameters = inner, inner.name, inner.parameters
         self.bounds, self.smooth, self.edge = inner.bounds, inner.smooth, inner.edge
         self.numeric, self.most_power = inner.numeric, inner.most_power
-        self.moving_end = inner.moving_end
+        self.moving_end, self.endless = inner.moving_end, inner.endless
         self.terms, self.limits = self._centred_terms, (low, high)
         self.support = _narrowed(inner.support, low, high)
         with np.errstate(all="ignore"):

@@ -2,8 +2,8 @@
 
 import numbers
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class Bootstrap(Printable):
     draws: Mapping[str, Array]
     n_failed: int
     _acceleration: Mapping[str, float]
+    # No resample goes below the lowest row, so an edge keeps the fit's own interval.
+    _edges: Mapping[str, Callable[[float], Mapping[str, tuple[float, float]]]] = field(
+        default_factory=dict
+    )
 
     @property
     def se(self) -> dict[str, float]:
@@ -42,12 +46,15 @@ class Bootstrap(Printable):
         }
 
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return bias-corrected and accelerated (BCa) percentile intervals."""
+        """Return bias-corrected and accelerated (BCa) percentile intervals.
+
+        A Pareto's minimum, for which resampling fails, gets the fit's own interval.
+        """
         check_level(level)
         return {
             name: bca_interval(draws, self.params[name], self._acceleration.get(name, 0.0), level)
             for name, draws in self.draws.items()
-        }
+        } | {name: intervals(level)[name] for name, intervals in self._edges.items()}
 
     def summary(self) -> Summary:
         se, limits = self.se, self.conf_int()

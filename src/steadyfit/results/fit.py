@@ -237,7 +237,8 @@ class Fit(Printable, Presentable):
         speeds = bootstrap.acceleration(influence, batch.weights[0]).tolist()
         free = [name for name in self.params if name not in model.fixed]
         draws = dict(zip(self.params, model.params(theta[:, fitted]), strict=True))
-        return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)))
+        edges = {name: self.conf_int for name in free if name == model.family.edge}
+        return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)), edges)
 
     def goodness_of_fit(self) -> GoodnessOfFit:
         """Test whether the bulk of the sample comes from this family; junk does not count."""

@@ -126,6 +126,11 @@ def doubt(estimator: Estimator, data: Prepared, fit: Estimates) -> str | None:
             f"The rows vary far more than this {model.family.name} fit allows, so its outliers "
             f"need not be junk. {way_out}"
         )
+    if fit.status[0] == Status.EDGE_HIDDEN:
+        return (
+            f"The rows reach down to the truncation, so the {model.family.edge} may lie anywhere "
+            "below it. The shape holds, but the rest of this fit describes only the values above."
+        )
     if fit.status[0] == Status.NO_ROBUST_FIT:
         return (
             "No robust fit was found, so this is the plain maximum-likelihood fit, and any junk "

@@ -4,6 +4,7 @@ The value is 4 log A, whose curvature at the model is the Fisher information.
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from steadyfit.engine.hellinger.densities import Densities
 from steadyfit.engine.model import Model
 from steadyfit.engine.solver import Local
+from steadyfit.families.density import DERIVATIVES
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import triangle
 
@@ -65,6 +67,21 @@ class Affinity:
 
     def _cells(self, theta: Array, entries: Array, order: int) -> Array:
         """Return each cell's probability, then its derivatives up to this order."""
+        family, size = self.model.family, self.model.size
+        table = np.zeros(
+            (1 + size + (order == 2) * size * (size + 1) // 2, *self._y[entries].shape)
+        )
+        cornered = not family.smooth or (family.moving_end and not family.numeric)
+        if cornered and not family.support.discrete:
+            self._fill_from_tails(table, theta, entries)
+        else:
+            self._fill_from_density(table, theta, entries)
+        if self.smooth or family.support.discrete:
+            table = self.densities.smooth(table, self.alpha[entries], self.samples[entries])
+        np.maximum(table[0], 0.0, out=table[0])
+        return table
+
+    def _fill_from_density(self, table: Array, theta: Array, entries: Array) -> None:
         family, free = self.model.family, self.model.free.tolist()
         y, shared = self._y[entries], family.constants(theta)[:, :, None]
         width = self._step[entries, None]
@@ -74,35 +91,35 @@ class Affinity:
             y, width = (left + right) / 2, np.maximum(right - left, 0.0)
         log_kernel, score, curvature = family.terms(y, shared)
         log_p = log_kernel + (family.log_norm(theta)[:, None] + np.log(width))
-        pairs = [(a, b) for a in range(len(free)) for b in range(a, len(free)) if order == 2]
-        table = np.empty((1 + len(free) + len(pairs), *y.shape))
-        p = np.exp(log_p, out=table[0])
+        p, places = np.exp(log_p, out=table[0]), triangle(len(theta))
         for row, i in enumerate(free, 1):
             np.multiply(p, score[i], out=table[row])
-        places = triangle(len(theta))
-        for row, (a, b) in enumerate(pairs, 1 + len(free)):
+        pairs = itertools.combinations_with_replacement(range(len(free)), 2)
+        for row, (a, b) in zip(range(1 + len(free), len(table)), pairs, strict=False):
             table[row] = table[1 + a] * score[free[b]] - p * curvature[places[free[a], free[b]]]
         np.copyto(table, 0.0, where=~(log_p > -200) | np.isinf(y))
-        if not (family.smooth or family.support.discrete):
-            self._restore_total(table[: 1 + len(free)], theta, entries)
-        if self.smooth or family.support.discrete:
-            table = self.densities.smooth(table, self.alpha[entries], self.samples[entries])
-            np.maximum(table[0], 0.0, out=table[0])
-        return table
 
-    def _restore_total(self, table: Array, theta: Array, entries: Array) -> None:
-        """Give the cells their true total, which otherwise peaks when a kink is on a centre."""
-        model, sums = self.model, table.sum(axis=2, keepdims=True)
-        ends = self._y[entries][:, [0, -1]] + self._step[entries, None] * np.array([-0.5, 0.5])
+    def _fill_from_tails(self, table: Array, theta: Array, entries: Array) -> None:
+        """Densities at the centres would draw a kink, or an end, onto one of them.
 
-        def total(step: Array) -> Array:
-            return np.diff(model.family.cdf(ends, model.shift(theta, step[:, None])[:, :, None]))
+        Second derivatives stay at 0, which is their total effect if the model is true.
+        """
+        model, width = self.model, self._step[entries, None]
+        edges = np.hstack((self._y[entries] - width / 2, self._y[entries, -1:] + width / 2))
 
-        steps = _DIFFERENCE * np.eye(model.size)
-        slopes = np.array([total(step) - total(-step) for step in steps]) / (2 * _DIFFERENCE)
-        factor = total(0 * steps[0]) / sums[0]
-        table[1:] = factor * table[1:] + table[0] * (slopes - factor * sums[1:]) / sums[0]
-        table[0] *= factor
+        def masses(step: Array) -> Array:
+            moved = model.shift(theta, step[:, None])[:, :, None]
+            lower, upper = model.family.cdf(edges, moved), model.family.sf(edges, moved)
+            return np.where(lower[:, 1:] < 0.5, np.diff(lower), -np.diff(upper))
+
+        table[0] = masses(np.zeros(model.size))
+        for row, step in enumerate(
+            _DIFFERENCE * np.eye(model.size) if DERIVATIVES.get() else [], 1
+        ):
+            table[row] = (masses(step) - masses(-step)) / (2 * _DIFFERENCE)
+        if self.smooth:
+            # Averaging over a cell has already smoothed a little.
+            table[..., 1:-1] -= np.diff(table, 2) / 24
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
         table, size = self._cells(theta, entries, 2), self.model.size

@@ -175,4 +175,4 @@ def _edge(method: Hellinger, bulk: Bulk, bin_width: Array) -> Array:
     # would bias it.
     if method.bin_edge is None:
         return bulk.median - np.nan_to_num(bin_width) / 2
-    return np.full(len(bin_width), method.bin_edge)
+    return np.fmod(method.bin_edge, bin_width)

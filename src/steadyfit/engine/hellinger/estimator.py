@@ -22,12 +22,13 @@ from steadyfit.engine.hellinger.widths import (
 )
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.intervals import IntervalSamples
+from steadyfit.engine.mlq import LqEstimator
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
 from steadyfit.engine.screening import outcome
 from steadyfit.engine.solver import maximise
 from steadyfit.engine.starts import robust_start
-from steadyfit.methods import Hellinger
+from steadyfit.methods import Hellinger, MLq
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.search import minimise
 
@@ -94,11 +95,10 @@ class HellingerEstimator:
                 "do not give. Use the default method."
             )
         bulk, samples = Bulk.of(data.batch), np.arange(len(data.batch))
-        fits, start, going = (
-            Estimates.blank(self, np.zeros(len(samples), dtype=np.int8)),
-            start.copy(),
-            samples,
-        )
+        # Where cells are wide, each round moves the fit only a little, so it must begin close.
+        pilot = LqEstimator.of(self.model, MLq()).estimate(data)
+        start = np.where(pilot.found, pilot.theta, start)
+        fits, going = Estimates.blank(self, pilot.status), samples
         for _ in range(_SPREADING_ROUNDS):
             before = start[:, going]
             spread = self._spread(data.take(going), before)

@@ -123,4 +123,6 @@ def _near(model: Model, data: Prepared, theta: Array) -> Prepared:
         high = spans.high.max(axis=1, where=inside, initial=-np.inf, keepdims=True)
         spans = Spans.of(spans.low, spans.high, spans.counts * inside)
     counts = batch.weights * ~flags.beyond(batch.values, low, high)
-    return replace(data, batch=Batch.of(batch.values, counts, compiled=batch.compiled), spans=spans)
+    near = Batch.of(batch.values, counts, compiled=batch.compiled)
+    exact = data.exact and data.exact.between(low[0, 0], high[0, 0], near.n)
+    return replace(data, batch=near, spans=spans, exact=exact)
