@@ -103,7 +103,8 @@ class LargeTextTable(TextTable):
         # Polars' own decimal_comma also accepts points, and so reads 1.500 as 1.5.
         typed = None if mark == COMMA else self._read(index, pl.Float64 if mark else pl.Int64)
         if typed is not None:
-            values = typed.cast(pl.Float64).to_numpy()
+            # NumPy asks for huge pages, and so joins the chunks sooner than Polars does.
+            values = np.concatenate([chunk.to_numpy() for chunk in typed.get_chunks()], dtype=float)
         elif (texts := self._read(index, pl.String)) is not None:
             values = self._convert(index, texts, mark)
         else:
