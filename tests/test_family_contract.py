@@ -241,3 +241,9 @@ def test_impossible_values_beside_junk_in_a_large_sample(name, method):
     assert result.outliers[-2:].all()
     for parameter, value in oracles.unknown(name).items():
         assert result.params[parameter] == approx(value, abs=4 * result.se[parameter])
+
+
+def test_infinite_values_have_no_weight(name):
+    family = FAMILIES[name]
+    theta = family.to_theta(np.array([*oracles.truth(name).values()], dtype=float)[:, None])
+    assert (family.log_kernel(np.array([-np.inf, np.inf]), theta) == -np.inf).all()

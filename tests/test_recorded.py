@@ -414,3 +414,19 @@ def test_a_minimum_below_the_truncation_is_unknown():
 def test_hellinger_on_cells_wider_than_the_spread():
     result = sf.fit(G(0).normal(0.5, 0.3, 20_000).round(), "normal", method=sf.Hellinger())
     assert values(result) == approx((0.5, 0.3), abs=0.015)
+
+
+@pytest.mark.parametrize("method", [None, sf.Hellinger()])
+@pytest.mark.parametrize(("name", "step"), [("laplace", 1.0), ("pareto", 0.5)])
+def test_much_junk_does_not_hide_the_rounding(name, step, method):
+    x = np.round(oracles.sample(name, 6000, seed=4) / step) * step
+    x[:1600] = 1e9 + 0.123
+    result = sf.fit(x, name, method=method)
+    assert result.tuning["resolution"] == step
+    assert_near_truth(result, name)
+
+
+def test_a_pareto_below_a_detection_limit_with_much_junk():
+    x = oracles.sample("pareto", 3000, seed=4)
+    x[:750] = 1e4
+    assert_near_truth(sf.fit(sf.Intervals.left_censored(x.clip(3.4), x < 3.4), "pareto"), "pareto")

@@ -9,6 +9,8 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.spans import Spans
+from steadyfit.families.base import Family
+from steadyfit.families.bulk import shortest_half
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
 
@@ -21,7 +23,6 @@ _COARSE_FROM = 8.0
 _SHARP_FROM = 1.0
 # The steepest rise toward an end that is believed: a probability of x^0.1 below x.
 _LEAST_GROWTH = 3**0.1
-_QUARTILES = np.array([0.25, 0.75])
 
 
 class Notice(enum.IntEnum):
@@ -31,6 +32,11 @@ class Notice(enum.IntEnum):
     ENDS = enum.auto()  # values rounded onto an end of the support, such as 0, are not impossible
     CELLS = enum.auto()  # and coarsely rounded values are fitted as intervals
     FINE_CELLS = enum.auto()  # and finely rounded ones too: the density has a kink or a jump
+
+
+def default_notice(family: Family) -> Notice:
+    sharp = (family.edge or not family.smooth) and not family.numeric
+    return Notice.FINE_CELLS if sharp else Notice.CELLS
 
 
 class Rounding(NamedTuple):
@@ -50,12 +56,14 @@ def find_step(values: Array, counts: Array | None, support: Support) -> Array:
     # Junk need not be rounded, so only a gap beside a repeated value can set the step.
     beside_tie = (np.maximum(weights[:, 1:], weights[:, :-1]) > 1) & (gaps > 0)
     step = gaps.min(axis=1, where=beside_tie, initial=np.inf)[:, None]
-    position = (x - x[samples, weights.argmax(axis=1), None]) / step
+    # The commonest value of all may be a sentinel, so the anchor must have a neighbour.
+    adjacent = np.pad(np.abs(gaps / step - 1) < _SLACK, ((0, 0), (0, 1)))
+    position = (x - x[samples, (weights * adjacent).argmax(axis=1), None]) / step
     near = np.abs(position - position.round()) < _SLACK
     # Seen from a far sentinel, a whole bulk of distinct values is near one point.
     near[:, 1:] &= gaps > 2 * _SLACK * step
     on_lattice = np.vecdot(weights, near)
-    neighbours = (np.abs(gaps / step - 1) < _SLACK).sum(axis=1)
+    neighbours = adjacent.sum(axis=1)
     found = (on_lattice >= _LEAST_ON_LATTICE * batch.n) & (neighbours >= 2) & (step[:, 0] < np.inf)
     for end, inward in _ends(support):
         # More values on an end than its neighbours make plausible are of another kind.
@@ -121,7 +129,7 @@ def cells(batch: Batch, step: Array, support: Support) -> Spans:
 def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:
     """Return which samples' rounding would bias a fit to the values as they stand."""
     spans = cells(batch, step, support)
-    lower, upper = batch.quantiles_at(_QUARTILES).T
-    widths = np.fmin((spans.high - spans.low) * (1.349 / (upper - lower))[:, None], 2.0)
+    scale = shortest_half(batch.quantiles)[1] / 0.6745
+    widths = np.fmin((spans.high - spans.low) / scale[:, None], 2.0)
     order, limit = (1, _SHARP_FROM) if sharp else (2, _COARSE_FROM)
     return (np.vecdot(spans.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)

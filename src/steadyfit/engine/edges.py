@@ -89,13 +89,13 @@ def climb_with_edge(
             break
         # Turns creep when many rows hide the edge, so a secant leaps to where they lead.
         gain = np.nan_to_num((edge - last[0]) / (last[1] - step), nan=1.0).clip(1.0, _MOST_GAIN)
-        room = _gap_above(data.spans, theta[row]) / 2
+        room = gap_above(data.spans, theta[row]) / 2
         theta[row] += np.clip((gain - 1) * step * moving, -unit / 2, room)
         last = edge, step
     return fits._replace(converged=fits.converged & ~moving)
 
 
-def _gap_above(spans: Spans, edge: Array) -> Array:
+def gap_above(spans: Spans, edge: Array) -> Array:
     """Return the distance from the edge to the first upper end of an interval."""
     return spans.high.min(axis=1, where=spans.high >= edge[:, None], initial=np.inf) - edge
 
@@ -125,7 +125,7 @@ def widen_for_hidden_edge(model: Model, fits: Estimates, spans: Spans) -> None:
     """Allow for an edge that is known only from the share of rows in the interval that holds it."""
     assert model.edge is not None
     unit, place = model.family.units(fits.theta)[model.edge], model.free.searchsorted(model.edge)
-    depth, cov = _gap_above(spans, fits.theta[model.edge]) / unit + 1e-300, fits.cov
+    depth, cov = gap_above(spans, fits.theta[model.edge]) / unit + 1e-300, fits.cov
     cov[place, place] += np.expm1(depth) / (spans.counts.sum(axis=1) * fits.share)
     if model.size > 1:
         # That share no longer tells of the rate of decay, whose error moves the edge in turn.

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.spans import Spans, middle
+from steadyfit.engine.edges import gap_above
 from steadyfit.engine.intervals import IntervalSamples, LikelihoodSamples
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective
@@ -20,6 +21,7 @@ _FEW_OPEN = 0.05
 # In halves of the shortest half: three standard deviations of a normal.
 _FENCE = 4.5
 _ROUGH = 1e-2
+_LEAST_BEYOND = 10
 # Fewer uncensored rows than this share, outside the fence, are not the bulk's.
 _LEAST_OTHERS = 0.1
 
@@ -65,8 +67,21 @@ def robust_interval_start(model: Model, batch: Batch, spans: Spans) -> Array:
     start = robust_start(model, batch)
     censored = np.flatnonzero(np.vecdot(spans.counts, spans.is_open) > _FEW_OPEN * batch.n)
     if censored.size:
-        start[:, censored] = _censored_start(model, _above_edge(model, spans.take(censored)))
+        found = _censored_start(model, _above_edge(model, spans.take(censored)))
+        start[:, censored] = np.where(np.isfinite(found).all(axis=0), found, start[:, censored])
     return start
+
+
+def fit_beyond_edge(model: Model, start: Array, spans: Spans) -> Array:
+    """Fit the rows above the interval that holds the edge; they decay at the same rate."""
+    assert model.edge is not None
+    raised = start.copy()
+    raised[model.edge] += gap_above(spans, start[model.edge])
+    margin = 1e-6 * model.family.units(start)[model.edge]
+    counts = spans.counts * (spans.low > (raised[model.edge] - margin)[:, None])
+    fits = _climb(model, replace(spans, counts=counts), raised, 0.5, 40)
+    fits.theta[model.edge] = start[model.edge]
+    return np.where(fits.converged & (counts.sum(axis=1) > _LEAST_BEYOND), fits.theta, start)
 
 
 def _censored_start(model: Model, spans: Spans) -> Array:

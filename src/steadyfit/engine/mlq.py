@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadyfit.data.rounding import Notice
+from steadyfit.data.rounding import Notice, default_notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine import strategies
 from steadyfit.engine.doubts import judge_spread
 from steadyfit.engine.edges import climb_with_edge, place_edge
 from steadyfit.engine.estimates import Estimates
 from steadyfit.engine.inference import at_least, sandwich_cov
-from steadyfit.engine.interval_start import plain_interval_fit, robust_interval_start
+from steadyfit.engine.interval_start import (
+    fit_beyond_edge,
+    plain_interval_fit,
+    robust_interval_start,
+)
 from steadyfit.engine.intervals import summable
 from steadyfit.engine.model import Model
 from steadyfit.engine.objective import LqObjective, power_of
@@ -29,7 +33,6 @@ _EXACT_TOLERANCE = 1e-5
 _AUTO_TOLERANCE = 1e-4
 # A rough fit that gains this share of the rows on being finished had no maximum near it.
 _SLIDE = 0.04
-_START_POWER, _START_TOLERANCE = 0.25, 1e-3
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,7 @@ class LqEstimator:
     @property
     def notices(self) -> Notice:
         if self.method.q == "auto":
-            family = self.model.family
-            sharp = (family.edge or not family.smooth) and not family.numeric
-            return Notice.FINE_CELLS if sharp else Notice.CELLS
+            return default_notice(self.model.family)
         return Notice(self.tolerates_outside and not self.model.own_scale)
 
     def estimate(self, data: Prepared) -> Estimates:
@@ -86,10 +87,9 @@ class LqEstimator:
         start = place_edge(self.model, start, data, robust=True)
         if self.model.edge is None:
             return start
-        rows, samples = summable(self.model.family, data), np.arange(len(data.batch))
-        objective = LqObjective(self.model, rows, np.full(len(samples), _START_POWER), samples)
-        fits = climb_with_edge(objective, start, data, _START_TOLERANCE, robust=True)
-        return np.where(fits.converged, fits.theta, start)
+        return place_edge(
+            self.model, fit_beyond_edge(self.model, start, data.spans), data, robust=True
+        )
 
     def _plain(self, data: Prepared, *, robust_edge: bool) -> Array:
         model = replace(self.model, own_scale=False)

@@ -151,9 +151,10 @@ def maximise(
             better = np.add.reduce((local.gradient + there.gradient) * step) > 0 * there.value
         radius = np.maximum(radius, 2 * taken)
         shrink = ~better
-        if steps > _PATIENCE and objective.has_value:
-            # Steps that pass only by the slack must die out, or a search could creep on for ever.
-            radius = np.where(there.value < local.value, taken / 2, radius)
+        if steps > _PATIENCE and objective.has_value and brake is None:
+            # Short steps that gain nothing must die out, or a search could creep on for ever.
+            idle = (there.value < local.value + 1e-10) & (taken < 1e-4)
+            radius = np.where(idle, taken / 2, radius)
         if brake is not None:
             # Across a kink the gradient turns round, and by more than curvature explains.
             jump = np.abs(there.gradient - local.gradient + linalg.apply(local.curvature, step))

@@ -12,7 +12,7 @@ from steadyfit.numerics import Array
 # Rival starts are compared under these weights: robust, yet safe from collapse.
 _CONTEST_POWER = 0.5
 _MILD_POWER = 0.1
-_ROUGH = 1e-2
+_ROUGH, _TRUNCATED_STEPS = 1e-2, 60
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 # In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
 _MARGIN = 0.4
@@ -73,6 +73,9 @@ def plain_fit(model: Model, batch: Batch, tolerance: float, max_steps: int = 100
     usable = np.isfinite(rivals.curvature.sum(axis=(0, 1)))
     best = _best(np.where(usable, rivals.value, -np.inf), len(batch))
     objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
+    if model.truncated is not None:
+        # Seen through a window, a family often has a ridge with no summit, and its steps are dear.
+        max_steps = min(max_steps, _TRUNCATED_STEPS)
     return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=max_steps)
 
 

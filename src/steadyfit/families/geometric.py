@@ -23,7 +23,7 @@ class Geometric(Family):
     @formula
     def terms(y: Real, constants: Any) -> Terms:
         rate, p, q = constants[0], constants[1], constants[2]
-        return -rate * y, (q - p * y,), (p * q * (y + 1.0),)
+        return -rate * np.abs(y), (q - p * y,), (p * q * (y + 1.0),)
 
     def constants(self, theta: Array) -> Array:
         rate = _rate(theta)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from steadyfit.data.rounding import Notice
+from steadyfit.data.rounding import Notice, default_notice
 from steadyfit.data.sample import Prepared
 from steadyfit.engine.edges import place_edge
 from steadyfit.engine.estimates import Estimates, Status
@@ -74,7 +74,7 @@ class HellingerEstimator:
 
     @property
     def notices(self) -> Notice:
-        return Notice.CELLS if self._removes_bias else Notice.ENDS
+        return default_notice(self.model.family) if self._removes_bias else Notice.ENDS
 
     def estimate(self, data: Prepared) -> Estimates:
         return self._reviewed(data, robust_start(self.model, data.batch))
