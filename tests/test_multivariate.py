@@ -327,3 +327,10 @@ def test_a_skewed_table_is_not_silently_trimmed():
     with pytest.warns(sf.FitWarning, match="skew or a heavy tail"):
         fit(np.exp(logs))
     assert fit(logs).notes == ()
+
+
+@pytest.mark.parametrize(("n", "d", "junk"), [(20_000, 3, 0), (2000, 3, 0), (20_000, 6, 2000)])
+def test_firm_weights_do_not_chase_rounded_columns(n, d, junk):
+    x = np.round(0.6 * G(0).normal(size=(n, d)))
+    x[:junk] += 5
+    assert fit(x).params["cov"] == pytest.approx(np.cov(x[junk:].T), abs=0.01)

@@ -8,7 +8,7 @@ import numpy as np
 
 from steadyfit.errors import DataError, FitError
 from steadyfit.methods import STRATEGIES, Hellinger, MLq
-from steadyfit.multivariate import hellinger
+from steadyfit.multivariate import hellinger, lattice
 from steadyfit.multivariate.climb import TOLERANCE, Point, climb, evaluate
 from steadyfit.multivariate.inference import distance_quantile, sets_tail_aside
 from steadyfit.multivariate.normal import Normal
@@ -110,6 +110,7 @@ class _Search:
             if not isinstance(method.q, str):
                 return float(method.q), self._finish(method.q, guesses[0])
         else:
+            levels = self._suited_to_rounding(levels)
             rows, guesses = self._starts(levels)
         found = find_pilot(rows, levels[levels < 1], guesses, self.refuse_plane)
         if not isinstance(method.q, str):
@@ -128,6 +129,21 @@ class _Search:
                 "bulk. Use more rows or fewer columns."
             )
         return self._finish_best(*choose_q(rows, levels[found[0] :], found[1]))
+
+    def _suited_to_rounding(self, levels: Array) -> Array:
+        """Drop the levels whose weights would pick out single values of a rounded column."""
+        steps, mild = lattice.steps_of(self.probe), 1 / levels - 1 <= lattice.SAFE_POWER
+        if mild[0] or not steps.any():
+            return levels
+        guesses = starts(self.probe, self.columns)
+        found = find_pilot(self.probe, levels[mild & (levels < 1)], guesses, self.refuse_plane)
+        if found is None:
+            return levels
+        most = lattice.most_power(found[1].normal, steps, self.n)
+        if most == lattice.SAFE_POWER and len(self.probe) < self.n:
+            # The lattice does more harm than the rare junk that a probe can miss.
+            levels = levels_for(*self.probe.shape, all_rows=True)[:-1]
+        return levels[1 / levels - 1 <= most]
 
     def _starts(self, levels: Array) -> tuple[Array, list[Normal]]:
         """Return the rows on which to choose q, and robust starts.
