@@ -360,6 +360,8 @@ def test_predicting_partition_by_partition(scheduler):
         "poly(x, 2)",
         "I(x - x.mean())",
         "np.cumsum(x)",
+        "I(x.clip(upper=x.quantile(.99)))",
+        "x.fillna(x.mean())",
         "lag(x)",
     ],
 )
@@ -506,3 +508,16 @@ def test_a_worker_that_stops_does_not_change_the_result(tmp_path, fit, passes_be
             found = fit(lazy)
         assert len(workers - set(client.nthreads())) == 1
     assert_same_fit(found, fit(frame))
+
+
+def test_a_level_whose_responses_are_all_missing_is_dropped():
+    frame = table()
+    frame.loc[frame["site"] == "a", "y"] = np.nan
+    assert_same_fit(*(sf.regress("y ~ x + site", data) for data in (cut(frame), frame)))
+
+
+def test_overdispersed_counts():
+    frame, rng = table(), np.random.default_rng(0)
+    frame["count"] = rng.poisson(rng.gamma(0.2, 10, len(frame)))
+    with pytest.warns(sf.FitWarning, match="overdispersed"):
+        assert_same_fit(*(sf.regress("count ~ z", data, "poisson") for data in (cut(frame), frame)))

@@ -86,3 +86,47 @@ def test_a_lazy_frame(frame):
 def test_pandas_inputs_in_different_orders_are_refused(frame, call):
     with pytest.raises(sf.DataError, match="different orders"):
         call(frame.y, frame.x.sort_values())
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x.clip(upper=x.quantile(.99)))",
+        "x.fillna(x.mean())",
+        "np.fmin(x, np.nanquantile(x, 0.99))",
+    ],
+)
+def test_a_reduction_that_changes_few_rows_is_not_predicted(frame, term):
+    model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
+    with pytest.raises(sf.DataError, match="depends on the other rows"):
+        model.predict(frame.head())
+
+
+@pytest.mark.parametrize("term", ["I(x - known.x.mean())", "np.max([x, -x], axis=0)"])
+def test_a_reduction_of_other_data_or_across_columns_is_predicted(frame, term):
+    known = frame.head(9)  # noqa: F841
+    model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
+    assert model.predict(frame.head()) == approx(model.fitted[:5])
+
+
+@pytest.mark.parametrize("terms", ["x-offset(e)", "x - (1 + offset(e))", "offset(e) * x"])
+def test_an_offset_that_is_not_simply_added_is_refused(frame, terms):
+    data, plain = frame.assign(e=np.sin(frame.x)), sf.MLq(1)
+    with pytest.raises(ValueError, match=r"offset\(-e\)"):
+        sf.regress(f"y ~ {terms}", data)
+    assert coefficients(sf.regress("y ~ x + offset(-e)", data, method=plain)) == approx(
+        np.polyfit(data.x, data.y + data.e, 1)[::-1]
+    )
+
+
+@pytest.mark.parametrize("term", ["g", "C(g)", "C(code)"])
+@pytest.mark.parametrize("lost", ["a", "b"])
+def test_a_level_whose_responses_are_all_missing_is_dropped(frame, term, lost):
+    data = frame.assign(g=["a", "b", "c", "d"] * 50, code=[1, 2, 3, 4] * 50)
+    data.loc[data.g == lost, "y"], formula = np.nan, f"y ~ I(x**2) + {term}"
+    model = sf.regress(formula, data)
+    assert model.params == approx(sf.regress(formula, data.dropna()).params)
+    assert model.n_missing == 50
+    assert model.predict(data.dropna()) == approx(model.fitted[data.g != lost])
+    with pytest.raises(sf.DataError, match="not seen"):
+        model.predict(data)

@@ -340,7 +340,7 @@ def test_the_literatures_outliers(shared_data):
     assert flagged(sf.regress("Y ~ X1 + X2 + X3", shared_data("hbk"))) == set(range(1, 11))
     assert flagged(sf.regress("log.light ~ log.Te", shared_data("starsCYG"))) == {11, 20, 30, 34}
     stack = sf.regress("stack.loss ~ .", shared_data("stackloss"))
-    assert {4, 21} <= flagged(stack) <= {1, 3, 4, 21}
+    assert flagged(stack) == {1, 3, 4, 21}
     assert set(stack.weights.argsort()[:4] + 1) == {1, 3, 4, 21}
 
 
@@ -382,13 +382,13 @@ def test_columns_that_are_mostly_zero_are_no_leverage(seed):
 
 def test_unequal_spread_is_not_taken_for_junk():
     h, covered = np.repeat([0, 1], [850, 150]), []
-    for seed in range(40):
+    for seed in range(120):
         y = G(seed).normal(5 * h, 1 + 3 * h)
         y[:20] = 999
         with pytest.warns(sf.FitWarning, match="scatter of the response changes"):
             low, high = sf.regress(y, h).conf_int()["x1"]
         covered.append(low < 5 < high)
-    assert np.mean(covered) > 0.85
+    assert np.mean(covered) > 0.88
 
 
 def test_a_wrong_model_is_not_passed_off_as_junk():
@@ -418,3 +418,109 @@ def test_far_rows_with_modest_residuals_do_not_tilt_the_fit():
     assert list(model.params.values()) == approx(clean.params, abs=0.03)
     assert list(model.se.values()) == approx(clean.bse, rel=0.15)
     assert model.weights[:15].max() < 0.01 and model.contamination == approx(0.03, abs=0.015)
+
+
+def long_tailed_counts(seed, n, size):
+    rng = G(seed)
+    x = rng.normal(size=n)
+    return rng.poisson(rng.gamma(size, np.exp(1 + 0.5 * x) / size)), x
+
+
+@pytest.mark.parametrize(("n", "size"), [(300, 0.3), (1000, 0.2), (1000, 0.05), (5000, 0.2)])
+def test_a_long_tail_of_counts_is_not_taken_for_junk(n, size):
+    for seed in range(6, 10):
+        y, x = long_tailed_counts(seed, n, size)
+        peer = sm.GLM(y, sm.add_constant(x), sm.families.NegativeBinomial(alpha=1 / size)).fit()
+        with pytest.warns(sf.FitWarning, match="overdispersed"):
+            poisson = sf.regress(y, x, "poisson")
+        for result in (poisson, sf.regress(y, x, "negative_binomial")):
+            assert (np.abs(values(result) - peer.params) < peer.bse).all()
+            assert result.outliers.sum() <= 2
+        assert (poisson.family, poisson.dispersion) == ("poisson", {})
+        assert poisson.overdispersion == approx(1 + np.e / size, rel=0.5)
+        plain = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit()
+        assert list(poisson.mle.values()) == approx(plain.params, rel=1e-5)
+
+
+def test_junk_beyond_a_long_tail_and_a_heap_of_junk_are_still_set_aside():
+    y, x = long_tailed_counts(0, 1000, 0.2)
+    y[:50] = 5000
+    with pytest.warns(sf.FitWarning, match="overdispersed"):
+        result = sf.regress(y, x, "poisson")
+    assert result.outliers[:50].all() and values(result) == approx([1, 0.5], abs=0.25)
+    y = np.r_[G(1).integers(20, 60, 300), G(2).poisson(np.exp(1 + 0.5 * x[300:]))]
+    assert values(sf.regress(y, x, "poisson")) == approx([1, 0.5], abs=0.1)
+
+
+def test_mostly_zero_counts_give_their_mean():
+    rng = G(1)
+    x = rng.normal(size=20_000)
+    y = rng.poisson(np.exp(2 + 0.5 * x)) * (rng.random(20_000) < 0.4)
+    with pytest.warns(sf.FitWarning, match="overdispersed"):
+        result = sf.regress(y, x, "poisson")
+    for model in (result, sf.regress(y, x, "negative_binomial")):
+        assert (np.abs(values(model) - [2 + np.log(0.4), 0.5]) < 3 * errors(model)).all()
+
+
+def test_a_chosen_q_that_fails_gives_way_to_a_milder_one(monkeypatch):
+    from steadyfit.regression import search
+
+    x = G(0).normal(size=400)
+    y = np.round(0.1 * x + G(1).normal(0, 0.55, 400))
+    with pytest.raises(sf.FitError, match=r"At q = 0\.4"):
+        sf.regress(y, x, method=sf.MLq(0.4))
+    monkeypatch.setattr(search, "choose_q", lambda *arguments: (0.4, arguments[-2]))
+    result = sf.regress(y, x)
+    assert 0.4 < result.q < 1
+    assert values(result) == approx(values(sf.regress(y, x, method=sf.MLq(result.q))), abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:The scatter of the response changes")
+@pytest.mark.parametrize(("where", "ratio"), [("b", 8), ("b", 4), ("a", 30), ("end", 8)])
+def test_a_small_noisy_part_keeps_its_rows(where, ratio):
+    g, covered = np.repeat(["a", "b", "c", "d"], [30, 30, 70, 70]), []
+    for seed in range(40):
+        x, noise = G(seed).uniform(size=200), G(99 + seed).normal(size=200)
+        y = (
+            x
+            + 3 * (g == "b")
+            + noise * np.where(x > 0.85 if where == "end" else g == where, ratio, 1)
+        )
+        y[-5:] = 9999
+        limits = sf.regress("y ~ x + g", {"x": x, "g": g, "y": y}).conf_int()
+        (low, high), truth = (limits["x"], 1) if where == "end" else (limits["g[T.b]"], 3)
+        covered.append(low < truth < high and high - low < 2 * ratio)
+    assert np.mean(covered) >= 0.85
+
+
+def test_junk_that_gathers_in_a_level_is_no_noise():
+    a = np.arange(300) < 60
+    y = 3 * a + G(0).normal(size=300)
+    y[:20] += G(1).uniform(8, 16, 20)
+    result = sf.regress(y, a)
+    assert result.outliers[:20].all() and result.params["x1"] == approx(3, abs=0.4)
+
+
+@pytest.mark.parametrize(("noise", "junk"), [(0.6, 0), (0.4, 0), (0.6, 2000)])
+def test_firm_weights_do_not_chase_a_rounded_response(noise, junk):
+    for seed in range(4):
+        x = G(seed).normal(size=20_000)
+        y = 0.1 * np.round(0.3 * x + noise * G(9 + seed).normal(size=20_000))
+        y[:junk] = 0.7
+        peer = sm.OLS(y[junk:], sm.add_constant(x[junk:])).fit()
+        assert (np.abs(values(sf.regress(y, x)) - peer.params) < peer.bse).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial", "binomial"])
+def test_rates_are_not_set_aside_as_impossible(family):
+    y, x = draw(family, 300, 0)
+    with pytest.raises(sf.DataError, match="trials=" if family == "binomial" else "offset="):
+        sf.regress(y / np.where(np.arange(300) % 5, 1, 2), x, family)
+    y[:2] = 0.5
+    assert sf.regress(y, x, family).outliers[:2].all()
+
+
+@pytest.mark.parametrize(("n", "share"), [(100, 0.2), (100, 0.8), (9000, 0.2)])
+def test_classes_coded_1_and_2_are_named(n, share):
+    with pytest.raises(sf.DataError, match=r"response is 2\).*as 0 and 1"):
+        sf.regress(1 + (G(0).random(n) < share), G(1).normal(size=n), "binomial")

@@ -16,9 +16,9 @@ from steadyfit.data.columns import (
 )
 from steadyfit.errors import DataError, warn_of
 from steadyfit.methods import MLq
-from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
 from steadyfit.regression.arrays import Columns, Recipe, with_options
+from steadyfit.regression.census import take_census
 from steadyfit.regression.design import Block, Design, InMemory, Table
 from steadyfit.regression.estimator import estimate
 from steadyfit.regression.responses import Response, find_response
@@ -93,8 +93,8 @@ def regress(
             recipe, table = _read(formula, data, scope, response, intercept)
             table = with_options(table, data, offset, trials, response)
             design = InMemory(Block.of(table, response.family.support), threads)
-        census = design.total(_count_kinds)
-        _check_rows(census, len(recipe.names), response, method)
+        robust = method.q == "auto" or float(method.q) < 1
+        census = take_census(design, len(recipe.names), response, robust=robust)
         fitted = estimate(design, int(census[0]), recipe.names, response, method)
         result = Regression.of(fitted, design, recipe, method, census, (offset, trials))
     warn_of(result.notes)
@@ -130,31 +130,3 @@ def _read(
 def _is_table(data: Any) -> bool:
     named = isinstance(data, Mapping) or frame_columns(data) is not None
     return named or (hasattr(data, "__len__") and len(data) > 0 and np.ndim(data) == 2)
-
-
-def _count_kinds(block: Block) -> Array:
-    return np.bincount(block.kind, minlength=3)
-
-
-def _check_rows(census: Array, width: int, response: Response, method: MLq) -> None:
-    used, missing, impossible = census.tolist()
-    robust = method.q == "auto" or float(method.q) < 1
-    if impossible and (impossible >= used or not robust):
-        needed = response.family.support.description
-        if response.has_trials:
-            needed = "0 or 1, or whole numbers up to trials=,"
-        way_out = "Choose a family that allows them."
-        if impossible < used:
-            way_out = "Remove them, or use the default method, which sets them aside."
-        raise DataError(
-            f"The {response.family.name} family needs {needed} and finite predictors, but "
-            f"{impossible:,} of {used + impossible:,} rows are not such. {way_out}"
-        )
-    if width == 0:
-        raise DataError("The model has no columns. Give it a predictor or an intercept.")
-    if used <= width:
-        skipped = f" ({missing:,} more have a missing value)" if missing else ""
-        raise DataError(
-            f"Too few rows: there are {used:,} usable ones{skipped} for {width:,} columns, and it "
-            "takes more rows than columns. Use fewer predictors or levels."
-        )

@@ -19,6 +19,7 @@ from steadyfit.numerics import Array
 from steadyfit.regression.design import MAX_COLUMNS, Table, check_width
 from steadyfit.regression.evaluation import as_pandas, factors_of, materializer
 from steadyfit.regression.formula import Formula, parse
+from steadyfit.regression.reductions import reads_other_rows
 
 # Besides those that show levels, this many rows show whether a term depends on other rows.
 _ORDINARY_ROWS = 32
@@ -35,6 +36,9 @@ def bind(
     """Return the formula, and the function that makes a table from any partition's columns."""
     parsed, _, context = parse(text, known, scope)
     factors = factors_of(parsed.lhs, parsed.rhs)
+    for factor in factors:
+        if reads_other_rows(factor.expr, known):
+            raise _depends_on_other_rows(factor.expr)
     evaluate = functools.partial(_evaluate, factors, context, list(map(str, known)))
     witnesses, lengths = parts.fold(
         functools.partial(_survey, evaluate, columns_of), functools.partial(_merge, evaluate)

@@ -1,7 +1,7 @@
 """From the rows of a regression to its estimate."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,10 @@ import numpy as np
 from steadyfit.engine import path
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.objective import power_of
-from steadyfit.engine.screening import LEAST_SHARE
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array, linalg
-from steadyfit.regression import leverage, problems, scores, starts
+from steadyfit.regression import lattice, leverage, long_tails, problems, search, spread
 from steadyfit.regression.basis import Frame, survey
 from steadyfit.regression.design import Block, Design, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
@@ -21,19 +20,20 @@ from steadyfit.regression.overdispersion import find_overdispersion, tempered_po
 from steadyfit.regression.responses import Response
 from steadyfit.regression.rowwise import Weighting
 
-_ONLY = np.zeros(1, dtype=np.intp)
-_CONTEST_POWER, _ROUGH = 0.5, 0.02
-_PATH_STEPS = 5
+_CONTEST_POWER = 0.5
 # With so few rows to spare, firm weights find a pattern in any few that happen to line up.
 _FEW_DEGREES, _MILD_POWER = 10, 0.1
 # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
 _LEAST_OF_MODEL_VARIANCE = 0.2
+_FALLBACK_QS = (0.65, 0.8, 0.92, 0.96, 1.0)
 
 
 class Fitted(NamedTuple):
+    response: Response  # as asked for; that of ``glm`` may be its long-tailed form
     glm: Glm
     theta: Array  # one column
     cov: Array  # of the coefficients and φ
+    model_cov: Array  # the same, if the model holds
     q: float
     share: float
     overdispersion: float
@@ -41,6 +41,11 @@ class Fitted(NamedTuple):
     exact: bool = False
     # If given, the rows that lie far out in it were left out.
     frame: Frame | None = None
+
+    @property
+    def inflation(self) -> float:
+        """The part of the overdispersion that ``glm`` does not itself allow for."""
+        return self.overdispersion if self.glm.weighting.response is self.response else 1.0
 
     @property
     def power(self) -> Array:
@@ -51,161 +56,197 @@ class Fitted(NamedTuple):
         return self.glm.basis.coefficients(self.theta[: self.glm.width, 0])
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What is known of a fit before it visits all the rows. Each step returns a better one."""
+
+    glm: Glm
+    design: Design
+    n: int
+    frame: Frame
+    probe: Block
+    start: Array  # a robust fit
+    most_power: float  # that these rows can bear
+    overdispersion: float = 1.0
+    notes: tuple[str, ...] = ()
+    n_far: int = 0  # rows given up
+
+    @property
+    def contest_power(self) -> float:
+        """The power at which rival starts are compared."""
+        return min(_CONTEST_POWER, float(path.POWERS[path.level_of(self.most_power)]))
+
+
+class _Choice(NamedTuple):
+    plan: _Plan
+    q: float
+    theta: Array  # a rough fit at q
+
+
 def estimate(
     design: Design, n: int, names: Sequence[str], response: Response, method: MLq
 ) -> Fitted:
     """Fit the n usable rows, or raise the error that says why there is no fit."""
     auto = method.q == "auto"
     robust = auto or float(method.q) < 1
-    own_scale = method.q != 1 and (method.transform is None or not method.corrected)
     basis, frame, probe = survey(design, n, names, robust)
     problems.check_response(response, probe)
-    glm = Glm(Weighting(response), basis)
-    glm, rivals, exact = _linear_starts(glm, frame, probe, robust and method.start == "robust")
+    glm, resistant = Glm(Weighting(response), basis), robust and method.start == "robust"
+    glm, rivals, exact = search.linear_starts(glm, frame, probe, resistant)
     if exact is not None:
-        q = path.Q_LEVELS[0] if auto else float(method.q)
-        note = problems.exact_fit_note(exact)
-        return Fitted(glm, rivals, np.zeros((glm.size,) * 2), q, exact, 1.0, (note,), exact=True)
+        q, cov = path.Q_LEVELS[0] if auto else float(method.q), np.zeros((glm.size,) * 2)
+        notes = (problems.exact_fit_note(exact),)
+        return Fitted(response, glm, rivals, cov, cov, q, exact, 1.0, notes, exact=True)
+    plan = _Plan(glm, design, n, frame, probe, rivals[:, :1], _power_for_size(glm, probe))
+    plan = _started(_mind_rounding(plan, rivals) if robust else plan, rivals)
+    choice = _choose(plan) if auto else _Choice(plan, float(method.q), plan.start)
+    return _conclude(choice, names, response, method)
 
-    top = path.first_level(np.array([2 * probe.size / max(glm.size, 2)]))
-    if probe.size - glm.width < _FEW_DEGREES:
-        top = np.maximum(top, path.level_of(_MILD_POWER))
-    contest = min(_CONTEST_POWER, path.POWERS[top[0]]) * (rivals.shape[1] > 1)
-    start = _robust_start(glm, frame, probe, rivals, contest)
-    spread, start = find_overdispersion(glm, start, probe)
-    notes: tuple[str, ...] = ()
-    used = n
-    if not auto:
-        q, theta = float(method.q), start
-    elif spread > 1:
-        q, theta = round(1 / (1 + tempered_power(spread)), 4), start
-    else:
-        if problems.spread_varies(glm, frame, probe, start):
-            # Firm weights would take the rows that vary most for junk.
-            top, notes = np.array([len(path.Q_LEVELS) - 2]), (problems.UNEQUAL_SPREAD,)
-            start = _best_climb(glm, probe, start, path.POWERS[top[0]], steps=100)
-        q, theta = _choose_q(glm, design, n, probe, frame, start, top)
-        if (plain := problems.separated_by_weights(glm, probe, start)) is not None:
-            q, theta, notes = 1.0, plain, (problems.SEPARATED_BY_WEIGHTS,)
-        power = power_of(np.array([q]), corrected=True)
-        if not notes and (inner := leverage.undragged(glm, frame, probe, theta, power)) is not None:
-            design = leverage.InnerRows(design, frame)
-            probe, used = leverage.without_far_rows(frame, probe), design.count()
-            start = _best_climb(glm, probe, np.hstack((inner, start)), contest)
-            q, theta = _choose_q(glm, design, n, probe, frame, start, top)
-            notes = (problems.far_rows_note(n - used),)
 
-    glm = replace(glm, weighting=Weighting(response, method.corrected, own_scale))
-    power = power_of(np.array([q]), corrected=method.corrected)
-    fit = _finish(glm, design, n, probe, theta, power)
-    problems.raise_if_failed(glm, fit, probe, start, names, q)
-    share = 1.0 if spread > 1 or not method.corrected or q >= 1 else float(fit.local.share[0])
-    notes += problems.doubts(response, probe, spread, share)
-    cov = _covariance(
-        glm, fit, used * min(share, 1.0), n, power, 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
+def _power_for_size(glm: Glm, probe: Block) -> float:
+    power = float(path.POWERS[path.first_level(np.array(2 * probe.size / max(glm.size, 2)))])
+    return min(power, _MILD_POWER) if probe.size - glm.width < _FEW_DEGREES else power
+
+
+def _mind_rounding(plan: _Plan, rivals: Array) -> _Plan:
+    """Limit the power if the response is rounded to a step that is coarse for its scatter."""
+    glm, probe, response = plan.glm, plan.probe, plan.glm.weighting.response
+    if not (response.shifts and response.dispersion and (step := lattice.step_of(probe.observed))):
+        return plan
+    typical = np.median(probe.observed) + np.array([0.0, step])
+    step = float(np.ptp(response.family.support.to_working(typical)))
+    if response.working_sd(glm.phi(rivals)).min() > lattice.FINE_FROM * step:
+        return plan
+    mild = search.best_climb(glm, probe, rivals, lattice.SAFE_POWER)
+    most = lattice.most_power(float(response.working_sd(glm.phi(mild))[0]) / step, plan.n)
+    return replace(plan, most_power=min(plan.most_power, most))
+
+
+def _started(plan: _Plan, rivals: Array) -> _Plan:
+    power = plan.contest_power * (rivals.shape[1] > 1)
+    start = search.robust_start(plan.glm, plan.frame, plan.probe, rivals, power)
+    overdispersion, start = find_overdispersion(plan.glm, start, plan.probe)
+    return replace(plan, start=start, overdispersion=overdispersion)
+
+
+def _mind_long_tail(plan: _Plan) -> _Plan:
+    """Give counts a long tail if they have one, and limit the power to suit it."""
+    glm, start, probe = plan.glm, plan.start, plan.probe
+    if glm.weighting.response.long_tailed is None:
+        return plan
+    doubtful = plan.overdispersion > 1 or long_tails.is_in_question(glm, start, probe)
+    if doubtful and (better := long_tails.better_fit(glm, plan.frame, start, probe)) is not None:
+        ratio = long_tails.variance_ratio(*better, probe) if better[0].size > glm.size else 1.0
+        plan = replace(plan, glm=better[0], start=better[1], overdispersion=ratio)
+    if not plan.glm.weighting.response.dispersion:
+        return plan
+    most = long_tails.most_power(plan.glm, plan.start)
+    return replace(plan, most_power=min(plan.most_power, most))
+
+
+def _choose(plan: _Plan) -> _Choice:
+    plan = _mind_long_tail(plan)
+    glm, probe = plan.glm, plan.probe
+    if plan.overdispersion > 1 and not glm.weighting.response.dispersion:
+        return _at_power(plan, tempered_power(plan.overdispersion))
+    # Where the family only stands in for the counts' true shape, the path would follow its flaws.
+    stands_in = plan.overdispersion > 1 or long_tails.is_mostly_tail(glm, plan.start)
+    if stands_in and long_tails.explains_all(glm, plan.start, plan.design, plan.n):
+        return _undragged(_Choice(plan, 1.0, search.best_climb(glm, probe, plan.start, 0.0)))
+    if (power := spread.power_for_unequal(glm, plan.frame, probe, plan.start)) is not None:
+        return _for_unequal_spread(plan, power)
+    if (plain := problems.separated_by_weights(glm, probe, plan.start)) is not None:
+        return _Choice(replace(plan, notes=(problems.SEPARATED_BY_WEIGHTS,)), 1.0, plain)
+    return _undragged(_along_path(plan))
+
+
+def _at_power(plan: _Plan, power: float) -> _Choice:
+    # Rounding must not turn very mild weights into none.
+    return _Choice(plan, min(round(1 / (1 + power), 4), 0.9999), plan.start)
+
+
+def _along_path(plan: _Plan) -> _Choice:
+    top = path.level_of(np.array([plan.most_power]))
+    found = search.choose_q(plan.glm, plan.design, plan.n, plan.probe, plan.frame, plan.start, top)
+    return _Choice(plan, *found)
+
+
+def _for_unequal_spread(plan: _Plan, power: float) -> _Choice:
+    """Use weights so mild that they do not take the rows that vary most for junk."""
+    mildest = float(path.POWERS[-2])
+    power = min(power, mildest)
+    start = search.best_climb(plan.glm, plan.probe, plan.start, power, steps=100)
+    plan = replace(plan, start=start, most_power=power, notes=(problems.UNEQUAL_SPREAD,))
+    return _along_path(plan) if power == mildest else _at_power(plan, power)
+
+
+def _undragged(choice: _Choice) -> _Choice:
+    """Choose again without the far rows, if they pull the fit off the others."""
+    plan, power = choice.plan, power_of(np.array([choice.q]), corrected=True)
+    inner = leverage.undragged(plan.glm, plan.frame, plan.probe, choice.theta, power)
+    if inner is None:
+        return choice
+    design = leverage.InnerRows(plan.design, plan.frame)
+    probe, n_far = leverage.without_far_rows(plan.frame, plan.probe), plan.n - design.count()
+    start = search.best_climb(plan.glm, probe, np.hstack((inner, plan.start)), plan.contest_power)
+    plan = replace(plan, design=design, probe=probe, start=start, n_far=n_far)
+    return _along_path(replace(plan, notes=(problems.far_rows_note(n_far),)))
+
+
+def _conclude(choice: _Choice, names: Sequence[str], response: Response, method: MLq) -> Fitted:
+    """Finish on all rows, and add errors and doubts."""
+    plan, auto = choice.plan, method.q == "auto"
+    own_scale = method.q != 1 and (method.transform is None or not method.corrected)
+    glm = replace(
+        plan.glm, weighting=Weighting(plan.glm.weighting.response, method.corrected, own_scale)
     )
-    share, far_in = share * used / n, frame if used < n else None
-    return Fitted(glm, fit.theta, cov, q, share, spread, notes, frame=far_in)
-
-
-def _linear_starts(
-    glm: Glm, frame: Frame, probe: Block, robust: bool
-) -> tuple[Glm, Array, float | None]:
-    """Return the model anchored at a first fit, rival starts, and any share fitted exactly."""
-    response, z = glm.weighting.response, glm.basis.whitened(probe)
-    t = response.linearised(probe.y, probe.trials)
-    if response.shifts:
-        # An exponential's zeros stand far below all else on the log scale.
-        t = np.maximum(t, np.median(t) - 20) if response.link == "log" else t
-    t = t - probe.offset
-    if robust:
-        fits = starts.resistant_fits(z, t, probe.x, frame, trim=response.shifts)
+    q, fit = _finish(glm, choice, _FALLBACK_QS if auto else ())
+    widened, used = glm.weighting.response is not response, plan.n - plan.n_far
+    if widened and glm.on_bound(fit.theta)[0] and problems.has_maximum(fit):
+        # The tail has shrunk to that of the family that was asked for.
+        plan = replace(plan, overdispersion=1.0)
     else:
-        fits = starts.least_squares(z, t)
-    best, exact = int(fits.spread.argmin()), None
-    spread = np.maximum(fits.spread, problems.least_spread(probe, t))
-    if response.shifts and response.dispersion:
-        tolerance, exact = problems.exact_share(fits.residuals[best], t, probe, robust)
-        spread[best] = spread[best] if exact is None else tolerance
-    phi = response.phi_for(spread, fits.delta @ z + probe.offset)
-    rivals = np.vstack(((fits.delta - fits.delta[best]).T, phi))[: glm.size]
-    glm = replace(glm, basis=glm.basis._replace(anchor=glm.basis.matrix @ fits.delta[best]))
-    return glm, rivals if exact is None else rivals[:, [best]], exact
+        problems.raise_if_failed(glm, fit, plan.probe, plan.start, names, q)
+    # Counts that vary more than the fitted family allows all look unexplained.
+    has_share = method.corrected and q < 1 and (widened or plan.overdispersion == 1)
+    share = float(fit.local.share[0]) if has_share else 1.0
+    notes = plan.notes + (problems.NO_ROBUST_FIT,) * (choice.q < q == 1)
+    notes += problems.doubts(response, plan.probe, plan.overdispersion, share, widened=widened)
+    power = power_of(np.array([q]), corrected=method.corrected)
+    floor = 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
+    covs = _covariances(glm, fit, used * min(share, 1.0), power, floor)
+    share, frame = share * used / plan.n, plan.frame if plan.n_far else None
+    return Fitted(
+        response, glm, fit.theta, *covs, q, share, plan.overdispersion, notes, frame=frame
+    )
 
 
-def _robust_start(glm: Glm, frame: Frame, probe: Block, rivals: Array, power: float) -> Array:
-    """Return the best maximum, unless rows far out in the predictors have outvoted the others."""
-    start, far = _best_climb(glm, probe, rivals, power), frame.is_far_out(probe.x)
-    if not (power and far.any()):
-        return start
-    inner = leverage.without_far_rows(frame, probe)
-    rival = _best_climb(glm, inner, np.hstack((rivals, start)), power)
-    objective = GlmObjective(glm, InMemory(inner), np.full(2, power))
-    theirs, ours = objective.evaluate(np.hstack((rival, start)), np.arange(2)).value
-    loss = 2 * inner.weights.sum() * (theirs - ours)
-    return rival if loss > glm.size + 4 * np.sqrt(2 * glm.size) else start
+def _finish(glm: Glm, choice: _Choice, fallbacks: Sequence[float]) -> tuple[float, Solution]:
+    """Return the fit at the chosen q, or else at the first milder fallback that has one."""
+    plan, theta = choice.plan, choice.theta
+    for q in (choice.q, *(milder for milder in fallbacks if milder > choice.q)):
+        power = power_of(np.array([q]), corrected=glm.weighting.corrected)
+        if plan.probe.size < plan.n:
+            fit = maximise(GlmObjective(glm, plan.design, power), theta, tolerance=1e-5)
+        else:
+            fit = maximise(GlmObjective(glm, InMemory(plan.probe), power), theta, max_steps=300)
+        # A fit on a bound is an answer of its own, which a milder one would hide with junk.
+        if problems.has_maximum(fit) or glm.on_bound(fit.theta)[0]:
+            break
+        theta = plan.start
+    return q, fit
 
 
-def _best_climb(glm: Glm, probe: Block, rivals: Array, power: float, steps: int = 25) -> Array:
-    """Return the highest sound maximum near any rival; failing that, the first rival."""
-    objective = GlmObjective(glm, InMemory(probe), np.full(rivals.shape[1], power))
-    fits = maximise(objective, rivals, tolerance=_ROUGH, max_steps=steps if power else 300)
-    values = np.where(fits.converged & (fits.local.share > LEAST_SHARE), fits.local.value, -np.inf)
-    return fits.theta[:, [values.argmax()]] if values.max() > -np.inf else rivals[:, :1]
-
-
-def _choose_q(
-    glm: Glm, design: Design, n: int, probe: Block, frame: Frame, start: Array, top: Array
-) -> tuple[float, Array]:
-    """Follow the path on the probe; one pass then moves it to where all the rows would have it."""
-    small, levels = InMemory(probe), path.Q_LEVELS[top[0] :]
-
-    def objective(power: Array, _: Array) -> GlmObjective:
-        return GlmObjective(glm, small, power)
-
-    fits = path.fit_levels(objective, start, top, np.array([probe.size]), _PATH_STEPS)
-    sound, theta = np.flatnonzero(path.is_sound(fits)), fits.theta
-    if sound.size == 0:
-        return 1.0, start
-    pilot = theta[:, sound[:1]]
-    keep = scores.bulk_keeper(glm, pilot, probe, frame, n)
-    metric = GlmObjective(glm, small, np.zeros(1), keep).evaluate(pilot, _ONLY).metric
-    if probe.size < n:
-        # The step changes slowly along the path, so every third level is enough to find it.
-        some = np.union1d(sound[::3], sound[-1:])
-        gradient = GlmObjective(glm, design, path.POWERS[top[0] + some]).gradient(theta[:, some])
-        steps = linalg.apply(linalg.invert(fits.local.curvature[:, :, some])[0], gradient)
-        steps = np.array([np.interp(sound, some, row) for row in steps])
-        theta[:, sound] = glm.move(theta[:, sound], steps)
-    shape, units = (len(levels), 1), glm.units(pilot)
-    variance = path.variances(fits, metric, shape) * (probe.size / n)
-    position = ((theta - pilot) / units)[:, :, None]
-    found = path.Path(position, variance, fits.local.share[:, None], metric, np.array([n]))
-
-    def bulk_position(level: Array) -> Array:
-        keep = scores.bulk_keeper(glm, theta[:, level], probe, frame, n)
-        local = GlmObjective(glm, design, np.zeros(1), keep).evaluate(theta[:, level], _ONLY)
-        step = linalg.apply(linalg.invert(local.metric)[0], local.gradient)
-        return (glm.move(theta[:, level], step) - pilot) / units
-
-    level = found.choose(bulk_position)
-    return float(levels[level[0]]), theta[:, level]
-
-
-def _finish(glm: Glm, design: Design, n: int, probe: Block, theta: Array, power: Array) -> Solution:
-    if probe.size < n:
-        return maximise(GlmObjective(glm, design, power), theta, tolerance=1e-5)
-    return maximise(GlmObjective(glm, InMemory(probe), power), theta, max_steps=300)
-
-
-def _covariance(glm: Glm, fit: Solution, kept: float, n: int, power: Array, floor: float) -> Array:
-    """Return the sandwich, but no less than ``floor`` times the variance under the model."""
+def _covariances(
+    glm: Glm, fit: Solution, kept: float, power: Array, floor: float
+) -> tuple[Array, Array]:
+    """Return the sandwich, no less than ``floor`` times the model's variance, and the model's."""
     to_coefficients = np.eye(glm.size)
     to_coefficients[: glm.width, : glm.width] = glm.basis.matrix
     change = (to_coefficients * glm.units(fit.theta)[:, 0])[:, :, None]
     df, tilt = max(kept - glm.width, 1.0), np.abs(power)
     # Exact for a normal response, and near enough for the others.
     loss = (1 + tilt) ** 2 / (1 + 2 * tilt) ** 1.5
-    by_model = linalg.invert(fit.local.metric)[0] * floor * loss / df
-    robust = sandwich_cov(fit.local) * (kept / df)
-    return at_least(linalg.sandwich(change, robust), linalg.sandwich(change, by_model))[:, :, 0]
+    by_model = linalg.sandwich(change, linalg.invert(fit.local.metric)[0] * loss / df)
+    robust = linalg.sandwich(change, sandwich_cov(fit.local) * (kept / df))
+    return at_least(robust, floor * by_model)[:, :, 0], by_model[:, :, 0]

@@ -27,6 +27,7 @@ from steadyfit.regression.evaluation import (
     materializer,
     mentioned,
 )
+from steadyfit.regression.reductions import reads_other_rows
 
 _WITNESSES = 8
 _AVAILABLE = "__formulaic_variables_available__"
@@ -43,6 +44,8 @@ class Formula:
     response_spec: Any
     # A few of the fit's rows with their columns, if a term might depend on the other rows.
     witnesses: tuple[Any, Array] | None
+    # The levels that are left of each factor that had others in incomplete rows.
+    fewer_levels: dict[str, Any]
 
     @classmethod
     def of(
@@ -50,16 +53,19 @@ class Formula:
     ) -> tuple["Formula", Table]:
         columns = _columns(data)
         parsed, used, context = parse(text, list(columns), scope)
-        frame = as_pandas(columns, used)
+        frame, factors = as_pandas(columns, used), factors_of(parsed.lhs, parsed.rhs)
+        needed = mentioned(text.split("~")[1], columns)
         with explained(columns):
             _check_levels(parsed.rhs, frame)
-            sides, dropped = _evaluate(parsed, factors_of(parsed.lhs, parsed.rhs), frame, context)
+            sides, dropped = _evaluate(parsed, factors, frame, context)
+            if fewer := _levels_left(frame, needed, dropped):
+                frame = _with_levels(frame, fewer)
+                sides, dropped = _evaluate(parsed, factors, frame, context)
         spec = sides.rhs.model_spec
         is_offset = np.array([name.startswith("offset(") for name in spec.column_names], dtype=bool)
-        needed = mentioned(text.split("~")[1], columns)
         whole = _spread(sides.rhs, dropped)
         witnesses = _witnesses(spec, frame, whole, context)
-        recipe = cls(text, spec, context, needed, is_offset, sides.lhs.model_spec, witnesses)
+        recipe = cls(text, spec, context, needed, is_offset, sides.lhs.model_spec, witnesses, fewer)
         check_width(len(recipe.names))
         x, offset = recipe._split(whole)
         y, trials = _response(_spread(sides.lhs, dropped), sides.lhs.model_spec, binary)
@@ -100,6 +106,8 @@ class Formula:
 
     @functools.cached_property
     def _depends_on_other_rows(self) -> bool:
+        if any(reads_other_rows(factor.expr, self.columns) for factor in self._factors):
+            return True
         if self.witnesses is None:
             return False
         frame, then = self.witnesses
@@ -112,7 +120,9 @@ class Formula:
         """Return more rows, from ``as_pandas``, with the fit's own levels and columns."""
         specs = ModelSpecs(lhs=self.response_spec, rhs=self.spec)
         factors = factors_of(self.response_spec.terms, self.spec.terms)
-        sides, dropped = _evaluate(specs, factors, frame, self.context)
+        sides, dropped = _evaluate(
+            specs, factors, _with_levels(frame, self.fewer_levels), self.context
+        )
         x, offset = self._split(_spread(sides.rhs, dropped))
         y, trials = _response(_spread(sides.lhs, dropped), self.response_spec, binary)
         return Table(x, y, offset, trials)
@@ -139,6 +149,7 @@ def parse(
     context = {word: scope[word] for word in words - set(FUNCTIONS) if word in scope}
     with explained(columns):
         parsed = formulaic.Formula(_quoted(text, used), _context={_AVAILABLE: used})
+    _check_offsets(text, parsed.rhs)
     for factor in factors_of(parsed.lhs, parsed.rhs):
         for name in map(str, factor.required_variables):
             if holds_dask(context.get(name.partition(".")[0])):
@@ -147,6 +158,34 @@ def parse(
                     "column of a Dask frame, and pass that as the data."
                 )
     return parsed, used, context
+
+
+def _check_offsets(text: str, terms: Any) -> None:
+    """Refuse an offset that formulaic would drop, or take for a part of another term."""
+    written = re.findall(r"(?<![\w.])offset\s*\(", re.sub(r"`[^`]*`", "", text))
+    sizes = [len(t.factors) for t in terms for f in t.factors if f.expr.startswith("offset(")]
+    if len(written) > len(sizes) or max(sizes, default=1) > 1:
+        raise ValueError(
+            "An offset can only be added, as a term of its own. To subtract e, write + offset(-e); "
+            "to multiply it by x, + offset(e * x)."
+        )
+
+
+def _levels_left(frame: Any, names: list[Any], dropped: set[int]) -> dict[str, Any]:
+    """Return the other levels of each factor that has some level in dropped rows alone."""
+    fewer = {}
+    for name in names if 0 < len(dropped) < len(frame) else []:
+        if frame[name].dtype == "category":
+            factor = frame[name].array
+            left = np.isin(np.arange(len(factor.categories)), np.delete(factor.codes, [*dropped]))
+            if left.any() and not left.all():
+                fewer[name] = factor.categories[left]
+    return fewer
+
+
+def _with_levels(frame: Any, levels: dict[str, Any]) -> Any:
+    changed = {name: frame[name].cat.set_categories(kept) for name, kept in levels.items()}
+    return frame.assign(**changed) if changed else frame
 
 
 def _evaluate(
@@ -164,8 +203,7 @@ def _witnesses(
     # With the caller's own arrays among the terms, a part of the rows cannot be evaluated.
     if not code or any(isinstance(v, Sized) and len(v) == len(frame) for v in context.values()):
         return None
-    first = int(np.isfinite(whole).all(axis=0).argmax())
-    rows = slice(first, first + min(_WITNESSES, len(frame) // 2))
+    rows = np.flatnonzero(np.isfinite(whole).all(axis=0))[: min(_WITNESSES, len(frame) // 2)]
     return frame.iloc[rows].reset_index(drop=True).copy(), whole[:, rows].copy()
 
 

@@ -50,9 +50,9 @@ def weights(fit: Fitted, greatest: float, block: Block) -> Array:
     return np.exp(log_weights(fit, block) - greatest)
 
 
-def eta_variance(fit: Fitted, x: Array) -> Array:
-    width = fit.glm.width
-    return (x * transform(fit.cov[:width, :width], x)).sum(axis=0).clip(0)
+def eta_variance(cov: Array, x: Array) -> Array:
+    width = len(x)
+    return (x * transform(cov[:width, :width], x)).sum(axis=0).clip(0)
 
 
 def noise_variance(fit: Fitted, eta: Array, trials: Array) -> Array:
@@ -60,12 +60,14 @@ def noise_variance(fit: Fitted, eta: Array, trials: Array) -> Array:
     glm, phi = fit.glm, fit.glm.phi(fit.theta)
     weighting, zeros = glm.weighting, np.zeros_like(eta)
     information = weighting.terms(zeros, eta, zeros[None], phi, trials, np.zeros(1)).metric[0][0]
-    return fit.overdispersion * weighting.response.eta_unit(phi) ** 2 / information + zeros
+    return fit.inflation * weighting.response.eta_unit(phi) ** 2 / information + zeros
 
 
 def leverages(fit: Fitted, block: Block) -> Array:
     noise = noise_variance(fit, fit.glm.eta(fit.theta, block), block.trials)
-    return _if_used(block, eta_variance(fit, block.x) / noise)
+    # A flag tests a row against the model. The sandwich is noisy where rows are few, and the very
+    # rows under suspicion inflate it.
+    return _if_used(block, fit.inflation * eta_variance(fit.model_cov, block.x) / noise)
 
 
 def standardised(fit: Fitted, block: Block) -> Array:
@@ -73,7 +75,7 @@ def standardised(fit: Fitted, block: Block) -> Array:
     # A far row is judged by the fit's error there, unless the fit says that it is a poor guide.
     leverage = np.fmin(leverages(fit, block), 10.0)
     scores = normal_scores(fit.glm, fit.theta, block, middle=True)
-    return _if_used(block, scores / np.sqrt(fit.overdispersion * (1 + leverage)))
+    return _if_used(block, scores / np.sqrt(fit.inflation * (1 + leverage)))
 
 
 def score_histogram(fit: Fitted, block: Block) -> Array:

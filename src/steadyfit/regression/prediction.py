@@ -27,7 +27,7 @@ def predict(
     inflation: float,
 ) -> Prediction:
     response = fit.glm.weighting.response
-    eta, variance = fit.coefficients @ x + offset, eta_variance(fit, x)
+    eta, variance = fit.coefficients @ x + offset, eta_variance(fit.cov, x)
     value = response.mean(eta, trials)
     if kind == "confidence" or fit.exact:
         reach = critical * np.sqrt(variance)
@@ -39,7 +39,7 @@ def predict(
     # The two errors add in squares; for a normal response this is the textbook interval.
     noise = np.fmin(noise_variance(fit, eta, trials), 1e300) * inflation
     reach = critical * variance / (np.sqrt(noise + variance) + np.sqrt(noise))
-    score, family = critical * np.sqrt(inflation * fit.overdispersion), response.family
+    score, family = critical * np.sqrt(inflation * fit.inflation), response.family
     limits = []
     for sign in (-1, 1):
         theta = response.theta(np.nan_to_num(eta + sign * reach), fit.glm.phi(fit.theta), trials)

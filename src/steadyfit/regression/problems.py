@@ -7,13 +7,9 @@ import numpy as np
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.errors import DataError, FitError
 from steadyfit.numerics import Array
-from steadyfit.numerics.products import cross
-from steadyfit.numerics.special import scipy_special
-from steadyfit.regression.basis import Frame
 from steadyfit.regression.design import Block, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
 from steadyfit.regression.responses import Response
-from steadyfit.regression.scores import normal_scores
 from steadyfit.results.display import plural
 from steadyfit.results.problems import too_many_set_aside
 
@@ -21,11 +17,13 @@ from steadyfit.results.problems import too_many_set_aside
 _NO_INFORMATION = 1e-10
 # Robust weights that stretch the predictor this much have all but separated the classes.
 _STRETCHED, _TELLING_POWER, _WELL_DETERMINED = 3.0, 0.35, 6.0
-# Residuals up to this score are ordinary; their typical size may vary by this factor.
-_SHOULDER, _UNEQUAL_FROM = 4.0, 1.7
 UNEQUAL_SPREAD = (
     "The scatter of the response changes with the predictors, so only gross outliers were set "
     "aside, and flags and prediction intervals are rough. Try log(y), or family='gamma'."
+)
+NO_ROBUST_FIT = (
+    "Every robust fit collapses onto a part of the rows. This is the plain maximum-likelihood fit, "
+    "which outliers can spoil."
 )
 SEPARATED_BY_WEIGHTS = (
     "The classes are separated, or nearly, once a few rows lose their weight, so there is no "
@@ -85,25 +83,8 @@ def far_rows_note(count: int) -> str:
     )
 
 
-def spread_varies(glm: Glm, frame: Frame, probe: Block, theta: Array) -> bool:
-    """Return whether the size of the ordinary residuals clearly depends on the predictors."""
-    if not (glm.weighting.response.shifts and glm.weighting.response.dispersion):
-        return False
-    # Sizes up to the shoulder are compared, so junk that gathers in one place plays no part.
-    sizes = np.abs(normal_scores(glm, theta, probe))
-    near = np.flatnonzero((sizes < _SHOULDER) & ~frame.is_far_out(probe.x))
-    if len(near) < 10 * glm.size:
-        return False
-    sizes, z = np.minimum(sizes[near], 2.5), glm.basis.whitened(probe.take(near))
-    centred = sizes - sizes.mean()
-    fitted = np.linalg.pinv(cross(z, z), hermitian=True) @ cross(z, centred[None])[:, 0] @ z
-    chance = scipy_special().chdtrc(glm.width, len(near) * (fitted @ fitted) / (centred @ centred))
-    least, most = sizes.mean() + np.quantile(fitted, [0.02, 0.98])
-    return bool(chance < 1e-4 and most > _UNEQUAL_FROM * least)
-
-
 def doubts(
-    response: Response, probe: Block, overdispersion: float, share: float
+    response: Response, probe: Block, overdispersion: float, share: float, *, widened: bool
 ) -> tuple[str, ...]:
     if response.link == "identity" and np.isin(probe.y, (0, 1)).all():
         return (
@@ -112,6 +93,8 @@ def doubts(
         )
     if overdispersion > 1:
         way_out = "" if response.has_trials else " The negative_binomial family allows for that."
+        if widened:
+            way_out = " The fit is that of the negative_binomial family, which has the same mean."
         return (
             f"The counts are overdispersed: they vary about {overdispersion:.2g} times as much as "
             f"the {response.family.name} family allows. Errors and flags take that into account."
@@ -135,7 +118,7 @@ def separated_by_weights(glm: Glm, probe: Block, start: Array) -> Array | None:
     return None if fits.converged[1] and evidence > _WELL_DETERMINED else fits.theta[:, :1]
 
 
-def _has_maximum(fit: Solution) -> bool:
+def has_maximum(fit: Solution) -> bool:
     if not (fit.converged[0] and np.isfinite(fit.local.value[0] + fit.local.metric.sum())):
         return False
     return bool(np.linalg.eigvalsh(fit.local.metric[:, :, 0])[0] > _NO_INFORMATION)
@@ -148,14 +131,16 @@ def raise_if_failed(
     if glm.on_bound(fit.theta)[0]:
         meaning = response.family.bounds[0].meaning.replace(", or fix the size", "")
         raise FitError(f"The {response.family.name} fit {meaning}")
-    if _has_maximum(fit):
+    if has_maximum(fit):
         return
     if response.shifts:
         collapsed = response.dispersion and abs(fit.theta[-1, 0] - start[-1, 0]) > 4
         cause = "collapses onto a few rows" if collapsed else "did not converge"
+        if q == 1:
+            raise FitError(f"Even the plain fit {cause}. Use fewer predictors, or another family.")
         raise FitError(f"At q = {q:g} the fit {cause}. Use a q nearer 1, or fewer predictors.")
     likelihood = GlmObjective(glm, InMemory(probe), np.zeros(1))
-    if q < 1 and _has_maximum(maximise(likelihood, start)):
+    if q < 1 and has_maximum(maximise(likelihood, start)):
         raise FitError(
             f"At q = {q:g} there is no finite estimate: the data are separated once a few rows "
             "lose their weight. Use a q nearer 1, or the default."

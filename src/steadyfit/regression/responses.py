@@ -38,6 +38,15 @@ class Response(ABC):
     def eta_unit(self, phi: Array) -> Array:
         return np.ones_like(phi)
 
+    def working_sd(self, phi: Array) -> Array:
+        """Return about how far working values scatter, where η only shifts them."""
+        return self.eta_unit(phi)
+
+    @property
+    def long_tailed(self) -> "Response | None":
+        """The response with the same mean whose counts may have a tail of any length."""
+        return None
+
     def named_dispersion(self, phi: Array, inflation: float = 1.0) -> Array:
         """Return the family's own parameter, with the variance multiplied by ``inflation``."""
         return np.exp(phi)
@@ -89,6 +98,9 @@ class Gamma(Response):
     def named_dispersion(self, phi: Array, inflation: float = 1.0) -> Array:
         return np.exp(phi) / inflation
 
+    def working_sd(self, phi: Array) -> Array:
+        return np.exp(-phi / 2)
+
 
 class Poisson(Response):
     family = FAMILIES["poisson"]
@@ -98,6 +110,10 @@ class Poisson(Response):
 
     def linearised(self, y: Array, trials: Real) -> Array:
         return np.log(y + 0.4)
+
+    @property
+    def long_tailed(self) -> Response:
+        return _RESPONSES["negative_binomial"]
 
 
 class NegativeBinomial(Poisson):

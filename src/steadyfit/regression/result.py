@@ -88,7 +88,7 @@ class Regression(Printable, Presentable):
         census: Array,
         options: tuple[Any, Any],
     ) -> "Regression":
-        response, (used, missing, impossible) = fit.glm.weighting.response, map(int, census)
+        response, (used, missing, impossible) = fit.response, map(int, census)
         params = dict(zip(recipe.names, fit.coefficients.tolist(), strict=True))
         se = dict(zip(recipe.names, np.sqrt(fit.cov.diagonal()).tolist(), strict=False))
         dispersion = {}
@@ -170,7 +170,7 @@ class Regression(Printable, Presentable):
     @quietly
     def mle(self) -> dict[str, float]:
         """The plain maximum-likelihood coefficients from all possible rows; NaN if none exist."""
-        response = self._fit.glm.weighting.response
+        response = self._fit.response
         try:
             plain = estimate(self._design, self._n_used, list(self.params), response, MLq(1))
         except (DataError, FitError):
