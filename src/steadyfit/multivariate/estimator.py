@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyfit.engine import lattice_pull
 from steadyfit.errors import DataError, FitError
 from steadyfit.methods import STRATEGIES, Hellinger, MLq
-from steadyfit.multivariate import hellinger, lattice
+from steadyfit.multivariate import hellinger
 from steadyfit.multivariate.climb import TOLERANCE, Point, climb, evaluate
 from steadyfit.multivariate.inference import distance_quantile, sets_tail_aside
 from steadyfit.multivariate.normal import Normal
@@ -132,15 +133,15 @@ class _Search:
 
     def _suited_to_rounding(self, levels: Array) -> Array:
         """Drop the levels whose weights would pick out single values of a rounded column."""
-        steps, mild = lattice.steps_of(self.probe), 1 / levels - 1 <= lattice.SAFE_POWER
+        steps, mild = lattice_pull.steps_of(self.probe), 1 / levels - 1 <= lattice_pull.SAFE_POWER
         if mild[0] or not steps.any():
             return levels
         guesses = starts(self.probe, self.columns)
         found = find_pilot(self.probe, levels[mild & (levels < 1)], guesses, self.refuse_plane)
         if found is None:
             return levels
-        most = lattice.most_power(found[1].normal, steps, self.n)
-        if most == lattice.SAFE_POWER and len(self.probe) < self.n:
+        most = lattice_pull.most_power(found[1].normal.least_sd_in(steps), self.n)
+        if most == lattice_pull.SAFE_POWER and len(self.probe) < self.n:
             # The lattice does more harm than the rare junk that a probe can miss.
             levels = levels_for(*self.probe.shape, all_rows=True)[:-1]
         return levels[1 / levels - 1 <= most]

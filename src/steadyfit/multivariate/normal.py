@@ -64,6 +64,11 @@ class Normal:
         np.fill_diagonal(matrix, 1.0)
         return matrix
 
+    def least_sd_in(self, steps: Array) -> float:
+        """Return the least sd, in steps, of a column that has one, given the others that do."""
+        root = (self.scale[:, None] * self.root)[steps > 0] / steps[steps > 0, None]
+        return float(np.linalg.pinv(root @ root.T, hermitian=True).diagonal().max() ** -0.5)
+
     def moved(self, mean: Array, cov: Array) -> "Normal":
         """Return the normal with these moments in this one's whitened coordinates."""
         # The ridge is rounding error; with it a singular matrix yields a flat normal.

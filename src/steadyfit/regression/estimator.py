@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.engine import path
+from steadyfit.engine import lattice_pull, path
 from steadyfit.engine.inference import at_least, sandwich_cov
 from steadyfit.engine.objective import power_of
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array, linalg
-from steadyfit.regression import lattice, leverage, long_tails, problems, search, spread
+from steadyfit.regression import leverage, long_tails, problems, search, spread
 from steadyfit.regression.basis import Frame, survey
 from steadyfit.regression.design import Block, Design, InMemory
 from steadyfit.regression.objective import Glm, GlmObjective
@@ -111,14 +111,18 @@ def _power_for_size(glm: Glm, probe: Block) -> float:
 def _mind_rounding(plan: _Plan, rivals: Array) -> _Plan:
     """Limit the power if the response is rounded to a step that is coarse for its scatter."""
     glm, probe, response = plan.glm, plan.probe, plan.glm.weighting.response
-    if not (response.shifts and response.dispersion and (step := lattice.step_of(probe.observed))):
+    if not (
+        response.shifts
+        and response.dispersion
+        and (step := lattice_pull.steps_of(probe.observed[:, None])[0])
+    ):
         return plan
     typical = np.median(probe.observed) + np.array([0.0, step])
     step = float(np.ptp(response.family.support.to_working(typical)))
-    if response.working_sd(glm.phi(rivals)).min() > lattice.FINE_FROM * step:
+    if response.working_sd(glm.phi(rivals)).min() > lattice_pull.FINE_FROM * step:
         return plan
-    mild = search.best_climb(glm, probe, rivals, lattice.SAFE_POWER)
-    most = lattice.most_power(float(response.working_sd(glm.phi(mild))[0]) / step, plan.n)
+    mild = search.best_climb(glm, probe, rivals, lattice_pull.SAFE_POWER)
+    most = lattice_pull.most_power(float(response.working_sd(glm.phi(mild))[0]) / step, plan.n)
     return replace(plan, most_power=min(plan.most_power, most))
 
 

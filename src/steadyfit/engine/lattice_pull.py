@@ -15,12 +15,13 @@ FINE_FROM = 3.0
 _GLANCE = 200
 
 
-def step_of(values: Array) -> float:
-    """Return the step to which most of the values were rounded, or 0."""
-    some = values[:: max(len(values) // _GLANCE, 1)]
-    if len(np.unique(some)) > 0.75 * len(some):
-        return 0.0
-    return float(find_step(values[None, np.isfinite(values)], None, REAL)[0])
+def steps_of(rows: Array) -> Array:
+    """Return the step to which most of each column was rounded, or 0."""
+    some = np.sort(rows[:: max(len(rows) // _GLANCE, 1)], axis=0)
+    steps = np.zeros(rows.shape[1])
+    for j in np.flatnonzero((some[1:] == some[:-1]).mean(axis=0) > 0.25):
+        steps[j] = find_step(rows[None, np.isfinite(rows[:, j]), j], None, REAL)[0]
+    return steps
 
 
 def most_power(sd_in_steps: float, n: int) -> float:
