@@ -215,3 +215,15 @@ def test_small_counts_get_a_family_for_counts(mean, codes):
     for seed in range(5):
         x = np.r_[G(seed).poisson(mean, 500), [-1] * codes]
         assert sf.compare(x).best.family in ("poisson", "negative_binomial", "geometric")
+
+
+def test_the_negative_half_of_a_bulk_is_no_cluster():
+    x = G(0).laplace(0, 300, 6000).round(-2)
+    x[:120] = np.resize([-1e5, 1e5], 120)
+    assert sf.compare(x, resolution=100).best.family == "laplace"
+
+
+def test_a_cluster_of_binned_junk_does_not_decide():
+    x = np.r_[G(0).gamma(3, 2, 750), G(1).uniform(700, 840, 250)].round()
+    best = sf.compare(sf.Intervals(x - 0.5, x + 0.5)).best
+    assert best.family in ("gamma", "weibull", "gumbel") and best.outliers[750:].all()

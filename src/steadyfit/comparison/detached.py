@@ -24,6 +24,8 @@ _MOST_CLUSTERS = 6
 _CLUSTER_PARAMETERS = 3
 # A fit may account for this share of a cluster's rows, and no more.
 _MOST_EXPECTED = 0.2
+# A gap is wider than the stretch that holds the next this share of the rows.
+_NEXT_SHARE = 0.02
 # The least spread of a cluster's log distance, which keeps a sentinel's density finite.
 _LEAST_SPREAD = 1e-6
 
@@ -47,6 +49,8 @@ def find_bulk(evidence: Evidence, fits: Sequence[tuple[Model, Array]], junk: Arr
             places, rows = inward[rows < room], rows[rows < room]
             gain = _cluster(evidence, places, counts[kept].sum()) - logs[:, places].cumsum(axis=1)
             unexpected = n * tails[:, end, places] <= _MOST_EXPECTED * rows
+            # To a positive family, the negative half of a smooth bulk is unexpected too.
+            unexpected &= (tails[:, end, places] > 0) | _stands_apart(evidence, inward)[: len(rows)]
             gain = np.where(unexpected & (rows >= _LEAST_ROWS), gain, -np.inf)
             gain = np.column_stack([np.zeros(len(fits)), np.fmax(gain, -np.inf)])
             sizes[end] = gain.argmax(axis=1)
@@ -61,6 +65,15 @@ def find_bulk(evidence: Evidence, fits: Sequence[tuple[Model, Array]], junk: Arr
             break
         kept = left
     return slice(kept[0], kept[-1] + 1)
+
+
+def _stands_apart(evidence: Evidence, places: Array) -> Array:
+    """Return which leading runs of ``places`` are one or two codes, or end at a gap."""
+    x, rows = evidence.x[places], np.cumsum(evidence.counts[places])
+    following = np.minimum(np.arange(len(x)) + 1, len(x) - 1)
+    further = np.minimum(rows.searchsorted(rows + _NEXT_SHARE * rows[-1]) + 1, len(x) - 1)
+    stretch = np.maximum(np.abs(x[further] - x[following]), evidence.step)
+    return (np.abs(x[following] - x) > 1.5 * stretch) | (np.arange(len(x)) < 2)
 
 
 def _tails(model: Model, theta: Array, evidence: Evidence) -> Array:
@@ -84,14 +97,17 @@ def _cluster(evidence: Evidence, places: Array, n: float) -> Array:
         mean = np.cumsum(counts * distance) / rows
         variance = np.maximum(np.cumsum(counts * distance**2) / rows - mean**2, _LEAST_SPREAD**2)
         density = np.fmax(density, -0.5 * np.log(variance) - 0.5 - HALF_LOG_2PI - mean)
+    # No distribution over cells does better than their own frequencies.
+    frequencies = np.cumsum(counts * np.log(counts)) / rows - np.log(rows)
     if evidence.step:
-        # No distribution over cells does better than their own frequencies.
-        frequencies = np.cumsum(counts * np.log(counts)) / rows - np.log(rows)
         density = np.minimum(density, frequencies - np.log(evidence.step))
     if evidence.ends is not None:
-        # A density says nothing of an interval, so a cluster stops short of the first one.
-        exact = np.logical_and.accumulate(np.equal(*evidence.ends[:, places]))
-        density = np.where(exact, density, -np.inf)
+        widths = np.diff(evidence.ends[:, places], axis=0)[0]
+        log_width = np.cumsum(counts * np.log(np.where(widths > 0, widths, 1.0))) / rows
+        binned = np.logical_or.accumulate(widths > 0)
+        density = np.where(binned, np.minimum(density + log_width, frequencies), density)
+        # A density says nothing of a censored row, so a cluster stops short of the first one.
+        density[np.isinf(log_width)] = -np.inf
     shares = rows * np.log(rows / n) + (n - rows) * np.log1p(-rows / n)
     # One negative value, repeated, below data that have no other is a code such as −1 for "none",
     # and only its share is unknown.

@@ -84,7 +84,8 @@ def _room_at_end(steps: Array, weights: Array) -> Array:
     error = np.sqrt(1 / (first + 1) + 1 / (further + 1))
     growth = np.maximum((further + 1) / (first + 1) * np.exp(-2 * error), _LEAST_GROWTH)
     # A handful of rows is no evidence of a steep rise.
-    return first * np.where(first < 10, 3, np.maximum(1 / (growth - 1), 3)) + 4
+    noisy = 3 + 8 / np.sqrt(first + 1)
+    return first * np.where(first < 10, 3, np.maximum(1 / (growth - 1), noisy)) + 4
 
 
 @functools.lru_cache(maxsize=32)

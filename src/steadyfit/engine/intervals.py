@@ -41,11 +41,14 @@ class IntervalSamples:
         moments, family = self._moments(density, theta, power, samples), self.family
         if family.numeric or not family.moving_end:
             return moments
+        if not (ends := np.isfinite(family.isf(np.zeros(len(power)), theta))).any():
+            return moments
         # Toward an end that moves, the score's variance can be infinite, though its mean is not.
         steps = _DIFFERENCE * np.eye(len(theta))[:, :, None] * family.units(theta)
         moved = [self._moments(density, theta + step, power, samples).score for step in steps]
         slopes = (np.stack(moved, axis=1) - moments.score[:, None]) / _DIFFERENCE
-        return moments._replace(curvature=power * moments.score_cov - slopes)
+        curvature = np.where(ends, power * moments.score_cov - slopes, moments.curvature)
+        return moments._replace(curvature=curvature)
 
     def _moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         size, points, spans = len(theta), self._points, self._spans
