@@ -130,3 +130,13 @@ def test_a_level_whose_responses_are_all_missing_is_dropped(frame, term, lost):
     assert model.predict(data.dropna()) == approx(model.fitted[data.g != lost])
     with pytest.raises(sf.DataError, match="not seen"):
         model.predict(data)
+
+
+@pytest.mark.parametrize(
+    "term", ["abs(`x 2`)", "abs(Q('x 2'))", "abs(x.2)", "np.abs(z.clip(upper=999))"]
+)
+def test_gaps_in_a_column_that_is_only_a_part_of_a_name_drop_no_rows(frame, term):
+    used = dict.fromkeys(["x 2", "x.2", "z"], frame.x)
+    unused = dict.fromkeys(["x", "abs", "clip", "upper"], frame.x.where(frame.index > 50))
+    model = sf.regress(f"y ~ {term}", frame.assign(**used, **unused))
+    assert (model.n, model.n_missing) == (200, 0)

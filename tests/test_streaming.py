@@ -224,3 +224,13 @@ def test_no_output_replaces_a_memory_map(tmp_path, raw):
     assert path.read_bytes() == before
     for name in ("flags.csv", "flags.parquet") * 2:
         result.save_flags(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_flags_never_replace_the_source_of_a_lazy_frame(tmp_path, kind):
+    path = tmp_path / f"data.{kind}"
+    getattr(pl.DataFrame({"x": X[:500]}), f"write_{kind}")(path)
+    before, result = path.read_bytes(), sf.fit(getattr(pl, f"scan_{kind}")(path), "normal")
+    with pytest.raises(ValueError, match="may be the input"):
+        result.save_flags(path)
+    assert path.read_bytes() == before

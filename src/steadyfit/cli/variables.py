@@ -13,7 +13,7 @@ from steadyfit.io import Table
 from steadyfit.io.affixes import shared_unit, split_unit
 from steadyfit.io.spelling import as_text, natural, number, quoted
 from steadyfit.numerics import Array
-from steadyfit.regression.evaluation import factors_of, mentioned
+from steadyfit.regression.evaluation import factors_of, read_by
 from steadyfit.regression.formula import parse
 
 _FACTOR = re.compile(r"C\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
@@ -31,12 +31,8 @@ def read_variables(formula: str, table: Table) -> dict[str, Any]:
             continue
         code, within = factor.expr, _FACTOR.match(factor.expr)
         labelled = within and (within[1] or within[2])
-        names = [code] if code in used else mentioned(code, used)
-        for name in names:
-            # The match is loose: "date" is also found in log(`date gap`).
-            others = [other for other in names if other != name and name in other]
-            if mentioned(re.sub("|".join(map(re.escape, others)), "", code), [name]):
-                uses[name] += [code] * (name != labelled)
+        for name in [code] if code in used else read_by(code, used):
+            uses[name] += [code] * (name != labelled)
     predictors = {factor.expr for factor in factors_of(parsed.rhs)}
     return {name: _column(table, name, codes, name in predictors) for name, codes in uses.items()}
 

@@ -1,5 +1,6 @@
 """A table's rows with more columns, as CSV that a spreadsheet opens rightly and safely."""
 
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -68,6 +69,11 @@ def write_flags(
 ) -> None:
     """Write judged values with their indices, as Parquet if the name says so and else as CSV."""
     check_not_input(path, inputs)
+    # A lazy frame or a Dask collection does not say which files it reads.
+    if not inputs and os.path.isfile(path) and os.path.getsize(path) and not _holds_flags(path):
+        raise ValueError(
+            f"{os.fspath(path)} holds other data, which may be the input. Give another name."
+        )
 
     def frames(*_: object) -> Iterator[pl.DataFrame]:
         before = 0
@@ -83,6 +89,15 @@ def write_flags(
         else:
             for place, frame in enumerate(frames()):
                 frame.write_csv(file.buffer, include_header=place == 0)
+
+
+def _holds_flags(path: str | os.PathLike[str]) -> bool:
+    with open(path, "rb") as file:
+        head = file.read(64)
+    if head.startswith(b"PAR1"):
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return pl.scan_parquet(path, glob=False).collect_schema() == _FLAGS
+    return head.partition(b"\n")[0] == ",".join(_FLAGS).encode()
 
 
 def _cell(name: str, dtype: pl.DataType, comma: bool) -> pl.Expr:

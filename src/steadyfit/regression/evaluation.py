@@ -16,6 +16,10 @@ from steadyfit.data.columns import as_array, as_numbers
 from steadyfit.errors import DataError
 
 _HANDLES_MISSING = re.compile(r"\b(fillna|[bf]fill|interpolate|nan_to_num|lag|(is|not)n\w+)\b")
+# A quoted name, a string, or a word that is no attribute, function or keyword argument.
+_VARIABLE = re.compile(
+    r"""`([^`]*)`|Q\(['"](.*?)['"]\)|'[^']*'|"[^"]*"|(?<![\w.])(\w+)\b(?!\(|=[^=])"""
+)
 
 
 def _learning_from_finite(transform: Callable[..., Any]) -> Any:
@@ -40,8 +44,14 @@ def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:
     return [
         name
         for name in columns
-        if everything or re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", text)
+        if everything or re.search(rf"(?<!\w){re.escape(str(name))}(?![\w(])", text)
     ]
+
+
+def read_by(code: str, columns: Iterable[Any]) -> list[Any]:
+    """Return the columns that a factor's code reads. Formulaic's own list cuts `a.b` to a."""
+    names = set(map("".join, _VARIABLE.findall(code))) - {""}
+    return [name for name in columns if str(name) in names]
 
 
 def factors_of(*sides: Any) -> list[Factor]:
@@ -97,5 +107,5 @@ def incomplete_rows(factors: list[Factor], frame: Any) -> set[int]:
         if factor.eval_method == Factor.EvalMethod.PYTHON
         and not _HANDLES_MISSING.search(factor.expr)
     ]
-    names = mentioned(" ".join(code), frame)
+    names = read_by(" ".join(code), frame)
     return set(np.flatnonzero(frame[names].isna().any(axis=1)).tolist()) if names else set()
