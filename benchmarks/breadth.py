@@ -102,12 +102,9 @@ def in_groups(n, kind):
 
 def looped(x, by):
     """Time a few groups, and repeat that work's time for the rest."""
-    few = min(by.max() + 1, 20)
-    return (
-        seconds(lambda: [scipy_fit("weibull", x[by == k]) for k in range(few)])
-        * (by.max() + 1)
-        / few
-    )
+    count = int(by.max()) + 1
+    few = [x[by == k] for k in range(min(count, 20))]
+    return seconds(lambda: [scipy_fit("weibull", group) for group in few]) * count / len(few)
 
 
 def in_file(suffix, n, kind):

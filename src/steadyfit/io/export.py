@@ -96,7 +96,7 @@ def _holds_flags(path: str | os.PathLike[str]) -> bool:
         head = file.read(64)
     if head.startswith(b"PAR1"):
         with contextlib.suppress(pl.exceptions.PolarsError):
-            return pl.scan_parquet(path, glob=False).collect_schema() == _FLAGS
+            return pl.scan_parquet(os.fspath(path), glob=False).collect_schema() == _FLAGS
     return head.partition(b"\n")[0] == ",".join(_FLAGS).encode()
 
 

@@ -110,5 +110,4 @@ def _nonzero_gaps(centres: list[float], rows: Array) -> list[tuple[Array, None]]
 def _by_remoteness(
     centres: list[float], scales: list[float], rows: Array
 ) -> list[tuple[Array, Array]]:
-    parts = map(remoteness, range(rows.shape[1]), rows.T, centres, scales)
-    return [(sum(parts, np.zeros(len(rows))), rows)]
+    return [(remoteness(centres, scales, rows), rows)]

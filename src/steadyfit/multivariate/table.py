@@ -19,7 +19,7 @@ from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import is_thin
-from steadyfit.numerics.threads import in_order, ordered_map, slices
+from steadyfit.numerics.threads import copy_columns, ordered_map, slices
 
 MAX_COLUMNS = 200
 # A block and its temporaries stay in cache, yet are long enough for threads to share the GIL.
@@ -91,7 +91,7 @@ class ArrayTable(Table):
         """Copy a user's array, nested list, data frame or dict of columns."""
         refuse_shuffled(data, counts)
         columns = named_columns(data)
-        values = _from_array(data) if columns is None else _from_columns(columns)
+        values = _from_array(data, threads) if columns is None else _from_columns(columns)
         if counts is not None:
             counts = as_record(values[:, 0], counts).counts
         return cls(values, counts, None if columns is None else tuple(columns), threads)
@@ -109,12 +109,14 @@ class ArrayTable(Table):
         weights = None if self._counts is None else counts[rows]
         complete = slice(None) if len(rows) == len(counts) else rows
 
-        def part(index: int) -> Array:
-            column = self._values[complete, index].astype(float, copy=False)
-            return remoteness(index, column, *centre_and_scale(column, weights))
+        def place(index: int) -> tuple[float, float]:
+            return centre_and_scale(
+                self._values[complete, index].astype(float, copy=False), weights
+            )
 
-        key = sum(in_order(part, range(self.width), self._threads), np.zeros(len(rows)))
-        rows = rows[np.argsort(key)]
+        centres, scales = zip(*ordered_map(place, range(self.width), self._threads), strict=True)
+        key = self.each(lambda values, _: remoteness(centres, scales, values))
+        rows = rows[np.argsort(key[complete])]
         ends = np.cumsum(counts[rows])
         chosen = np.searchsorted(ends, self.probe_ranks(int(ends[-1])), "right")
         return np.asfortranarray(self._values[rows[chosen]], dtype=float)
@@ -144,11 +146,18 @@ def occurrences(values: Array, counts: Array | None) -> Array:
     return np.where(np.isnan(values).any(axis=1), 0.0, 1.0 if counts is None else counts)
 
 
-def remoteness(index: int, column: Array, centre: float, scale: float) -> Array:
-    """Return one column's part of the key by which the probe ranks rows."""
-    z = np.clip((column - centre) / scale, -1e100, 1e100)
+def remoteness(centres: Sequence[float], scales: Sequence[float], rows: Array) -> Array:
+    """Return the key by which the probe ranks rows."""
+    z = np.subtract(rows, centres, order="F")
+    z /= scales
+    z.clip(-1e100, 1e100, out=z)
     # Uneven factors, and a slight tilt, keep unlike rows from sharing a key.
-    return (2 + np.sin(index + 1.0)) * np.abs(z) + 1e-9 * np.cos(index + 1.0) * z
+    angles = np.arange(1.0, len(centres) + 1)
+    tilt = z * (1e-9 * np.cos(angles))
+    z = np.abs(z, out=z)
+    z *= 2 + np.sin(angles)
+    z += tilt
+    return functools.reduce(np.add, z.T)
 
 
 def centre_and_scale(column: Array, counts: Array | None = None) -> tuple[float, float]:
@@ -177,7 +186,7 @@ def named_columns(data: Any) -> Mapping[Any, Any] | None:
     return data if isinstance(data, Mapping) else lazy_columns(data) or frame_columns(data)
 
 
-def _from_array(data: Any) -> Array:
+def _from_array(data: Any, threads: int) -> Array:
     array = as_array(data)
     if array.ndim != 2:
         raise DataError(
@@ -186,7 +195,9 @@ def _from_array(data: Any) -> Array:
         )
     _check_width(array.shape[1])
     if array.dtype.kind in "biuf":
-        return np.array(array, order="F")
+        values = np.empty_like(array, order="F", subok=False)
+        copy_columns(values.T, array.T, threads)
+        return values
     return _stack(array.T, range(1, array.shape[1] + 1))
 
 

@@ -11,6 +11,7 @@ from steadyfit.numerics import Array
 # OpenBLAS shares out any product of more multiplications than this.
 _SERIAL = 2**18
 _LEAST_PIECE = 64
+_IN_CACHE = 2**16
 # NumPy holds the GIL through a product with fewer results than this, however long it takes.
 _FREES_THE_GIL = 512
 
@@ -36,9 +37,20 @@ def cross(left: Array, right: Array) -> Array:
     if len(left) * right.size <= _SERIAL or not is_thin(len(left), len(right)):
         return left @ right.T
     cells = len(left) * len(right)
-    step = max(min(_SERIAL // cells, left.shape[1] * cells // _FREES_THE_GIL), _LEAST_PIECE)
+    pieces = -(-_FREES_THE_GIL // cells)
+    step = max(min(_SERIAL // cells, left.shape[1] // pieces), _LEAST_PIECE)
     (lefts, left), (rights, right) = _stacked(left, step), _stacked(right, step)
     return (lefts @ rights.mT).sum(axis=0) + left @ right.T
+
+
+def weighted_crosses(weights: Array, points: Array) -> Array:
+    """Return ``(row * points) @ points.T`` for each row of ``weights``."""
+    width, count = points.shape
+    # BLAS is quicker on a few at once, while they stay thin and in cache.
+    step = min(_IN_CACHE // max(points.size, 1), _SERIAL // (_LEAST_PIECE * width**2)) or 1
+    parts = (weights[start : start + step, None] for start in range(0, len(weights), step))
+    products = [cross((part * points).reshape(len(part) * width, count), points) for part in parts]
+    return np.concatenate(products).reshape(-1, width, width)
 
 
 def _stacked(rows: Array, step: int) -> tuple[Array, Array]:

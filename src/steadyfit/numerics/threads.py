@@ -13,8 +13,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from steadyfit.numerics import Array
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_COPIED_AT_ONCE = 2**18
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -64,3 +67,9 @@ def ordered_map(
 def slices(length: int, step: int) -> list[slice]:
     """Cut ``range(length)`` into consecutive pieces of at most ``step``."""
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def copy_columns(target: Array, source: Array, threads: int) -> None:
+    """Copy one matrix into another, in pieces that stay in cache if their layouts differ."""
+    pieces = slices(source.shape[1], max(_COPIED_AT_ONCE // max(len(source), 1), 1))
+    ordered_map(lambda part: np.copyto(target[:, part], source[:, part]), pieces, threads)

@@ -19,7 +19,7 @@ from steadyfit.methods import MLq
 from steadyfit.numerics.threads import thread_count
 from steadyfit.regression.arrays import Columns, Recipe, with_options
 from steadyfit.regression.census import take_census
-from steadyfit.regression.design import Block, Design, InMemory, Table
+from steadyfit.regression.design import Design, InMemory, Table
 from steadyfit.regression.estimator import estimate
 from steadyfit.regression.responses import Response, find_response
 from steadyfit.regression.result import Regression
@@ -90,9 +90,9 @@ def regress(
         else:
             refuse_dask(offset, trials)
             refuse_shuffled(formula, data, offset, trials)
-            recipe, table = _read(formula, data, scope, response, intercept)
+            recipe, table = _read(formula, data, scope, response, intercept, threads)
             table = with_options(table, data, offset, trials, response)
-            design = InMemory(Block.of(table, response.family.support), threads)
+            design = InMemory.of(table, response.family.support, threads)
         robust = method.q == "auto" or float(method.q) < 1
         census = take_census(design, len(recipe.names), response, robust=robust)
         fitted = estimate(design, int(census[0]), recipe.names, response, method)
@@ -111,7 +111,12 @@ def _checked(method: Any) -> MLq:
 
 
 def _read(
-    formula: Any, data: Any, scope: Mapping[str, Any], response: Response, intercept: bool
+    formula: Any,
+    data: Any,
+    scope: Mapping[str, Any],
+    response: Response,
+    intercept: bool,
+    threads: int,
 ) -> tuple[Recipe, Table]:
     if isinstance(formula, str):
         from steadyfit.regression.formula import Formula
@@ -121,7 +126,7 @@ def _read(
         # scikit-learn's order, which cannot be mistaken.
         formula, data = data, formula
     y = as_column(formula).astype(float)
-    recipe, x = Columns.of(data, intercept)
+    recipe, x = Columns.of(data, intercept, threads)
     if x.shape[1] != len(y):
         raise DataError(f"The response has {len(y):,} rows and the predictors {x.shape[1]:,}.")
     return recipe, Table(x, y)

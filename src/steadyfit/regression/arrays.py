@@ -9,6 +9,7 @@ import numpy as np
 from steadyfit.data.columns import as_column, as_numbers, frame_columns
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
+from steadyfit.numerics.threads import copy_columns
 from steadyfit.regression.design import Table, check_width
 from steadyfit.regression.responses import Response
 
@@ -38,9 +39,9 @@ class Columns:
     names: list[str]
 
     @classmethod
-    def of(cls, data: Any, intercept: bool) -> tuple["Columns", Array]:
+    def of(cls, data: Any, intercept: bool, threads: int = 1) -> tuple["Columns", Array]:
         frame = _named_columns(data)
-        x = _matrix(data, None if frame is None else list(frame), pad=True)
+        x = _matrix(data, None if frame is None else list(frame), True, threads)
         check_width(len(x) - 1)
         given = list(range(len(x) - 1)) if frame is None else list(frame)
         names = [
@@ -75,7 +76,7 @@ def _named_columns(data: Any) -> Mapping[Any, Any] | None:
     return data if isinstance(data, Mapping) else frame_columns(data)
 
 
-def _matrix(data: Any, names: list[Any] | None, pad: bool) -> Array:
+def _matrix(data: Any, names: list[Any] | None, pad: bool, threads: int = 1) -> Array:
     """Return a new array with one predictor a row, after a row of ones if ``pad``."""
     if (frame := _named_columns(data)) is None:
         values = as_numbers(data)
@@ -86,8 +87,12 @@ def _matrix(data: Any, names: list[Any] | None, pad: bool) -> Array:
         columns = [column_of(frame, name) for name in (frame if names is None else names)]
         if len({len(column) for column in columns}) != 1:
             raise DataError("The predictors must be one or more columns of the same length.")
-    x = np.ones((len(columns) + pad, np.shape(columns[0])[0] if len(columns) else len(data)))
-    x[int(pad) :] = columns
+    x = np.empty((len(columns) + pad, len(columns[0]) if len(columns) else len(data)))
+    x[: int(pad)] = 1.0
+    if frame is None:
+        copy_columns(x[int(pad) :], columns, threads)
+    else:
+        np.stack(columns, out=x[int(pad) :])
     return x
 
 

@@ -30,6 +30,12 @@ class Table(NamedTuple):
     offset: Array | None = None
     trials: Array | None = None
 
+    def take(self, rows: slice) -> "Table":
+        offset, trials = (
+            None if part is None else part[rows] for part in (self.offset, self.trials)
+        )
+        return Table(self.x[:, rows], self.y[rows], offset, trials)
+
 
 class Block(NamedTuple):
     """Rows ready to be summed. One that cannot be used has harmless values and weight 0."""
@@ -70,6 +76,9 @@ class Block(NamedTuple):
         return Block(*[field[..., rows] for field in self])
 
 
+Rows = TypeVar("Rows", Table, Block)
+
+
 class Design(ABC):
     """The blocks of one regression, wherever they are kept."""
 
@@ -100,29 +109,37 @@ def join(blocks: list[Block]) -> Block:
 
 
 class InMemory(Design):
-    """``before`` rows of the same regression precede this block."""
+    """Consecutive blocks; ``before`` rows of the same regression precede them."""
 
-    def __init__(self, block: Block, threads: int = 1, before: int = 0) -> None:
-        self.block, self._threads, self._before = block, threads, before
-        self._step = min(max(_PIECE_CELLS // max(len(block.x), 1), _LEAST_PIECE), _LONGEST_PIECE)
+    def __init__(self, *blocks: Block, threads: int = 1, before: int = 0) -> None:
+        self._pieces = [piece for block in blocks for piece in _cut(block)]
+        self._threads, self._before = threads, before
+
+    @classmethod
+    def of(cls, table: Table, support: Support, threads: int) -> "InMemory":
+        blocks = ordered_map(lambda piece: Block.of(piece, support), _cut(table), threads)
+        return cls(*blocks, threads=threads)
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
-        if self.block.size <= self._step:
-            with np.errstate(all="ignore"):
-                return [function(self.block)]
-        return self._on_pieces(lambda rows: function(self.block.take(rows)))
+        return ordered_map(function, self._pieces, self._threads)
 
     def sample(self, chance: Callable[[Block], Array | float]) -> Block:
-        def thin(rows: slice) -> Block:
+        firsts = np.cumsum([self._before + 1, *(piece.size for piece in self._pieces)]).tolist()
+
+        def thin(index: int) -> Block:
             # Multiples of the golden ratio are evenly spread, yet in step with no pattern.
-            places = np.arange(rows.start, rows.stop, dtype=np.uint64) + np.uint64(self._before + 1)
-            piece, draws = self.block.take(rows), (places * _GOLDEN) * 2.0**-64
-            return piece.take((draws <= chance(piece)) & (piece.kind == USED))
+            places = np.arange(firsts[index], firsts[index + 1], dtype=np.uint64)
+            piece, draws = self._pieces[index], (places * _GOLDEN) * 2.0**-64
+            return piece.take(np.flatnonzero((draws <= chance(piece)) & (piece.kind == USED)))
 
-        return join(self._on_pieces(thin))
+        return join(ordered_map(thin, range(len(self._pieces)), self._threads))
 
-    def _on_pieces(self, function: Callable[[slice], Result]) -> list[Result]:
-        return ordered_map(function, slices(self.block.size, self._step), self._threads)
+
+def _cut(rows: Rows) -> list[Rows]:
+    step = min(max(_PIECE_CELLS // max(len(rows.x), 1), _LEAST_PIECE), _LONGEST_PIECE)
+    if len(rows.y) <= step:
+        return [rows]
+    return [rows.take(part) for part in slices(len(rows.y), step)]
 
 
 def check_width(columns: int, cause: str = "") -> None:

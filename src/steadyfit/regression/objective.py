@@ -9,7 +9,7 @@ import numpy as np
 
 from steadyfit.engine.solver import Local
 from steadyfit.numerics import Array, linalg
-from steadyfit.numerics.products import cross, transform
+from steadyfit.numerics.products import cross, transform, weighted_crosses
 from steadyfit.numerics.threads import slices
 from steadyfit.regression.basis import Basis
 from steadyfit.regression.design import Block, Design
@@ -156,11 +156,8 @@ def _gram(z: Array, factors: Array) -> Array:
     width, (pairs, kinds, count, _) = len(z), factors.shape
     size = width + (pairs > 1)
     gram = np.empty((kinds, size, size, count))
-    for kind in range(kinds):
-        for entries in slices(count, max(1, 2**14 // max(z.size, 1))):
-            weighted = factors[0, kind, entries, None] * z
-            products = cross(weighted.reshape(len(weighted) * width, z.shape[1]), z)
-            gram[kind, :width, :width, entries] = products.reshape(-1, width, width).T
+    products = weighted_crosses(factors[0].reshape(kinds * count, z.shape[1]), z)
+    gram[:, :width, :width] = np.moveaxis(products.reshape(kinds, count, width, width), 1, -1)
     if pairs > 1:
         gram[:, :width, width] = gram[:, width, :width] = (
             cross(factors[1].reshape(kinds * count, z.shape[1]), z)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.numerics import Array
-from steadyfit.numerics.products import cross, transform
+from steadyfit.numerics.products import transform, weighted_crosses
 from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.basis import Frame
 
@@ -65,7 +65,7 @@ def resistant_fits(z: Array, t: Array, x: Array, frame: Frame, *, trim: bool) ->
 
 def _weighted(z: Array, t: Array, weights: Array) -> Array:
     """Return the weighted least-squares coefficients for each row of ``weights``."""
-    gram = np.array([cross(row * z, z) for row in weights])
+    gram = weighted_crosses(weights, z)
     gram += 1e-15 * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(z))
     return np.linalg.solve(gram, ((weights * t) @ z.T)[:, :, None])[:, :, 0]
 
