@@ -20,7 +20,7 @@ POWERS = power_of(Q_LEVELS, corrected=True)
 # A robust pilot is noisy, and part of each distance from it is that noise.
 _PILOT_TRUST = 0.6
 _ROUNDS = 6
-PATIENT_STEPS = 40
+PATIENT_STEPS, _STEPS_A_ROUND = 40, 10
 # Two fits are close within this many squared standard errors, plus some for each parameter.
 _CLOSE, _CLOSE_PER_PARAMETER = 24.0, 3.0
 _ALL_EXPLAINED = 0.995
@@ -99,11 +99,13 @@ def fit_levels(
     fits = maximise(objective(power, samples), starts, tolerance=tolerance, max_steps=steps)
     # Where even the pilot is slow, the start was poor and every level needs more time.
     fits.converged[:] = fits.last_step < 5 * tolerance
-    slow = ~fits.converged[(first - top) * count + np.arange(count)]
-    if slow.any():
+    for _ in range(PATIENT_STEPS // _STEPS_A_ROUND):
+        slow = ~fits.converged[(first - top) * count + np.arange(count)]
+        if not slow.any():
+            break
         again = np.flatnonzero(slow[samples] & allowed & ~fits.converged)
         patient, reached = objective(power[again], samples[again]), fits.theta[:, again]
-        resumed = maximise(patient, reached, tolerance=tolerance[again], max_steps=PATIENT_STEPS)
+        resumed = maximise(patient, reached, tolerance=tolerance[again], max_steps=_STEPS_A_ROUND)
         fits.put(again, resumed)
     return fits
 
