@@ -227,3 +227,10 @@ def test_a_cluster_of_binned_junk_does_not_decide():
     x = np.r_[G(0).gamma(3, 2, 750), G(1).uniform(700, 840, 250)].round()
     best = sf.compare(sf.Intervals(x - 0.5, x + 0.5)).best
     assert best.family in ("gamma", "weibull", "gumbel") and best.outliers[750:].all()
+
+
+def test_advice_on_a_large_sample_names_the_true_family_despite_junk():
+    x = G(0).lognormal(0, 0.3, 300_000)
+    x[:15_000] = 1e6
+    with pytest.warns(sf.FitWarning, match="The lognormal family fits better"):
+        sf.fit(x, "normal")

@@ -149,6 +149,7 @@ def test_one_sample(scheduler, method):
         ("negative_binomial", {"method": sf.Hellinger()}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*real tail:steadyfit.FitWarning")
 def test_every_kind_of_family_reaches_the_workers(client, family, options):
     x = values().round() if family == "negative_binomial" else values()
     with dask.config.set(scheduler=client):

@@ -43,6 +43,7 @@ def test_p_values_are_uniform_when_the_bulk_fits(family, draw):
     assert np.mean(pvalues < 0.05) < 0.11
 
 
+@pytest.mark.filterwarnings("ignore:.*real tail:steadyfit.FitWarning")
 def test_a_wrong_bulk_is_rejected_despite_junk_and_p_is_never_zero():
     assert goodness(np.r_[G(1).gamma(4, 1, 1000), [500] * 50], "normal").pvalue < 1e-4
     assert 0 < goodness(G(1).uniform(size=100_000), "normal").pvalue < 1e-300

@@ -27,6 +27,8 @@ _SMALL_COUNT = 10
 _HOPELESS = 0.1
 # Scores this near the leader's are always polished to the end.
 _EXACT_WITHIN = 50.0
+# So many rows are enough to name a better family, and the rest would only cost passes.
+_ROWS_FOR_ADVICE = 100_000
 # What a formula from outside the package raises on parameters that it cannot handle.
 _NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
 
@@ -146,18 +148,20 @@ def _no_fit(errors: dict[str, Exception]) -> Exception:
 
 def advice(sample: Sample, fit: Fit) -> str:
     """Return the note for a fit that has set a real tail aside, naming a family that keeps it."""
+    share = fit._set_aside[0] / fit.n
     found = (
-        f"The rows set aside ({fit._set_aside[0] / fit.n:.1%}) continue smoothly from the rest, so "
-        f"they look like a real tail that the {fit.family} family lacks, and not like junk."
+        f"Some or all of the rows set aside ({share:.1%}) continue smoothly from the rest, so they "
+        f"look like a real tail that the {fit.family} family lacks, and not like junk."
     )
     try:
-        ranking = rank(sample)
+        ranking = rank(sample.thinned(_ROWS_FOR_ADVICE))
     except (DataError, FitError):
         return f"{found} Do not rely on this fit for extreme quantiles."
     own = ranking.scores.get(fit.family, np.inf)
     for name, rival in ranking.fits.items():
-        keeps = rival._fit.status[0] == Status.OK and 2 * rival._set_aside[0] < fit._set_aside[0]
-        if keeps and ranking.scores[name] < own:
+        # Junk that stands apart from the bulk is no part of the tail.
+        keeps = 2 * rival._set_aside[0] < share * rival.n + ranking.n_junk
+        if keeps and rival._fit.status[0] == Status.OK and ranking.scores[name] < own:
             return f"{found} The {name} family fits better and keeps that tail; see compare()."
     return (
         f"{found} No built-in family both fits better and keeps that tail, so do not rely on this "

@@ -1,6 +1,7 @@
 """One sample, or a table of them, with what is known of how it was recorded."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +12,7 @@ from steadyfit.data import rounding
 from steadyfit.data.batch import Batch
 from steadyfit.data.record import Record, as_record, checked_resolution, checked_window
 from steadyfit.data.rounding import Notice, Rounding
-from steadyfit.data.rows import ArrayRows, RecordedRows, Rows
+from steadyfit.data.rows import ArrayRows, RecordedRows, Rows, spread_over
 from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared, prepare_rows, prepare_table
 from steadyfit.data.spans import Spans, middle
 from steadyfit.families.segments import working_span
@@ -100,6 +101,13 @@ class Sample:
         rows = ArrayRows(record.values, threads) if plain else RecordedRows(record.map(_as_floats))
         return cls(rows, checked_resolution(resolution, record), checked_window(truncated))
 
+    def thinned(self, count: int) -> "Sample":
+        """Return about ``count`` rows from all over, if there are many more."""
+        if isinstance(self.rows, RecordedRows) or len(self.rows) <= 2 * count:
+            return self
+        some = np.concatenate(list(self.rows.map(functools.partial(_some, count / len(self.rows)))))
+        return Sample(ArrayRows(some, owned=True), self.resolution, self.truncated)
+
     def prepare(self, support: Support, notice: Notice = Notice.NOTHING) -> Prepared:
         """Return the sample on a working scale; families with one support share the work."""
         if (support, notice) not in self._prepared:
@@ -120,6 +128,10 @@ class Sample:
             self.resolution,
             notice,
         )
+
+
+def _some(share: float, values: Array) -> Array:
+    return values[spread_over(len(values), math.ceil(share * len(values)))]
 
 
 def _any_on_an_end(support: Support, values: Array) -> Array:

@@ -19,7 +19,7 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Moments, to_moments
 from steadyfit.numerics.threads import slices
 
-_VALUES_AT_ONCE = 4096
+_VALUES_AT_ONCE = 2**14
 _DIFFERENCE = 1e-5
 
 

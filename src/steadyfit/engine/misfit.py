@@ -21,6 +21,8 @@ _LEAST_ROWS = 8
 # Rows that a fit has only just given up on lie this far below its peak log density.
 _SHOULDER, _FAR = 3.5, 18.0
 _LEAST_ON_SHOULDER = 4
+# A row this many times as far from the median as the last one does not continue it.
+_GAP = 2.0
 # Where the tail is measured: ranks from its end, as multiples of the rows set aside.
 _RUNGS = np.array([0.1, 0.25, 0.5, 0.8, 1.25, 2.0, 4.0])
 _DEEPEST = 0.6
@@ -36,24 +38,45 @@ _MOST_BULGE = 1.3
 
 def sets_tail_aside(model: Model, data: Prepared, estimates: Estimates) -> Array:
     """Return, for each sample, whether its outliers continue the bulk as a smooth tail would."""
-    batch, family = data.batch, model.family
-    verdict = batch.n * (1.0 - estimates.share) > 1.0
-    if not np.count_nonzero(verdict):
-        return verdict
-    log_kernel = family.log_kernel(batch.values, estimates.theta[:, :, None])
+    doubtful = data.batch.n * (1.0 - estimates.share) > 1.0
+    if not np.count_nonzero(doubtful):
+        return doubtful
+    return _has_tail(model.family, data.batch, estimates.theta, doubtful)
+
+
+def _has_tail(family: Family, batch: Batch, theta: Array, doubtful: Array | bool) -> Array:
+    log_kernel = family.log_kernel(batch.values, theta[:, :, None])
     drop = np.maximum.reduce(log_kernel, axis=1, keepdims=True) - log_kernel
     unlikely = drop > _SHOULDER
     near = unlikely & (drop < _FAR)
     shoulder = np.add.reduce(near if batch.counts is None else near * batch.counts, axis=1)
-    verdict &= shoulder >= _LEAST_ON_SHOULDER
+    verdict = doubtful & (shoulder >= _LEAST_ON_SHOULDER)
     if not np.count_nonzero(verdict):
         return verdict
     samples = np.flatnonzero(verdict)
-    part, verdict[:] = batch.take(samples), False
-    aside = _rows_set_aside(family, part, estimates.theta[:, samples], unlikely[samples])
+    part, theta = batch.take(samples), theta[:, samples]
+    found, far = np.zeros(len(part), dtype=bool), np.zeros(part.values.shape, dtype=bool)
+    aside = _rows_set_aside(family, part, theta, unlikely[samples])
     for side, count in zip((-1, 1), aside, strict=True):
-        verdict[samples] |= looks_like_a_tail(part, family.support, side, count)
+        if (count >= _LEAST_ROWS).any():
+            found |= looks_like_a_tail(part, family.support, side, count)
+            far |= _beyond_a_gap(part, side, count * (count >= _LEAST_ROWS))
+    # Junk far beyond a tail would hide it, so the others are judged again without it.
+    if (again := np.flatnonzero(far.any(axis=1) & ~found)).size:
+        rest = Batch.of(part.values[again], (part.weights * ~far)[again])
+        found[again] = _has_tail(family, rest, theta[:, again], True)
+    verdict[samples] = found
     return verdict
+
+
+def _beyond_a_gap(batch: Batch, side: int, count: Array) -> Array:
+    """Return which of the last ``count`` rows on one side lie past a wide, empty stretch."""
+    distance = side * (batch.values - batch.quantiles_at(np.array([0.5])))[:, ::side]
+    outside = batch.n[:, None] - np.cumsum(batch.weights[:, ::side], axis=1)
+    jumps = (distance[:, 1:] > _GAP * distance[:, :-1]) & (outside[:, :-1] < count[:, None])
+    jumps &= distance[:, :-1] > 0
+    beyond = np.logical_or.accumulate(np.pad(jumps, ((0, 0), (1, 0))), axis=1)
+    return beyond[:, ::side] & (batch.weights > 0)
 
 
 def looks_like_a_tail(batch: Batch, support: Support, side: int, count: Array) -> Array:

@@ -113,10 +113,10 @@ class Family(Density):
             lambda y: self.sf(y, theta) <= p, ones, ones, integer=self.support.discrete
         )
 
-    def at_normal_score(self, z: Array, theta: Array) -> Array:
-        """Return the quantile at probability Φ(z), accurately in both tails."""
-        tail = scipy_special().ndtr(-np.abs(z))
-        return np.where(z < 0, self.ppf(tail, theta), self.isf(tail, theta))
+    def at_normal_scores(self, z: Array, theta: Array) -> Array:
+        """Return the quantiles at Φ(z) for increasing z, one entry a row, exact in both tails."""
+        tail, theta = scipy_special().ndtr(-np.abs(z)), theta[:, :, None]
+        return np.hstack((self.ppf(tail[z < 0], theta), self.isf(tail[z >= 0], theta)))
 
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
         """Return P(Y ≤ y) and P(Y ≥ y)."""
@@ -145,7 +145,7 @@ class Family(Density):
         return self.ppf(rng.random(shape), theta)
 
     def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        values = self.at_normal_score(_NODE_SCORES, theta[:, :, None])
+        values = self.at_normal_scores(_NODE_SCORES, theta)
         return values, np.broadcast_to(_NODE_WEIGHTS, values.shape)
 
     def to_params(self, theta: Array) -> Array:

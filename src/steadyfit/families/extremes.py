@@ -49,7 +49,7 @@ class Extremes(Family):
         # measures steps and sets a floor for standard errors, and a coarse rule serves for that.
         row, standard = self.shape_row, np.zeros_like(theta)
         standard[row] = np.maximum(theta[row], _LEAST_REGULAR)
-        values = self.at_normal_score(_SCORES, standard[:, :, None])
+        values = self.at_normal_scores(_SCORES, standard)
         weights, entries = np.broadcast_to(_WEIGHTS, values.shape), np.arange(len(power))
         score_cov = self.moments(standard, power, values, weights, entries, compiled).score_cov
         log_mass, score, bend = self.log_mass(np.expm1(theta[row]), power)

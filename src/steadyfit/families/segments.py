@@ -75,7 +75,7 @@ def _over_integers(
 def _over_the_line(
     family: Family, theta: Array, low: Array, high: Array, integrand: Callable[[Array], Array]
 ) -> tuple[Array, Array, Array]:
-    knots = family.at_normal_score(_KNOT_SCORES, theta[:, :, None])
+    knots = family.at_normal_scores(_KNOT_SCORES, theta)
     knots[~np.isfinite(knots)] = np.nan
     ends = (
         np.fmin.reduce(knots, axis=1, keepdims=True),
@@ -83,10 +83,13 @@ def _over_the_line(
     )
     cuts = np.fmin(np.fmax(np.hstack((low, high, knots)), ends[0]), ends[1])
     entries, order = np.arange(len(low))[:, None], cuts.argsort(axis=1)
-    ordered = cuts[entries, order]
+    opens = np.repeat([1, -1, 0], [low.shape[1], low.shape[1], knots.shape[1]])[order]
+    # A knot that lies in no interval moves back onto the last cut.
+    needed = (opens != 0) | (opens.cumsum(axis=1) > 0)
+    ordered = np.maximum.accumulate(np.where(needed, cuts[entries, order], ends[0]), axis=1)
     # Equal cuts, such as the edge that two bins share, become one.
     places = np.cumsum(np.diff(ordered, axis=1, prepend=ordered[:, :1]) > 0, axis=1)
-    distinct = np.repeat(ends[1], max(places[:, -1].max(), 1) + 1, axis=1)
+    distinct = np.repeat(ordered[:, -1:], max(places[:, -1].max(), 1) + 1, axis=1)
     distinct[entries, places] = ordered
     ranks = np.empty_like(places)
     ranks[entries, order] = places

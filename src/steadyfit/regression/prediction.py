@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.estimator import Fitted
 from steadyfit.regression.per_row import eta_variance, noise_variance
 
@@ -39,10 +40,9 @@ def predict(
     # The two errors add in squares; for a normal response this is the textbook interval.
     noise = np.fmin(noise_variance(fit, eta, trials), 1e300) * inflation
     reach = critical * variance / (np.sqrt(noise + variance) + np.sqrt(noise))
-    score, family = critical * np.sqrt(inflation * fit.inflation), response.family
-    limits = []
-    for sign in (-1, 1):
+    tail = np.full(len(eta), scipy_special().ndtr(-critical * np.sqrt(inflation * fit.inflation)))
+    family, limits = response.family, []
+    for sign, quantile in ((-1, family.ppf), (1, family.isf)):
         theta = response.theta(np.nan_to_num(eta + sign * reach), fit.glm.phi(fit.theta), trials)
-        y = family.at_normal_score(np.full(len(eta), sign * score), theta)
-        limits.append(np.where(known, family.support.from_working(y), np.nan))
+        limits.append(np.where(known, family.support.from_working(quantile(tail, theta)), np.nan))
     return Prediction(value, *limits)
