@@ -522,3 +522,12 @@ def test_overdispersed_counts():
     frame["count"] = rng.poisson(rng.gamma(0.2, 10, len(frame)))
     with pytest.warns(sf.FitWarning, match="overdispersed"):
         assert_same_fit(*(sf.regress("count ~ z", data, "poisson") for data in (cut(frame), frame)))
+
+
+def test_frames_whose_rows_do_not_match_are_refused():
+    frame = table()
+    x = dd.from_pandas(frame[["z"]], npartitions=4)
+    shuffled = dd.from_pandas(frame["k"].sample(frac=1, random_state=0), npartitions=4, sort=False)
+    for y in (shuffled, dd.from_pandas(frame["k"], npartitions=2)):
+        with pytest.raises(sf.DataError, match="row labels or the lengths"):
+            sf.regress(y, x)

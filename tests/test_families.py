@@ -281,3 +281,18 @@ def test_hellinger_with_a_short_tail(name, values):
     fits = sf.fit_many(x, name, method=sf.Hellinger())
     errors = (fits.params["shape"] - named(name, values)["shape"]) / fits.se["shape"]
     assert np.sqrt(np.mean(errors**2)) < 1.5
+
+
+@pytest.mark.parametrize("n", [1, 7, 60, 5000])
+def test_the_binomial_tilt_is_the_sum_over_all_counts(n):
+    from steadyfit.families import FAMILIES
+
+    family, k = FAMILIES["binomial"], np.arange(n + 1)
+    for p in (1e-4, 0.3, 0.99):
+        theta = np.array([[n], [np.log(p / (1 - p))]])
+        tilt, weights = family.tilt(theta, np.array([0.4])), stats.binom.pmf(k, n, p) ** 1.4
+        mean = np.average(k, weights=weights)
+        log_mass = np.log(weights.sum()) - 0.4 * family.log_norm(theta)
+        expected = log_mass[0], mean - n * p, np.average((k - mean) ** 2, weights=weights)
+        found = tilt.log_mass[0], tilt.score[1, 0], tilt.score_cov[1, 1, 0]
+        assert found == approx(expected, rel=1e-7, abs=1e-9)

@@ -140,3 +140,26 @@ def test_gaps_in_a_column_that_is_only_a_part_of_a_name_drop_no_rows(frame, term
     unused = dict.fromkeys(["x", "abs", "clip", "upper"], frame.x.where(frame.index > 50))
     model = sf.regress(f"y ~ {term}", frame.assign(**used, **unused))
     assert (model.n, model.n_missing) == (200, 0)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y + (x - y) ~ x", "does not subtract"),
+        ("cbind(y, x) ~ x", "no cbind"),
+        ("y ~ I(x^2)", r"x\*\*2"),
+        ("y ~ x + Intercept", "Two coefficients"),
+        ("y ~ .", "column '1'"),
+    ],
+)
+def test_what_would_mean_something_else_is_refused(frame, formula, message):
+    with pytest.raises(ValueError, match=message):
+        sf.regress(formula, frame.assign(Intercept=frame.x**2, **{"1": frame.x**3}))
+
+
+def test_the_order_of_an_enum_says_which_label_is_the_success(frame):
+    sick = frame.x + np.random.default_rng(0).logistic(0, 50, 200) > 0
+    y = pl.Series(np.where(sick, "sick", "well"), dtype=pl.Enum(["well", "sick"]))
+    model = sf.regress("y ~ x", pl.DataFrame({"x": frame.x.to_numpy(), "y": y}), "binomial")
+    assert coefficients(model) == approx(coefficients(sf.regress(1 * sick, frame.x, "binomial")))
+    assert "the chance of y[sick]" in str(model)

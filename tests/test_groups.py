@@ -142,3 +142,15 @@ def test_integer_labels_at_the_ends_of_their_range(keys):
     fits = sf.fit_many(VALUES, "normal", by=np.resize(keys[::-1], len(VALUES)), method=sf.MLq(1))
     assert fits.keys.tolist() == keys.tolist()
     assert fits.params["mean"] == approx([VALUES[start::3].mean() for start in (2, 1, 0)])
+
+
+@pytest.mark.parametrize("polars", [False, True])
+def test_long_integers_with_gaps_and_zoned_times_stay_as_given(polars):
+    x = np.random.default_rng(0).normal(size=60)
+    days = list(pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo"))
+    for keys, dtype in (([2**60 + 1, 2**60 + 2], "Int64"), (days, None)):
+        by = pd.Series([keys[0]] * 30 + [keys[1]] * 20 + [None] * 10, dtype=dtype)
+        fits = sf.fit_many(x, "normal", by=pl.from_pandas(by) if polars else by)
+        assert (list(fits.keys), fits.n.tolist()) == ([*keys, None], [30, 20, 10])
+        assert fits.to_frame("polars" if polars else "pandas")["group"][0] == keys[0]
+        assert str(keys[0]) in str(fits) and json.dumps(fits.to_dict())

@@ -1,5 +1,7 @@
 """Inputs on which common tools fail. Expected values are likelihood fits to the good rows."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from numpy.random import default_rng as G
@@ -217,3 +219,29 @@ def test_counts_that_are_mostly_zero_keep_their_long_tail():
     x = G(5).negative_binomial(0.06, 0.06 / 500, (30, 600))
     ratios = sf.fit_many(x, "negative_binomial").params["mean"] / x.mean(axis=1)
     assert np.quantile(ratios, [0.05, 0.95]) == approx(1, rel=0.2)
+
+
+@pytest.mark.parametrize("n", [300, 20_000])
+def test_a_cap_on_a_few_per_cent_of_the_rows_is_named(n):
+    x = np.random.default_rng(0).lognormal(8, 1.3, n)
+    with pytest.warns(sf.FitWarning, match="right_censored"):
+        sf.fit(np.minimum(x, np.quantile(x, 0.95)), "lognormal")
+
+
+def test_a_bulk_of_zeros_beside_real_values_is_doubtful():
+    rng = np.random.default_rng(0)
+    rain = rng.gamma(0.7, 8, 5000).round(1) * (rng.random(5000) < 0.35)
+    with pytest.warns(sf.FitWarning, match="values equal 0"):
+        sf.fit(rain, "normal")
+    with pytest.warns(sf.FitWarning, match="overdispersed"):
+        sf.fit(rain.round(), "poisson")
+    with contextlib.suppress(sf.FitError), pytest.warns(sf.FitWarning):
+        assert sf.fit(rain, "laplace").params["scale"] < rain.max()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_with_extra_zeros_keep_their_mean(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(2, 1, 1000).round() * (rng.random(1000) < 0.3)
+    fit = sf.fit(np.r_[x, [99_999] * 20], "negative_binomial")
+    assert fit.params["mean"] == approx(x.mean(), rel=0.2)

@@ -334,3 +334,10 @@ def test_firm_weights_do_not_chase_rounded_columns(n, d, junk):
     x = np.round(0.6 * G(0).normal(size=(n, d)))
     x[:junk] += 5
     assert fit(x).params["cov"] == pytest.approx(np.cov(x[junk:].T), abs=0.01)
+
+
+def test_a_third_of_the_rows_set_aside_without_a_gap_is_doubtful():
+    from sklearn.datasets import load_breast_cancer
+
+    with pytest.warns(sf.FitWarning, match="continue the bulk"):
+        sf.fit(load_breast_cancer().data[:, :10], "multivariate_normal")

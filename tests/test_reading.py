@@ -369,3 +369,29 @@ def test_row_names_as_r_writes_them(read, content):
 def test_other_long_rows_have_no_row_names(read, content):
     with pytest.raises(DataError, match="found 3 cells"):
         read(content).numbers("v")
+
+
+def test_a_merged_label_belongs_to_each_of_its_rows(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    rows = [
+        ["site", "size", "time"],
+        *([s, v, datetime.timedelta(hours=1)] for s, v in zip("a b ", VALUES, strict=True)),
+    ]
+    for row in [[], *rows]:
+        book.active.append([None, *row])
+    book.active.merge_cells("B3:B4")
+    book.active.merge_cells("B5:B6")
+    book.save(file)
+    table = read(file.getvalue())
+    assert table.labels("site").tolist() == list("aabb")
+    with pytest.raises(DataError, match="a time or a date"):
+        table.numbers("time")
+
+
+def test_the_folders_of_a_partitioned_data_set_are_labels(tmp_path):
+    frame = pl.DataFrame({"site": ["a/b", "a/b", "c", None], "year": 2024, "size": VALUES})
+    frame.to_pandas().to_parquet(tmp_path / "parts", partition_cols=["year", "site"])
+    table = read_table(tmp_path / "parts")
+    assert dict(zip(only(table), table.labels("site"), strict=True)) == dict(
+        zip(VALUES, frame["site"], strict=True)
+    )

@@ -476,6 +476,7 @@ def test_a_chosen_q_that_fails_gives_way_to_a_milder_one(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:The scatter of the response changes")
+@pytest.mark.filterwarnings("ignore:Rows that were set aside continue")
 @pytest.mark.parametrize(("where", "ratio"), [("b", 8), ("b", 4), ("a", 30), ("end", 8)])
 def test_a_small_noisy_part_keeps_its_rows(where, ratio):
     g, covered = np.repeat(["a", "b", "c", "d"], [30, 30, 70, 70]), []
@@ -524,3 +525,40 @@ def test_rates_are_not_set_aside_as_impossible(family):
 def test_classes_coded_1_and_2_are_named(n, share):
     with pytest.raises(sf.DataError, match=r"response is 2\).*as 0 and 1"):
         sf.regress(1 + (G(0).random(n) < share), G(1).normal(size=n), "binomial")
+
+
+@pytest.mark.filterwarnings("ignore:The fit gives no weight")
+@pytest.mark.parametrize("family", ["normal", "gamma", "negative_binomial", "binomial"])
+def test_a_code_in_a_predictor_does_not_erase_a_weak_effect(family):
+    for seed in range(10):
+        rng = G(seed)
+        x = rng.normal(50, 10, 400)
+        eta = 0.02 * (x - 50)
+        y = {
+            "normal": rng.normal(eta),
+            "gamma": rng.gamma(2, np.exp(eta)),
+            "negative_binomial": rng.poisson(rng.gamma(2, 2 * np.exp(eta))),
+            "binomial": rng.binomial(1, special.expit(eta)),
+        }[family]
+        ideal = sf.regress(y[8:], x[8:], family, method=PLAIN)
+        x[:8] = 999
+        found = sf.regress(y, x, family).params["x1"]
+        assert found == approx(ideal.params["x1"], abs=1.5 * ideal.se["x1"])
+
+
+def test_a_slope_that_rests_on_one_remote_row_is_named():
+    x = np.r_[G(0).normal(size=99), 60]
+    with pytest.warns(sf.FitWarning, match="rests on them|no weight to 1 row"):
+        sf.regress(G(1).normal(x), x)
+
+
+def test_a_real_tail_among_the_residuals_is_named():
+    x = G(0).normal(size=5000)
+    with pytest.warns(sf.FitWarning, match="real tail"):
+        sf.regress(x + G(1).standard_t(2.5, 5000), x)
+
+
+def test_rows_whose_labels_have_slipped_are_refused():
+    frame = pd.DataFrame(G(0).normal(size=(50, 2)), columns=["x", "y"])
+    with pytest.raises(sf.DataError, match="which rows belong together"):
+        sf.regress(frame.y.drop(45), frame[["x"]].drop(3))

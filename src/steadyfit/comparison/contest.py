@@ -15,7 +15,7 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
 from steadyfit.families.base import Family
 from steadyfit.families.resolve import resolve_family
-from steadyfit.families.support import COUNTS
+from steadyfit.families.support import COUNTS, REAL
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
 from steadyfit.single import estimator_for, fit_sample
@@ -123,20 +123,22 @@ def _scores(
 
 
 def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
+    fractions = None
+    if family.support.discrete and (whole := whole_share(sample)) < _LEAST_WHOLE:
+        fractions = DataError(
+            f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
+            "are not whole numbers."
+        )
+        # A fit names the cause best, but one to intervals would take long to fail.
+        if sample.prepare(REAL).spans is not None:
+            return fractions
     try:
         fit = fit_sample(sample, family, method)
         # Whatever fails in a family's tails and quantiles should fail here.
         _ = fit._cutoffs
     except _NUMERICAL_FAILURES as error:
         return error
-    if family.support.discrete:
-        whole = whole_share(sample)
-        if whole < _LEAST_WHOLE:
-            return DataError(
-                f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
-                "are not whole numbers."
-            )
-    return fit
+    return fractions or fit
 
 
 def _no_fit(errors: dict[str, Exception]) -> Exception:

@@ -72,7 +72,8 @@ def whole_share(sample: Sample) -> float:
     x, counts = _recorded_values(sample)
     if spans is not None:
         x, counts = np.r_[spans.low[0], spans.high[0]], np.tile(spans.counts[0], 2)
-    return float(np.average(x == x.round(), weights=counts * np.isfinite(x)))
+    counts = counts * np.isfinite(x)
+    return float(np.average(x == x.round(), weights=counts)) if counts.any() else 1.0
 
 
 def _recorded_values(sample: Sample) -> tuple[Array, Array]:

@@ -45,11 +45,11 @@ def refuse_shuffled(*inputs: Any) -> None:
     indexes = [part.index for part in parts if hasattr(part, "iat")]
     for other in indexes[1:]:
         first = indexes[0]
-        if len(other) == len(first) and not other.equals(first) and other.isin(first).all():
+        if len(other) == len(first) and not other.equals(first) and other.isin(first).mean() > 0.5:
             raise DataError(
-                "The inputs have the same row labels in different orders, so it is unclear which "
-                "rows belong together. Match them with b.loc[a.index], or pair them by position "
-                "with .to_numpy()."
+                "The inputs share row labels, but in different orders or places, so it is unclear "
+                "which rows belong together. Match them with a.align(b, join='inner', axis=0), or "
+                "pair them by position with .to_numpy()."
             )
 
 

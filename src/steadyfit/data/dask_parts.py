@@ -15,6 +15,10 @@ from steadyfit.numerics.threads import slices
 
 Result = TypeVar("Result")
 _FAN_IN = 16
+_UNMATCHED = (
+    "The Dask inputs differ in the row labels or the lengths of their partitions. Use columns of "
+    "one frame, or arrays whose chunk sizes are known."
+)
 
 
 class Parts:
@@ -168,6 +172,8 @@ def _aligned(collections: Sequence[Any]) -> list[Any]:
     for collection in collections:
         check_collection(collection)
     if all(map(is_frame, collections)):
+        if len({frame.npartitions for frame in collections}) > 1:
+            raise DataError(_UNMATCHED)
         return list(collections)
     if any(map(is_frame, collections)):
         raise DataError(
@@ -190,13 +196,14 @@ def _aligned(collections: Sequence[Any]) -> list[Any]:
 
 
 def _quietly(function: Callable[..., Result], packed: bool, part: Any) -> Result:
-    if packed and len({len(one) for one in part}) > 1:
-        raise DataError(
-            "The Dask inputs differ in the lengths of their partitions. Use columns of one "
-            "frame, or arrays whose chunk sizes are known."
-        )
+    if packed and not all(_same_rows(part[0], other) for other in part[1:]):
+        raise DataError(_UNMATCHED)
     with np.errstate(all="ignore"):
         return function(*part) if packed else function(part)
+
+
+def _same_rows(first: Any, other: Any) -> bool:
+    return first.index.equals(other.index) if hasattr(first, "iat") else len(first) == len(other)
 
 
 def _on_parts(function: Callable[..., Array], *parts: Any) -> Array:

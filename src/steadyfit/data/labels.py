@@ -30,7 +30,7 @@ def read_labels(by: Any, values: Any, length: int) -> tuple[Array, Array]:
 
 def _coded(column: Any) -> tuple[Array, Array]:
     if hasattr(column, "to_numpy") and (hashed := _hashed(column)) is not None:
-        keys, places = factorise(as_array(hashed[0]))
+        keys, places = factorise(hashed[0])
         return keys, places[hashed[1]]
     labels = as_array(column)
     if labels.ndim == 2:
@@ -38,22 +38,31 @@ def _coded(column: Any) -> tuple[Array, Array]:
     return factorise(labels.ravel())
 
 
-def _hashed(column: Any) -> tuple[Any, Array] | None:
-    """Return a text column's distinct labels and codes, without a Python string for each row."""
+def _hashed(column: Any) -> tuple[Array, Array] | None:
+    """Return distinct labels and codes for text, and for labels that NumPy would change."""
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         return None
-    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+    # NumPy has no time zones, and rounds long integers to floats if one is missing.
+    zoned = getattr(series.dtype, "time_zone", None) is not None
+    fragile = zoned or (series.dtype.is_integer() and series.null_count() > 0)
+    if not (fragile or series.dtype in (nw.String, nw.Categorical, nw.Enum)):
         return None
     if hasattr(column, "factorize"):
-        codes, distinct = column.factorize(use_na_sentinel=False)
-        return distinct.to_series(), codes
-    series = series.cast(nw.String)
-    distinct = series.unique()
-    codes = series.replace_strict(distinct.to_list(), range(len(distinct)), return_dtype=nw.Int64)
-    return distinct.to_native(), codes.to_numpy()
+        codes, index = column.factorize(use_na_sentinel=False)
+        distinct = nw.from_native(index.to_series(), series_only=True)
+    else:
+        series = series if fragile else series.cast(nw.String)
+        distinct = series.unique()
+        places = range(len(distinct))
+        codes = series.replace_strict(distinct.to_list(), places, return_dtype=nw.Int64).to_numpy()
+    if not fragile:
+        return as_array(distinct.to_native()), codes
+    labels = object_array(distinct.to_list())
+    labels[distinct.is_null().to_numpy()] = None
+    return labels, codes
 
 
 def _combined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -17,8 +17,12 @@ _SHOULDER, _BEYOND = 0.023, 3e-5
 _USUAL, _CROWDED = 0.05, 0.2
 # A spike holds this share and number of the rows, and this many times what rounding would give it.
 _SPIKE_SHARE, _SPIKE_ROWS, _SPIKE_HEIGHT = 0.1, 10, 4.0
+# At an end of the data, where it is likely to be a limit of the scale, this share is enough.
+_END_SHARE = 0.02
 # In rounding steps.
 _NEARBY = 3.0
+# A bulk with this share on one value says nothing of how far its rows may stray.
+_ONE_VALUE = 0.9
 
 
 def judge_spread(model: Model, data: Prepared, fits: Estimates, robust_share: Array) -> None:
@@ -59,6 +63,11 @@ def _overflows(model: Model, data: Prepared, fits: Estimates) -> Array:
         return most  # A free scale follows the spread.
     tails = np.minimum(*model.family.tails(values, fits.theta[:, :, None]))
     near = np.vecdot(counts, tails > _BEYOND)
+    if model.family.support.discrete and data.spans is None:
+        value, ties = data.batch.largest_tie()
+        beside = (values > high[:, None]) & (values <= np.maximum(value, high)[:, None] + _NEARBY)
+        crowded = np.vecdot(counts, beside) > _END_SHARE * data.batch.n + _SPIKE_ROWS / 2
+        most |= crowded & (ties > _ONE_VALUE * (data.batch.n - flagged))
     shoulder, usual = near - np.vecdot(counts, tails > _SHOULDER), _USUAL * near
     return most | (shoulder > np.maximum(_CROWDED * near, usual + 4 * np.sqrt(usual) + 2))
 
@@ -66,7 +75,12 @@ def _overflows(model: Model, data: Prepared, fits: Estimates) -> Array:
 def judge_spikes(family: Family, data: Prepared, fits: Estimates) -> None:
     """Mark fits that are bent by many equal values, which neither rounding nor heaping explains."""
     value, ties = data.batch.largest_tie()
-    heavy = (ties > _SPIKE_SHARE * data.batch.n) & (ties >= _SPIKE_ROWS)
+    # A summary can split the last value in two.
+    at_end = (value <= data.batch.values[:, :2].max(1)) | (
+        value >= data.batch.values[:, -2:].min(1)
+    )
+    heavy = ties > np.where(at_end, _END_SHARE, _SPIKE_SHARE) * data.batch.n
+    heavy &= ties >= _SPIKE_ROWS
     # A spike narrows a fit, and so explains a tail that it set aside.
     samples = np.flatnonzero(heavy & np.isin(fits.status, (Status.OK, Status.TAIL_SET_ASIDE)))
     if samples.size == 0:
@@ -90,6 +104,8 @@ def judge_spikes(family: Family, data: Prepared, fits: Estimates) -> None:
         given_up = np.minimum(*family.tails(points, theta[:, :, None])) < least_tail[:, None] / 4
         nearby = np.abs(support.from_working(points) - centre[:, None]) < _NEARBY * step[:, None]
         bent |= (3 * ties > batch.n) & ((counts * given_up * nearby).sum(axis=1) > 0.05 * batch.n)
+    share = fits.share[samples]
+    bent |= (2 * ties > batch.n) & (ties > _ONE_VALUE * share * batch.n) & (share < _ONE_VALUE)
     fits.status[samples[bent]] = np.where(2 * ties > batch.n, Status.MOSTLY_TIES, Status.SPIKE)[
         bent
     ]

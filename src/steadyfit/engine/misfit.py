@@ -41,10 +41,11 @@ def sets_tail_aside(model: Model, data: Prepared, estimates: Estimates) -> Array
     doubtful = data.batch.n * (1.0 - estimates.share) > 1.0
     if not np.count_nonzero(doubtful):
         return doubtful
-    return _has_tail(model.family, data.batch, estimates.theta, doubtful)
+    return has_tail(model.family, data.batch, estimates.theta, doubtful)
 
 
-def _has_tail(family: Family, batch: Batch, theta: Array, doubtful: Array | bool) -> Array:
+def has_tail(family: Family, batch: Batch, theta: Array, doubtful: Array | bool = True) -> Array:
+    """Return the same of each ``doubtful`` sample under its column of ``theta``."""
     log_kernel = family.log_kernel(batch.values, theta[:, :, None])
     drop = np.maximum.reduce(log_kernel, axis=1, keepdims=True) - log_kernel
     unlikely = drop > _SHOULDER
@@ -64,7 +65,7 @@ def _has_tail(family: Family, batch: Batch, theta: Array, doubtful: Array | bool
     # Junk far beyond a tail would hide it, so the others are judged again without it.
     if (again := np.flatnonzero(far.any(axis=1) & ~found)).size:
         rest = Batch.of(part.values[again], (part.weights * ~far)[again])
-        found[again] = _has_tail(family, rest, theta[:, again], True)
+        found[again] = has_tail(family, rest, theta[:, again])
     verdict[samples] = found
     return verdict
 

@@ -17,6 +17,8 @@ from steadyfit.numerics import Array
 LEAST_SHARE = 0.45
 # A search that ends with the density this many e-folds above its start was shrinking onto a value.
 _COLLAPSE_RISE = 4.0
+# A fit this many times as wide as all its rows has run away from them.
+_RUNAWAY = 1e6
 
 
 def estimate_all(
@@ -88,6 +90,10 @@ def _judge(estimator: Estimator, data: Prepared, fits: Estimates) -> None:
     if not estimator.model.family.support.discrete and data.spans is None and data.batch.has_ties:
         _judge_ties(estimator.model.family, data.batch, fits)
     found, finite = fits.found, np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
+    if data.spans is not None and not estimator.model.family.support.discrete:
+        # Equations with no objective behind them can come to rest far off, where all is flat.
+        quartiles = estimator.model.family.ppf(np.array([[0.25], [0.75]]), fits.theta)
+        finite &= ~(np.diff(quartiles, axis=0)[0] > _RUNAWAY * np.ptp(data.batch.values, axis=1))
     if not (found & finite).all():
         status[found & ~finite] = Status.NOT_CONVERGED
         for field in (fits.theta, fits.cov, fits.tuning, fits.share):

@@ -30,6 +30,8 @@ _SHAPE_STEPS = 10
 _MILDER, _AGREEMENT, _NOISE = 12, 0.07, 0.4
 _TAIL_SHARE, _TAIL_ROWS = 0.04, 12
 _KOLMOGOROV, _MILD_POWER = 0.9, 0.2
+# A fit that cannot bear this power has its mean in a tail that firm weights only guess at.
+_LONG_TAIL = 0.5
 # A fit accounts for at least this share of the uncensored rows, and not for far more than all rows.
 _LEAST_UNCENSORED, _MOST_SHARE = 0.15, 1.08
 # A censored row does little to keep a fit from collapsing.
@@ -75,6 +77,14 @@ def choose_q(model: Model, data: Prepared, start: Array) -> Choice:
 
     # With no sound fit at all, the most robust is left to fail in the open.
     level = np.where(found, path.choose(bulk_position), first - top)
+    if family.bounds:
+        bearable = family.bearable_power(theta[:, level, samples])
+        milder = np.maximum(
+            level_of(np.where(bearable < _LONG_TAIL, bearable, np.inf)) - top, level
+        )
+        # A milder fit that regains many rows has gone over to the junk.
+        stays = share[milder, samples] < share[level, samples] + _TAIL_SHARE
+        level = np.where(found & sound[milder, samples] & stays, milder, level)
     # The plain fit accounts for every row by definition, so it cannot vouch for itself.
     robust_share = np.fmin.reduce(share, initial=1.0).clip(0.01) * sound[:-1].any(axis=0)
     chosen = np.where(found, theta[:, level, samples], start)

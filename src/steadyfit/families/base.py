@@ -113,6 +113,10 @@ class Family(Density):
             lambda y: self.sf(y, theta) <= p, ones, ones, integer=self.support.discrete
         )
 
+    def bearable_power(self, theta: Array) -> Array:
+        """Return the firmest power that leaves a say to the rows on which the mean rests."""
+        return np.full(theta.shape[1], np.inf)
+
     def at_normal_scores(self, z: Array, theta: Array) -> Array:
         """Return the quantiles at Φ(z) for increasing z, one entry a row, exact in both tails."""
         tail, theta = scipy_special().ndtr(-np.abs(z)), theta[:, :, None]

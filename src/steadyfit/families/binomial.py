@@ -10,12 +10,18 @@ import numpy as np
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, lattice
+from steadyfit.families.density import Tilt
 from steadyfit.families.poisson import log_poisson
 from steadyfit.families.support import COUNTS, PROBABILITY, UNBOUNDED, Link
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
 from steadyfit.numerics.special import scipy_special, select
+from steadyfit.numerics.threads import slices
+
+# Beyond this, differences of log factorials lose too many digits.
+_TABULATED_BELOW = 2**20
+_TILTS_AT_ONCE = 1024
 
 
 def _whole(n: Array) -> Array:
@@ -72,11 +78,34 @@ class Binomial(Counting):
         return theta[0] * p, sd, (q - p) / sd
 
     def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        n, (p, q) = theta[0], _chances(theta)
-        rarer, stride = lattice(n * np.minimum(p, q), n * p * q, power)
-        possible, rarer = rarer <= n[:, None], np.minimum(rarer, n[:, None])
-        values = np.where((p <= q)[:, None], rarer, n[:, None] - rarer)
-        return values, possible * stride * np.exp(self.log_density(values, theta[:, :, None]))
+        values, widths = _spaced_counts(theta, power)
+        return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
+
+    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+        # A regression needs a tilt for each row. Tabulated factorials make that ten times quicker.
+        if not theta[0].max() < _TABULATED_BELOW:
+            return super().tilt(theta, power, compiled=compiled)
+        parts = slices(len(power), _TILTS_AT_ONCE)
+        mass, mean, variance = np.hstack([self._sums(theta[:, at], power[at]) for at in parts])
+        matrices = np.zeros((2, 2, 2, len(power)))
+        matrices[:, 1, 1] = variance, theta[0] * np.prod(_chances(theta), axis=0)
+        return Tilt(np.log(mass) + self.log_norm(theta), np.array([0 * mean, mean]), *matrices)
+
+    def _sums(self, theta: Array, power: Array) -> Array:
+        """Return the sum of kernel^(1 + power), and the score's mean and variance under it."""
+        values, widths = _spaced_counts(theta, power)
+        (n, eta), counts = theta[:, :, None], np.nan_to_num(values).astype(np.intp)
+        trials, table = n.astype(np.intp), _log_factorials(int(n.max()).bit_length())
+        # Counted from the nearer end, the terms in η do not cancel.
+        logs = (values - n * (eta > 0)) * eta - table[counts] - table[trials - counts]
+        logs += table[trials] - n * np.log1p(np.exp(-np.abs(eta))) - self.log_norm(theta)[:, None]
+        weights, score = (
+            widths * np.exp((1 + power[:, None]) * logs),
+            values - n * PROBABILITY.inverse(eta),
+        )
+        mass = weights.sum(axis=1)
+        mean = np.vecdot(weights, score) / mass
+        return np.array([mass, mean, np.vecdot(weights, np.square(score - mean[:, None])) / mass])
 
     def starts(self, quantiles: Array) -> list[Array]:
         return [self._matching(shortest_half(quantiles)[0], 0.3)]
@@ -103,6 +132,19 @@ class Binomial(Counting):
 
 def _chances(theta: Array) -> tuple[Array, Array]:
     return PROBABILITY.inverse(theta[1]), PROBABILITY.inverse(-theta[1])
+
+
+def _spaced_counts(theta: Array, power: Array) -> tuple[Array, Array]:
+    """Return counts that cover each distribution, and how many each stands for."""
+    n, (p, q) = theta[0], _chances(theta)
+    rarer, stride = lattice(n * np.minimum(p, q), n * p * q, power)
+    possible, rarer = rarer <= n[:, None], np.minimum(rarer, n[:, None])
+    return np.where((p <= q)[:, None], rarer, n[:, None] - rarer), possible * stride
+
+
+@functools.cache
+def _log_factorials(bits: int) -> Array:
+    return scipy_special().gammaln(np.arange(2**bits) + 1.0)
 
 
 def _at_least(count: Array, n: Array, p: Array) -> Array:

@@ -23,6 +23,7 @@ from steadyfit.numerics.special import (
 
 # Sums over the support leave out log probabilities below minus this.
 _DEPTH = 32.0
+_LEAST_POWER = 0.09
 
 
 class NegativeBinomial(Counting):
@@ -81,6 +82,10 @@ class NegativeBinomial(Counting):
     def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
         values, widths = spaced_counts(*_mean_and_dispersion(theta), power)
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
+
+    def bearable_power(self, theta: Array) -> Array:
+        # With a small size, the mean lies in the far tail.
+        return np.maximum(UP_TO_INFINITY.inverse(theta[1]), _LEAST_POWER)
 
     def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
         # One more power of the kernel stands for the nodes' probabilities, and saves a pass.

@@ -1,6 +1,7 @@
 """A column of cells as floats, with the decimal mark that its own cells prove."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from steadyfit.io.spelling import COMMA, POINT, Cell, is_missing, number, quoted
 from steadyfit.numerics import Array
 
 _OTHER = {POINT: COMMA, COMMA: POINT}
+_TIME = re.compile(r"\d:\d\d\b|^\d{4}-\d\d-\d\d")
 
 
 class BadCell(Exception):
@@ -131,6 +133,11 @@ def _not_a_number(text: str, mark: str, others: int) -> BadCell:
         name = "point" if mark == POINT else "comma"
         return BadCell(
             text, f"does not suit the column's decimal {name}. Correct it, or check --decimal."
+        )
+    if _TIME.search(text):
+        return BadCell(
+            text,
+            "is not a number but a time or a date. Convert it to a number in the unit you want.",
         )
     sign, rest = split_inequality(text)
     if sign and split_unit(rest)[0][-1].isdigit():

@@ -1,9 +1,12 @@
 """A Parquet file, of which only the wanted columns are read."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
@@ -20,6 +23,7 @@ from steadyfit.results.display import plural
 
 # A probe reads this many stretches of a file, since each costs a page or more.
 _STRETCHES = 24
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 class _File:
@@ -28,6 +32,11 @@ class _File:
         self.scan = pl.scan_parquet(source.path or source.content[:], glob=False)
         self._stamp = self._current_stamp()
         self.size: int = self.collect(self.scan.select(pl.len())).item()
+        stored = self.scan.collect_schema()
+        self.partition = {k: v for k, v in _partition(source.name).items() if k not in stored}
+        self.scan = self.scan.with_columns(
+            pl.lit(value, pl.String).alias(name) for name, value in self.partition.items()
+        )
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         with self._named():
@@ -79,7 +88,7 @@ class _Column:
 
 
 class Parquet(Table):
-    unit = "row"
+    unit, has_header_line = "row", False
 
     def __init__(self, source: Source, style: Style) -> None:
         self._file = _File(source)
@@ -116,7 +125,8 @@ class Parquet(Table):
     def numeric_columns(self) -> list[str]:
         numeric = super().numeric_columns()
         # pandas stores its row labels under this name.
-        return [name for name in numeric if not name.startswith("__index_level_")] or numeric
+        stored = [name for name in numeric if name not in self._file.partition]
+        return [name for name in stored if not name.startswith("__index_level_")] or stored
 
     def holds_numbers(self, name: str) -> bool:
         dtype = self._head.dtypes[self.columns.index(name)]
@@ -151,6 +161,13 @@ class Parquet(Table):
 
     def _facts(self) -> list[str]:
         return [plural(self.size, "row"), *self.form]
+
+
+def _partition(path: str) -> dict[str, str | None]:
+    """Return the columns that a partitioned data set keeps in its folders' names."""
+    folders = itertools.takewhile(lambda name: "=" in name, reversed(Path(path).parent.parts))
+    pairs = (map(unquote, name.split("=", 1)) for name in reversed(list(folders)))
+    return {key: None if value == _NULL_FOLDER else value for key, value in pairs}
 
 
 def _for_text(series: pl.Series) -> pl.Series:

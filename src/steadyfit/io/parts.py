@@ -48,7 +48,7 @@ class Parts(Table):
             raise DataError(f"{name} holds no rows of data.")
         super().__init__(name, first._names, first._style)
         self._first, self.files = first, tuple(dict.fromkeys(part.file for part in self._parts))
-        self.unit = first.unit
+        self.unit, self.has_header_line = first.unit, first.has_header_line
         if len(self.files) > 1:
             self.origin = ("file", self.unit)
             self._folder = os.path.commonpath(list(map(os.path.abspath, self.files)))

@@ -44,6 +44,7 @@ class Table(abc.ABC):
     unit = "line"
     # The paths that it was read from.
     files: tuple[str, ...] = ()
+    has_header_line = True
     # The columns that `traced_frames` adds.
     origin: tuple[str, ...] = ()
 
@@ -174,9 +175,11 @@ class Table(abc.ABC):
         folded = {fold(column): column for column in self.columns}
         nearest = difflib.get_close_matches(fold(name), folded, n=1)
         hint = f"Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
+        if not hint and self.has_header_line:
+            hint = "If those are not its names, give their line with --header."
         raise DataError(
             f"{self.name} has no column {quoted(name)}. Its columns are {listed(self.columns)}. "
-            + (hint or "If those are not its names, give their line with --header.")
+            f"{hint}".rstrip()
         )
 
     def numeric_columns(self) -> list[str]:

@@ -12,7 +12,7 @@ from steadyfit.io.grid import Grid
 from steadyfit.io.heading import HEAD_ROWS, Row, find_heading
 from steadyfit.io.numbers import Style
 from steadyfit.io.source import Source, damaged
-from steadyfit.io.spelling import Cell, quoted
+from steadyfit.io.spelling import Cell, is_blank, quoted
 from steadyfit.io.table import fold, listed
 
 
@@ -62,10 +62,10 @@ def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) 
 
 def _read(name: str, book: Any, title: str, header: int | None, style: Style) -> Sheet:
     name = f"{name} (sheet {quoted(title)})"
-    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-    top = sheet.start[0] if sheet.start else 0
-    grid = enumerate(sheet.to_python(preserve_errors=True), top + 1)
-    rows = [Row(line, [_cell(value) for value in values]) for line, values in grid]
+    sheet, merged = _with_merged_ranges(book, title)
+    top, left = sheet.start or (0, 0)
+    grid = [list(map(_cell, values)) for values in sheet.to_python(preserve_errors=True)]
+    rows = [Row(line, cells) for line, cells in enumerate(grid, top + 1)]
     filled = [row for row in rows if not row.is_blank]
     heading = find_heading(name, filled[: HEAD_ROWS + (header or 0)], header)
     # A sheet is a rectangle, so a late note in the margin shifts nothing.
@@ -73,8 +73,27 @@ def _read(name: str, book: Any, title: str, header: int | None, style: Style) ->
     heading = dataclasses.replace(heading, names=heading.names + margin)
     others = [other for other in book.sheet_names if other != title]
     form = [f"other sheets ({listed(others)}) left for --sheet"] if others else []
+    for (first, column), (last, _) in merged:
+        if first + 1 >= heading.first_line:
+            _repeat_label(grid[first - top : last - top + 1], column - left)
     body = rows[heading.first_line - top - 1 :]
     return Sheet(name, form, heading, lambda: body, style)
+
+
+def _with_merged_ranges(book: Any, title: str) -> tuple[Any, list[Any]]:
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(title, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
+
+
+def _repeat_label(rows: list[list[Cell]], column: int) -> None:
+    """Give text that is merged down some rows to each. A repeated number would count twice."""
+    if rows and 0 <= column < len(rows[0]) and isinstance(label := rows[0][column], str):
+        for cells in rows[1:]:
+            if not all(map(is_blank, cells)):
+                cells[column] = label
 
 
 def _cell(value: Any) -> Cell:

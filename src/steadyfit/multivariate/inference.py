@@ -80,6 +80,9 @@ def sets_tail_aside(probe: Array, normal: Normal) -> bool:
     beyond = (normal.whiten(probe)[1] > edge * _RING ** np.arange(-1, 3)[:, None]).sum(axis=1)
     inner, first, second = -np.diff(beyond)
     many = beyond[1] > max(_NOTABLE_TAIL * len(probe), 8)
+    # A third of the rows, with no gap before them, are a second population or skew, but not junk.
+    if 3 * beyond[1] > len(probe) and first > _ON_THE_EDGE / 3 * beyond[1]:
+        return True
     return bool(many and first > _ON_THE_EDGE * beyond[1] and inner > 0.8 * first > 0.6 * second)
 
 

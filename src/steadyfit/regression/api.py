@@ -93,6 +93,7 @@ def regress(
             recipe, table = _read(formula, data, scope, response, intercept, threads)
             table = with_options(table, data, offset, trials, response)
             design = InMemory.of(table, response.family.support, threads)
+        _check_names(recipe.names)
         robust = method.q == "auto" or float(method.q) < 1
         census = take_census(design, len(recipe.names), response, robust=robust)
         fitted = estimate(design, int(census[0]), recipe.names, response, method)
@@ -108,6 +109,12 @@ def _checked(method: Any) -> MLq:
     if isinstance(method.q, str) and method.q != "auto":
         raise ValueError(f"q={method.q!r} is for one variable. Use q='auto' or a number.")
     return method
+
+
+def _check_names(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise DataError(f"Two coefficients would be called {twice!r}. Rename that column.")
 
 
 def _read(

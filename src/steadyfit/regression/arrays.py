@@ -27,6 +27,9 @@ class Recipe(Protocol):
     @property
     def description(self) -> str: ...
 
+    @property
+    def success(self) -> str: ...
+
     def predictors(self, data: Any) -> tuple[Array, Array | None]:
         """Return the predictors, one a row, and any offset. Unusable rows hold NaN."""
 
@@ -37,6 +40,7 @@ class Columns:
     named: bool
     intercept: bool
     names: list[str]
+    description = success = ""
 
     @classmethod
     def of(cls, data: Any, intercept: bool, threads: int = 1) -> tuple["Columns", Array]:
@@ -55,10 +59,6 @@ class Columns:
     @property
     def terms(self) -> dict[str, list[int]]:
         return {name: [place] for place, name in enumerate(self.names)}
-
-    @property
-    def description(self) -> str:
-        return ""
 
     def predictors(self, data: Any) -> tuple[Array, None]:
         if _named_columns(data) is None and np.ndim(data) == 1 and len(self.given) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import transform
-from steadyfit.regression.design import Block, Design
+from steadyfit.regression.design import Block, Design, constant_chance
 
 # Rows further out than this many spreads are shrunk, so that they do not set the coordinates.
 _FAR = 6.0
@@ -74,7 +74,7 @@ def survey(
 ) -> tuple[Basis, Frame, Block]:
     """Return the basis, and rows that stand for all: every rare level of a factor is among them."""
     rate = (_PROBE_ROWS + _PROBE_PER_COLUMN * len(names)) / n
-    probe = design.sample(functools.partial(_constant, 1.0 if rate > 0.5 else rate))
+    probe = design.sample(functools.partial(constant_chance, 1.0 if rate > 0.5 else rate))
     frame = Frame.of(probe.x)
     judge = frame if robust else frame._replace(spread=np.full(len(names), np.inf))
     triangle = design.fold(functools.partial(_block_triangle, judge), _merged)
@@ -85,10 +85,6 @@ def survey(
     if probe.size < n:
         probe = design.sample(functools.partial(_by_leverage, basis, judge, n, rate))
     return basis, frame, probe
-
-
-def _constant(rate: float, block: Block) -> float:
-    return rate
 
 
 def _by_leverage(basis: Basis, frame: Frame, n: int, rate: float, block: Block) -> Array:

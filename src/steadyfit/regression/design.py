@@ -104,6 +104,10 @@ class Design(ABC):
         """Return usable rows from all over, each taken with its chance."""
 
 
+def constant_chance(rate: float, block: Block) -> float:
+    return rate
+
+
 def join(blocks: list[Block]) -> Block:
     return Block(*[np.concatenate(fields, axis=-1) for fields in zip(*blocks, strict=True)])
 

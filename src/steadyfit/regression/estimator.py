@@ -216,6 +216,8 @@ def _conclude(choice: _Choice, names: Sequence[str], response: Response, method:
     share = float(fit.local.share[0]) if has_share else 1.0
     notes = plan.notes + (problems.NO_ROBUST_FIT,) * (choice.q < q == 1)
     notes += problems.doubts(response, plan.probe, plan.overdispersion, share, widened=widened)
+    if auto and not plan.n_far:
+        notes += _last_doubts(plan, glm, fit.theta, seek_tail=share < 1 and not notes)
     power = power_of(np.array([q]), corrected=method.corrected)
     floor = 1.0 if auto else _LEAST_OF_MODEL_VARIANCE
     covs = _covariances(glm, fit, used * min(share, 1.0), power, floor)
@@ -223,6 +225,13 @@ def _conclude(choice: _Choice, names: Sequence[str], response: Response, method:
     return Fitted(
         response, glm, fit.theta, *covs, q, share, plan.overdispersion, notes, frame=frame
     )
+
+
+def _last_doubts(plan: _Plan, glm: Glm, theta: Array, *, seek_tail: bool) -> tuple[str, ...]:
+    if any(some.is_heeded(glm, theta) for some in leverage.remote_rows(plan.frame, plan.probe)):
+        return (problems.REMOTE_ROWS,)
+    has_tail = seek_tail and problems.sets_tail_aside(glm, theta, plan.probe, plan.design, plan.n)
+    return (problems.TAIL_SET_ASIDE,) * has_tail
 
 
 def _finish(glm: Glm, choice: _Choice, fallbacks: Sequence[float]) -> tuple[float, Solution]:

@@ -15,6 +15,7 @@ from formulaic.utils.stateful_transforms import stateful_transform
 from steadyfit.data.columns import as_array, as_numbers
 from steadyfit.errors import DataError
 
+EVERYTHING = re.compile(r"(^|[\s~+(*:])\.($|[\s+\-)*:])")
 _HANDLES_MISSING = re.compile(r"\b(fillna|[bf]fill|interpolate|nan_to_num|lag|(is|not)n\w+)\b")
 # A quoted name, a string, or a word that is no attribute, function or keyword argument.
 _VARIABLE = re.compile(
@@ -40,7 +41,7 @@ FUNCTIONS = {"offset": np.asarray, "sqrt": np.sqrt, "log1p": np.log1p, "abs": np
 
 def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:
     """Return the columns that a formula may need."""
-    everything = re.search(r"(^|[\s~+(*:])\.($|[\s+\-)*:])", text)
+    everything = EVERYTHING.search(text)
     return [
         name
         for name in columns
@@ -70,6 +71,9 @@ def as_pandas(columns: Mapping[Any, Any], names: list[Any]) -> Any:
             converted[name] = pd.Categorical(column)
             continue
         array = as_array(column)
+        if type(getattr(column, "dtype", None)).__name__ == "Enum":
+            converted[name] = _without_unused(pd.Categorical(array, list(column.dtype.categories)))
+            continue
         if array.dtype.kind in "mM":
             raise DataError(f"Column {name!r} holds dates or durations. Convert it to numbers.")
         with contextlib.suppress(DataError):

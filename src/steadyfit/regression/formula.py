@@ -20,6 +20,7 @@ from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.regression.design import Table, check_width
 from steadyfit.regression.evaluation import (
+    EVERYTHING,
     FUNCTIONS,
     as_pandas,
     factors_of,
@@ -74,6 +75,16 @@ class Formula:
     @property
     def names(self) -> list[str]:
         return np.array(self.spec.column_names, dtype=object)[~self.is_offset].tolist()
+
+    @property
+    def success(self) -> str:
+        """The label that counts as a success, if the response has labels."""
+        last = self.response_spec.column_names[-1]
+        return (
+            str(last)
+            if len(self.response_spec.terms) < len(self.response_spec.column_names)
+            else ""
+        )
 
     @property
     def terms(self) -> dict[str, list[int]]:
@@ -144,7 +155,14 @@ def parse(
             f"In a formula, {power[0]} is only {power[1]} itself. For a power, write "
             f"I({power[1]}**{power[2]})."
         )
+    _check_r_habits(re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "_", text))
     used = mentioned(text, columns)
+    odd = [name for name in used if not isinstance(name, str) or name in ("0", "1")]
+    if odd and EVERYTHING.search(text):
+        raise DataError(
+            f"A formula's . cannot stand for the column {odd[0]!r}. Rename the columns, as with "
+            "frame.add_prefix('x'), or pass arrays."
+        )
     words = set(_WORD.findall(text)) - set(columns) - set(TRANSFORMS)
     context = {word: scope[word] for word in words - set(FUNCTIONS) if word in scope}
     with explained(columns):
@@ -158,6 +176,18 @@ def parse(
                     "column of a Dask frame, and pass that as the data."
                 )
     return parsed, used, context
+
+
+def _check_r_habits(text: str) -> None:
+    """Refuse what looks like arithmetic and is not."""
+    response = text.partition("~")[0]
+    if "cbind(" in response or "-" in re.sub(r"\w\s*\(.*\)|\{.*\}", "", response):
+        raise ValueError(
+            "In a formula, - leaves a term out and does not subtract, and there is no cbind. Write "
+            "I(a - b) for a difference, and successes + I(trials - successes) for binomial counts."
+        )
+    if re.search(r"\bI\([^()]*\^\s*\d", text):
+        raise ValueError("Within I(), a power is written x**2, and not x^2.")
 
 
 def _check_offsets(text: str, terms: Any) -> None:

@@ -29,7 +29,7 @@ _LEAST_GAIN = 3.3
 # A tail is in question if this share of the rows lies between these scores, or that share of the
 # counts above 0 beyond the first.
 _SHOULDER, _SHOULDER_SHARE, _OFF_SHARE = (3.0, 7.0), 0.02, 0.1
-_LEAST_POWER, _SMALL_SIZE = 0.09, 0.5
+_SMALL_SIZE = 0.5
 
 
 def is_in_question(glm: Glm, theta: Array, probe: Block) -> bool:
@@ -70,8 +70,10 @@ def better_fit(glm: Glm, frame: Frame, theta: Array, probe: Block) -> tuple[Glm,
 
 def most_power(glm: Glm, theta: Array) -> float:
     """Return the firmest power that leaves a say to the tail, where a small size puts the mean."""
-    size = glm.weighting.response.named_dispersion(glm.phi(theta))[0]
-    return float(max(size, _LEAST_POWER))
+    response = glm.weighting.response
+    return float(
+        response.family.bearable_power(response.theta(np.zeros(1), glm.phi(theta), 1.0))[0]
+    )
 
 
 def is_mostly_tail(glm: Glm, theta: Array) -> bool:

@@ -1,15 +1,20 @@
 """Fits that do not exist, or that need a word of warning."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from steadyfit.data.batch import Batch
+from steadyfit.engine.misfit import has_tail
 from steadyfit.engine.solver import Solution, maximise
 from steadyfit.errors import DataError, FitError
+from steadyfit.families import FAMILIES
 from steadyfit.numerics import Array
-from steadyfit.regression.design import Block, InMemory
+from steadyfit.regression.design import Block, Design, InMemory, constant_chance
 from steadyfit.regression.objective import Glm, GlmObjective
 from steadyfit.regression.responses import Response
+from steadyfit.regression.scores import normal_scores, row_theta
 from steadyfit.results.display import plural
 from steadyfit.results.problems import too_many_set_aside
 
@@ -17,6 +22,8 @@ from steadyfit.results.problems import too_many_set_aside
 _NO_INFORMATION = 1e-10
 # Robust weights that stretch the predictor this much have all but separated the classes.
 _STRETCHED, _TELLING_POWER, _WELL_DETERMINED = 3.0, 0.35, 6.0
+# A tail is sought among more rows if so many of the probe's lie between these scores.
+_ROWS_FOR_A_TAIL, _LEAST_ON_SHOULDER, _SHOULDER = 10_000, 4, (3.5, 6.0)
 UNEQUAL_SPREAD = (
     "The scatter of the response changes with the predictors, so only gross outliers were set "
     "aside, and flags and prediction intervals are rough. Try log(y), or family='gamma'."
@@ -24,6 +31,15 @@ UNEQUAL_SPREAD = (
 NO_ROBUST_FIT = (
     "Every robust fit collapses onto a part of the rows. This is the plain maximum-likelihood fit, "
     "which outliers can spoil."
+)
+REMOTE_ROWS = (
+    "A few rows lie far beyond all the others in a predictor, and its coefficient rests on them. "
+    "If they are codes or slips, leave them out; see the largest leverage."
+)
+TAIL_SET_ASIDE = (
+    "Rows that were set aside continue smoothly from the rest, so they look like a real tail that "
+    "the family lacks. The fit describes the bulk, and its mean may be too low or too high. Try "
+    "another family or log(y), or method=MLq(1) if all rows should count."
 )
 SEPARATED_BY_WEIGHTS = (
     "The classes are separated, or nearly, once a few rows lose their weight, so there is no "
@@ -101,6 +117,23 @@ def doubts(
             f"{way_out}",
         )
     return too_many_set_aside(share)
+
+
+def sets_tail_aside(glm: Glm, theta: Array, probe: Block, design: Design, n: int) -> bool:
+    """Return whether the outliers' residuals continue the bulk's as a smooth tail would."""
+    response = glm.weighting.response
+    scores = np.abs(normal_scores(glm, theta, probe))
+    shoulder = np.count_nonzero((scores > _SHOULDER[0]) & (scores < _SHOULDER[1]))
+    if shoulder < _LEAST_ON_SHOULDER or response.has_trials:
+        return False
+    chance = functools.partial(constant_chance, _ROWS_FOR_A_TAIL / n)
+    rows = design.sample(chance) if probe.size < n else probe
+    if response.shifts:
+        family, (values, at) = response.family, row_theta(glm, theta, rows)
+    else:
+        values = normal_scores(glm, theta, rows, middle=True)
+        family, at = FAMILIES["normal"], np.zeros((2, 1))
+    return bool(has_tail(family, Batch.of(values[None], 1.0 * (rows.weights[None] == 1)), at)[0])
 
 
 def separated_by_weights(glm: Glm, probe: Block, start: Array) -> Array | None:

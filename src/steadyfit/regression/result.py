@@ -332,6 +332,7 @@ class Regression(Printable, Presentable):
         count, places = self._set_aside
         which = f", at index {', '.join(map(str, places))}" + ", ..." * (count > len(places))
         remarks = [
+            *(f"Modelled: the chance of {label}." for label in [self._recipe.success] if label),
             *(f"Dispersion: {name} = {number(value)}." for name, value in self.dispersion.items()),
             outlier_remark(count, self.n, which, 0.0, counted=self._counts_outliers),
             f"Method: {self.method.describe(self.q)}.",

@@ -113,7 +113,7 @@ def plural(count: int, noun: str) -> str:
 def hidden_junk(count: int, n: int, contamination: float) -> str:
     """Return a sentence to append if clearly more of n rows are junk than the ``count`` flagged."""
     unflagged = contamination - count / n
-    if unflagged > 0.02 and unflagged * n > 2:
+    if unflagged > 0.02 and unflagged * n > min(2, 0.1 * n):
         return f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
     return ""
 

@@ -1,6 +1,5 @@
 """Robust linear models: a regressor and a binary classifier."""
 
-import contextlib
 import warnings
 from typing import Any, Self
 
@@ -44,11 +43,14 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
         self.result_: Any = None
         try:
             self.result_ = sf.regress(y, table if used.all() else table[:, used], **options)
-        except NO_FIT as cause:
+        except NO_FIT as error:
+            cause: Exception = error
             used = independent_columns(table, centre=self.fit_intercept)
             if (used.any() or self.fit_intercept) and not used.all():
-                with contextlib.suppress(*NO_FIT):
+                try:
                     self.result_ = sf.regress(y, table[:, used], **options)
+                except NO_FIT as deeper:
+                    cause = deeper
             if self.result_ is None:
                 if not self._allows(y):
                     raise
