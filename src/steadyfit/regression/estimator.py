@@ -25,6 +25,7 @@ _CONTEST_POWER = 0.5
 _FEW_DEGREES, _MILD_POWER = 10, 0.1
 # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
 _LEAST_OF_MODEL_VARIANCE = 0.2
+_NEAR_ENOUGH = 3e-5
 _FALLBACK_QS = (0.65, 0.8, 0.92, 0.96, 1.0)
 
 
@@ -157,8 +158,8 @@ def _choose(plan: _Plan) -> _Choice:
     stands_in = plan.overdispersion > 1 or long_tails.is_mostly_tail(glm, plan.start)
     if stands_in and long_tails.explains_all(glm, plan.start, plan.design, plan.n):
         return _undragged(_Choice(plan, 1.0, search.best_climb(glm, probe, plan.start, 0.0)))
-    if (power := spread.power_for_unequal(glm, plan.frame, probe, plan.start)) is not None:
-        return _for_unequal_spread(plan, power)
+    if (unequal := spread.find_unequal(glm, plan.frame, probe, plan.start)) is not None:
+        return _for_unequal_spread(plan, unequal)
     if (plain := problems.separated_by_weights(glm, probe, plan.start)) is not None:
         return _Choice(replace(plan, notes=(problems.SEPARATED_BY_WEIGHTS,)), 1.0, plain)
     return _undragged(_along_path(plan))
@@ -175,13 +176,21 @@ def _along_path(plan: _Plan) -> _Choice:
     return _Choice(plan, *found)
 
 
-def _for_unequal_spread(plan: _Plan, power: float) -> _Choice:
+def _for_unequal_spread(plan: _Plan, unequal: spread.Unequal) -> _Choice:
     """Use weights so mild that they do not take the rows that vary most for junk."""
-    mildest = float(path.POWERS[-2])
-    power = min(power, mildest)
-    start = search.best_climb(plan.glm, plan.probe, plan.start, power, steps=100)
+    glm, mildest = plan.glm, float(path.POWERS[-2])
+    first, sd = min(unequal.power, mildest), glm.weighting.response.working_sd
+    widest = unequal.most_widening * sd(glm.phi(plan.start))[0]
+    for power in (
+        first,
+        *(p for p in path.POWERS[::-1].tolist() if first < p <= plan.contest_power),
+    ):
+        start = search.best_climb(glm, plan.probe, plan.start, power, steps=100)
+        # A fit wider than the noisy rows explain has taken in junk.
+        if sd(glm.phi(start))[0] <= widest:
+            break
     plan = replace(plan, start=start, most_power=power, notes=(problems.UNEQUAL_SPREAD,))
-    return _along_path(plan) if power == mildest else _at_power(plan, power)
+    return _along_path(plan) if power >= mildest else _at_power(plan, power)
 
 
 def _undragged(choice: _Choice) -> _Choice:
@@ -243,6 +252,8 @@ def _finish(glm: Glm, choice: _Choice, fallbacks: Sequence[float]) -> tuple[floa
             fit = maximise(GlmObjective(glm, plan.design, power), theta, tolerance=1e-5)
         else:
             fit = maximise(GlmObjective(glm, InMemory(plan.probe), power), theta, max_steps=300)
+        # The error of a tabulated norm can stall a climb a hair from the top.
+        fit.converged[:] |= fit.last_step < _NEAR_ENOUGH
         # A fit on a bound is an answer of its own, which a milder one would hide with junk.
         if problems.has_maximum(fit) or glm.on_bound(fit.theta)[0]:
             break

@@ -1,6 +1,7 @@
 """Scatter that differs between parts of the design, which firm weights would take for junk."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,13 @@ _ENDS = (0.04, 0.1, 0.25)
 _POWER = 0.1
 
 
-def power_for_unequal(glm: Glm, frame: Frame, probe: Block, theta: Array) -> float | None:
-    """Return a power at which the noisiest rows keep their say; None if the scatter is even."""
+class Unequal(NamedTuple):
+    power: float  # at which the noisiest rows keep their say
+    most_widening: float  # of the fit's sd that those rows could explain
+
+
+def find_unequal(glm: Glm, frame: Frame, probe: Block, theta: Array) -> Unequal | None:
+    """Return what the scatter calls for; None if it is even."""
     if not (glm.weighting.response.shifts and glm.weighting.response.dispersion):
         return None
     # Far rows that are off the fit are bad leverage points, however they scatter.
@@ -32,8 +38,11 @@ def power_for_unequal(glm: Glm, frame: Frame, probe: Block, theta: Array) -> flo
         return None
     scores = np.nan_to_num(normal_scores(glm, theta, near)).clip(-1e9, 1e9)
     if noisy := _noisy_parts(near.x, scores):
-        return _POWER * min(share + (1 - share) / sd**2 for share, sd in noisy)
-    return _POWER if _has_trend(glm, near, scores) else None
+        power = _POWER * min(share + (1 - share) / sd**2 for share, sd in noisy)
+        # A part's sd is a rough and low guess, so the bound is generous.
+        excess = sum(share * (sd**2 - 1) for share, sd in noisy)
+        return Unequal(power, 1.15 * float(np.sqrt(1 + 3 * excess)))
+    return Unequal(_POWER, np.inf) if _has_trend(glm, near, scores) else None
 
 
 def _has_trend(glm: Glm, rows: Block, scores: Array) -> bool:
