@@ -20,7 +20,7 @@ import polars as pl
 import regression
 import scenarios
 import statsmodels.api as sm
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from sklearn.covariance import MinCovDet
 from sklearn.linear_model import HuberRegressor
 from timing import duration, seconds
@@ -239,6 +239,23 @@ def other_rows():
             tables,
         )
     linear = functools.partial(design, "normal")
+
+    def with_trials(n, kind):
+        y, x = design("binomial, 10 trials", n, kind)
+        more = rng.integers(0, 50, n)
+        beta = np.tile([0.2, -0.2], x.shape[1] // 2)
+        return y + rng.binomial(more, special.expit(1 + x @ beta)), x, regression.TRIALS + more
+
+    yield Row(
+        "regression, binomial, 10 to 59 trials",
+        with_trials,
+        lambda y, x, trials: sf.regress(y, x, "binomial", trials=trials),
+        "plain `GLM`",
+        lambda y, x, trials: (
+            sm.GLM(np.c_[y, trials - y], sm.add_constant(x), sm.families.Binomial()).fit().bse
+        ),
+        tables,
+    )
 
     def as_frame(y, x):
         return pl.DataFrame(x).with_columns(y=y).to_pandas()

@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import pyarrow.parquet as pq
 from timing import duration, seconds
 
 import steadyfit as sf
+from steadyfit.numerics.threads import ordered_map
 
 MEASURE = """
 import json, resource, time
@@ -73,6 +75,7 @@ def threads():
     z, table = rng.normal(size=len(x)) + 30 * (x > 9), rng.normal(size=(10**6, 10))
     y = table.sum(axis=1) + rng.normal(size=10**6) + 30 * (rng.random(10**6) < 0.04)
     works = {
+        "`np.sum` in pieces, n = 4e7": lambda jobs: ordered_map(np.sum, np.split(z, 80), jobs),
         "normal, n = 4e7": lambda jobs: sf.fit(z, "normal", n_jobs=jobs),
         "Weibull, n = 4e7": lambda jobs: sf.fit(x, "weibull", n_jobs=jobs),
         "1e5 Weibull groups of 50": lambda jobs: sf.fit_many(
@@ -85,11 +88,12 @@ def threads():
     }
     print("| Work | One thread | Two | Gain |\n" + "|---" * 4 + "|")
     for name, work in works.items():
-        one, two = (min(seconds(lambda: work(jobs)) for _ in range(4)) for jobs in (1, 2))  # noqa: B023
+        one, two = (min(seconds(lambda: work(jobs)) for _ in range(7)) for jobs in (1, 2))  # noqa: B023
         print(f"| {name} | {duration(one)} | {duration(two)} | {one / two:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as scratch:
         streaming(scratch)
     groups()

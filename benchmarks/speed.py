@@ -84,6 +84,7 @@ def extra_memory():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     warnings.simplefilter("ignore", RuntimeWarning)  # The peers overflow on junk.
     with tempfile.TemporaryDirectory() as folder:
         report(races(folder))
