@@ -27,7 +27,8 @@ _FINE_OCTAVES = 32
 _COARSE_OFFSET = _FINE_OCTAVES * (_BINS_PER_OCTAVE - 1)
 _INFINITY_BITS = int(to_bits(np.array(np.inf)))
 _ALL_BUT_SIGN = 2**63 - 1
-_BLOCK = 2**14
+# Shorter NumPy calls make threads spend their time passing the GIL round.
+_BLOCK = 2**17
 _KERNEL_BLOCK = 512
 # The frame may be this many interquartile ranges off the bulk.
 _LEAST_RESOLVED, _MOST_PASSES = 3.0, 4
