@@ -53,7 +53,18 @@ def test_predictions_do_not_depend_on_the_other_new_rows(frame, term):
     assert model.predict({"x": frame.x[7]}) == approx(model.fitted[[7]])
 
 
-@pytest.mark.parametrize("term", ["I(x - x.mean())", "I(x / np.std(x))", "I(x.rank())"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x - x.mean())",
+        "I(x / np.std(x))",
+        "I(x.rank())",
+        # These change few rows, so a sample of the rows would not show it.
+        "I(x.clip(upper=x.quantile(.99)))",
+        "x.fillna(x.mean())",
+        "np.fmin(x, np.nanquantile(x, 0.99))",
+    ],
+)
 def test_a_term_that_would_change_its_meaning_is_not_predicted(frame, term):
     model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
     with pytest.raises(sf.DataError, match="depends on the other rows"):
@@ -86,20 +97,6 @@ def test_a_lazy_frame(frame):
 def test_pandas_inputs_in_different_orders_are_refused(frame, call):
     with pytest.raises(sf.DataError, match="different orders"):
         call(frame.y, frame.x.sort_values())
-
-
-@pytest.mark.parametrize(
-    "term",
-    [
-        "I(x.clip(upper=x.quantile(.99)))",
-        "x.fillna(x.mean())",
-        "np.fmin(x, np.nanquantile(x, 0.99))",
-    ],
-)
-def test_a_reduction_that_changes_few_rows_is_not_predicted(frame, term):
-    model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
-    with pytest.raises(sf.DataError, match="depends on the other rows"):
-        model.predict(frame.head())
 
 
 @pytest.mark.parametrize("term", ["I(x - known.x.mean())", "np.max([x, -x], axis=0)"])

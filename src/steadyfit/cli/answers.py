@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from steadyfit.cli.findings import Findings, label
+from steadyfit.cli.findings import Findings
 from steadyfit.cli.options import Questions
 from steadyfit.errors import DataError, FitError
 from steadyfit.progress import stage
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.derived import Estimate
-from steadyfit.results.display import Summary, finite_or_none, interval, number
+from steadyfit.results.display import Summary, finite_or_none, group_name, interval, number
 from steadyfit.results.fits import Fits
 
 _NO_ESTIMATE = Estimate(*[math.nan] * len(Estimate._fields))
@@ -73,7 +73,7 @@ def _estimates(
             values = [finite_or_none(getattr(sample[place], field)) for sample in samples]
             entry[field] = values if grouped else values[0]
         found.entries[key].append(entry)
-    rows, groups = [], [[label(group)] for group in result] if grouped else [[]]
+    rows, groups = [], [[group_name(group)] for group in result] if grouped else [[]]
     for group, sample in zip(groups, samples, strict=True):
         for name, (value, se, low, high, observed) in zip(points, sample, strict=True):
             limits = "-" if math.isnan(value) else interval(low, high, se)
@@ -91,7 +91,7 @@ def _results(
         found.tables.append(answers[0].summary())
         return
     found.entries[key] = entries
-    for group, one in zip(map(label, result), answers, strict=True):
+    for group, one in zip(map(group_name, result), answers, strict=True):
         if isinstance(one, Exception):
             found.tables.append(f"Group {group}: {one}")
         else:

@@ -12,7 +12,7 @@ from steadyfit.cli import output
 from steadyfit.cli.selection import Selection
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.results.display import Summary
+from steadyfit.results.display import Summary, group_name
 from steadyfit.results.fits import Fits
 
 _ROWS_SHOWN = 20
@@ -57,14 +57,14 @@ def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, 
         columns = {str(chosen.variable): values}
     cells = {name: [_value(x, chosen.digits) for x in part] for name, part in columns.items()}
     if chosen.labels is not None:
-        cells["group" + " " * ("group" in cells)] = list(map(label, chosen.labels[rows]))
+        cells["group" + " " * ("group" in cells)] = list(map(group_name, chosen.labels[rows]))
     return count, rows, cells
 
 
 def _summary(result: Any) -> Summary:
     if isinstance(result, Fits):
         table = result.summary(len(result))
-        rows = [[label(key), *row[1:]] for key, row in zip(result, table.rows, strict=True)]
+        rows = [[group_name(key), *row[1:]] for key, row in zip(result, table.rows, strict=True)]
         return dataclasses.replace(table, rows=rows)
     table = result.summary()
     # The outliers follow by their lines.
@@ -74,11 +74,5 @@ def _summary(result: Any) -> Summary:
 
 def _value(value: Any, digits: int) -> str:
     if not isinstance(value, float):
-        return label(value)
+        return group_name(value)
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
-
-
-def label(key: Any) -> str:
-    if isinstance(key, tuple):
-        return ", ".join(map(label, key))
-    return "(no label)" if key is None else str(key)

@@ -14,6 +14,7 @@ import numpy as np
 from steadyfit.cli import output
 from steadyfit.cli.censoring import EXACT, LEFT, RIGHT, read_status
 from steadyfit.cli.options import Reading, Recording
+from steadyfit.data.labels import object_array
 from steadyfit.data.record import Intervals
 from steadyfit.errors import DataError
 from steadyfit.io import Table, read_table
@@ -145,5 +146,4 @@ def _describe(low: Array, high: Array) -> str:
 def _labels(parts: list[Array]) -> Array | None:
     if len(parts) < 2:
         return parts[0] if parts else None
-    rows = zip(*(part.tolist() for part in parts), strict=True)
-    return np.fromiter(rows, dtype=object, count=len(parts[0]))
+    return object_array(list(zip(*(part.tolist() for part in parts), strict=True)))

@@ -56,7 +56,8 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     chosen = candidates(families)
     # A wrong method is the caller's mistake, and no reason to skip a family.
     estimator_for(next(iter(FAMILIES.values())), method, None)
-    outcomes = {family.name: _attempt(sample, family, method) for family in chosen}
+    whole = whole_share(sample) if any(family.support.discrete for family in chosen) else 1.0
+    outcomes = {family.name: _attempt(sample, family, method, whole) for family in chosen}
     fits = [fit for fit in outcomes.values() if isinstance(fit, Fit)]
     errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
     if not fits:
@@ -122,9 +123,10 @@ def _scores(
     return scores
 
 
-def _attempt(sample: Sample, family: Family, method: Any) -> Fit | Exception:
+def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit | Exception:
+    """Fit one family; ``whole`` is the share of the rows that are whole numbers."""
     fractions = None
-    if family.support.discrete and (whole := whole_share(sample)) < _LEAST_WHOLE:
+    if family.support.discrete and whole < _LEAST_WHOLE:
         fractions = DataError(
             f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
             "are not whole numbers."

@@ -97,7 +97,7 @@ class Parts:
         self, function: Callable[..., Result], extras: Sequence[Any] | None = None
     ) -> list[Result]:
         """Return each partition's result, in order. They must be small."""
-        return self.fold(functools.partial(_listed, function), joined, extras)
+        return self.fold(functools.partial(in_a_list, function), joined, extras)
 
     def each(self, function: Callable[..., Array], dtype: Any) -> Any:
         """Return one result per row, lazily: a Dask array, or a series on the frame's index."""
@@ -224,5 +224,5 @@ def _length(*parts: Any) -> int:
     return len(parts[0])
 
 
-def _listed(function: Callable[..., Result], *parts: Any) -> list[Result]:
+def in_a_list(function: Callable[..., Result], *parts: Any) -> list[Result]:
     return [function(*parts)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyfit.data.columns import as_column
 from steadyfit.data.dask_parts import Parts, Result, check_collection, empty_part, is_frame, joined
-from steadyfit.data.rows import PIECE, PROBE_SIZE, Rows, finite_sample, spread_over, thin
+from steadyfit.data.rows import PIECE, PROBE_SIZE, Rows, spread_over
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.numerics.selection import exact_quantiles
@@ -53,10 +53,7 @@ class DaskRows(Rows):
         places, starts = spread_over(len(self), PROBE_SIZE), self._parts.starts
         shares = np.split(places, places.searchsorted(starts[1:]))
         local = [share - start for share, start in zip(shares, starts, strict=True)]
-        probe = self._parts.fold(_take, np.concatenate, local)
-        if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
-            return thin(self.map(finite_sample))
-        return probe
+        return self._enough(self._parts.fold(_take, np.concatenate, local))
 
     def map(self, function: Callable[[Array], Result]) -> list[Result]:
         return self._fold(function, list)

@@ -192,11 +192,15 @@ def finite_sample(values: Array) -> tuple[int, Array]:
     return len(finite), finite[spread_over(len(finite), PROBE_SIZE)]
 
 
+def probe_shares(sizes: list[int]) -> list[int]:
+    """Return how many of a probe's values come from pieces of these sizes."""
+    ends = np.cumsum(sizes)
+    return list(map(int, np.diff(np.rint(ends * (PROBE_SIZE / max(ends[-1], 1))), prepend=0)))
+
+
 def thin(samples: list[tuple[int, Array]]) -> Array:
     """Return one probe from those of the pieces, each in proportion to its piece's size."""
-    ends = np.cumsum([size for size, _ in samples])
-    shares = np.diff(np.rint(ends * (PROBE_SIZE / max(ends[-1], 1))), prepend=0).astype(int)
-    parts = zip(samples, shares, strict=True)
+    parts = zip(samples, probe_shares([size for size, _ in samples]), strict=True)
     return np.concatenate(
         [some[spread_over(len(some), share)] for (_, some), share in parts if share]
         or [np.empty(0)]

@@ -9,7 +9,14 @@ from typing import NoReturn, Protocol
 
 import numpy as np
 
-from steadyfit.data.rows import PIECE, PROBE_SIZE, ArrayRows, Result, Rows, spread_over
+from steadyfit.data.rows import (
+    PIECE,
+    ArrayRows,
+    Result,
+    Rows,
+    probe_shares,
+    spread_over,
+)
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order, slices
 from steadyfit.progress import advance, stage
@@ -41,9 +48,7 @@ class StreamRows(Rows):
 
     def probe(self) -> Array:
         if self._probe is None:
-            ends = np.cumsum([len(stream) for stream in self._streams])
-            shares = np.diff(np.rint(ends * (PROBE_SIZE / ends[-1])), prepend=0).astype(int)
-            peeks = zip(self._streams, shares.tolist(), strict=True)
+            peeks = zip(self._streams, probe_shares(list(map(len, self._streams))), strict=True)
             self._probe = self._enough(np.concatenate([s.peek(k) for s, k in peeks if k]))
         return self._probe
 

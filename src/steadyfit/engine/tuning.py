@@ -19,6 +19,7 @@ from steadyfit.engine.path import (
     level_of,
     variances,
 )
+from steadyfit.families.base import LONG_TAIL_BELOW
 from steadyfit.families.bulk import PROBABILITIES
 from steadyfit.numerics import Array
 
@@ -30,8 +31,6 @@ _SHAPE_STEPS = 10
 _MILDER, _AGREEMENT, _NOISE = 12, 0.07, 0.4
 _TAIL_SHARE, _TAIL_ROWS = 0.04, 12
 _KOLMOGOROV, _MILD_POWER = 0.9, 0.2
-# A fit that cannot bear this power has its mean in a tail that firm weights only guess at.
-_LONG_TAIL = 0.5
 # A fit accounts for at least this share of the uncensored rows, and not for far more than all rows.
 _LEAST_UNCENSORED, _MOST_SHARE = 0.15, 1.08
 # A censored row does little to keep a fit from collapsing.
@@ -79,9 +78,8 @@ def choose_q(model: Model, data: Prepared, start: Array) -> Choice:
     level = np.where(found, path.choose(bulk_position), first - top)
     if family.bounds:
         bearable = family.bearable_power(theta[:, level, samples])
-        milder = np.maximum(
-            level_of(np.where(bearable < _LONG_TAIL, bearable, np.inf)) - top, level
-        )
+        most = np.where(bearable < LONG_TAIL_BELOW, bearable, np.inf)
+        milder = np.maximum(level_of(most) - top, level)
         # A milder fit that regains many rows has gone over to the junk.
         stays = share[milder, samples] < share[level, samples] + _TAIL_SHARE
         level = np.where(found & sound[milder, samples] & stays, milder, level)

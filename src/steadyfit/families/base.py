@@ -18,6 +18,8 @@ from steadyfit.numerics.special import HALF_LOG_2PI, scipy_special
 _STEPS, _STEP = np.linspace(-3.2, 3.2, 129, retstep=True)
 _NODE_SCORES = 3.0 * np.sinh(_STEPS)
 _NODE_WEIGHTS = 3.0 * np.cosh(_STEPS) * _STEP * np.exp(-0.5 * _NODE_SCORES**2 - HALF_LOG_2PI)
+# A fit that cannot bear this power has its mean in a tail that firm weights only guess at.
+LONG_TAIL_BELOW = 0.5
 
 
 class Family(Density):

@@ -99,10 +99,8 @@ class Binomial(Counting):
         # Counted from the nearer end, the terms in η do not cancel.
         logs = (values - n * (eta > 0)) * eta - table[counts] - table[trials - counts]
         logs += table[trials] - n * np.log1p(np.exp(-np.abs(eta))) - self.log_norm(theta)[:, None]
-        weights, score = (
-            widths * np.exp((1 + power[:, None]) * logs),
-            values - n * PROBABILITY.inverse(eta),
-        )
+        weights = widths * np.exp((1 + power[:, None]) * logs)
+        score = values - n * PROBABILITY.inverse(eta)
         mass = weights.sum(axis=1)
         mean = np.vecdot(weights, score) / mass
         return np.array([mass, mean, np.vecdot(weights, np.square(score - mean[:, None])) / mass])

@@ -7,6 +7,7 @@ made a fit fifty times slower.
 import numpy as np
 
 from steadyfit.numerics import Array
+from steadyfit.numerics.threads import slices
 
 # OpenBLAS shares out any product of more multiplications than this.
 _SERIAL = 2**18
@@ -48,7 +49,7 @@ def weighted_crosses(weights: Array, points: Array) -> Array:
     width, count = points.shape
     # BLAS is quicker on a few at once, while they stay thin and in cache.
     step = min(_IN_CACHE // max(points.size, 1), _SERIAL // (_LEAST_PIECE * width**2)) or 1
-    parts = (weights[start : start + step, None] for start in range(0, len(weights), step))
+    parts = (weights[rows, None] for rows in slices(len(weights), step))
     products = [cross((part * points).reshape(len(part) * width, count), points) for part in parts]
     return np.concatenate(products).reshape(-1, width, width)
 

@@ -1,7 +1,6 @@
 """Plots of many fits: families in their order, and groups side by side."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,22 +9,13 @@ from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
 from steadyfit.errors import unknown_name
 from steadyfit.numerics import Array
 from steadyfit.plots import style
+from steadyfit.plots.path import free_parameters
 from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
-from steadyfit.results.display import plural
+from steadyfit.results.display import group_name, plural
 from steadyfit.results.fit import quietly
 from steadyfit.results.fits import Fits
 
 _MOST_NAMED, _MOST_BARS, _MOST_DRAWN = 20, 15, 1500
-
-
-def group_name(key: Any) -> str:
-    if isinstance(key, tuple):
-        return ", ".join(map(group_name, key))
-    return "(no label)" if key is None or key != key else str(key)
-
-
-def group_parameters(fits: Fits) -> list[str]:
-    return [name for name in fits.params if name not in fits._estimator.model.fixed]
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -71,7 +61,7 @@ def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) 
 
     Up to 20 groups are named. More are drawn in the order of their estimates.
     """
-    parameter = group_parameters(fits)[0] if parameter is None else parameter
+    parameter = free_parameters(fits)[0] if parameter is None else parameter
     if parameter not in fits.params:
         raise ValueError(unknown_name("parameter", parameter, fits.params))
     ax, value, (low, high) = style.axes(ax), fits.params[parameter], fits.conf_int()[parameter]

@@ -90,7 +90,7 @@ def _of_fit(fit: Fit, variable: str | None, log: bool | None) -> list[Panel]:
 def _of_groups(fits: Fits) -> list[Panel]:
     found = [
         Panel(partial(many.groups, fits, name), f"Each group's {name}, with its 95% interval.")
-        for name in many.group_parameters(fits)
+        for name in path.free_parameters(fits)
     ]
     if fits.n_outliers.any():
         caption = "The share of each group's values that is too extreme for its own fit."

@@ -15,14 +15,15 @@ from steadyfit.numerics import Array
 from steadyfit.plots import style
 from steadyfit.plots.window import Window, mark_edge
 from steadyfit.results.fit import Fit, quietly
+from steadyfit.results.fits import Fits
 
 _LEVELS = 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.98
 # Refits are the slow part, and each parameter's plot needs the same ones.
 _PATHS: weakref.WeakKeyDictionary[Fit, tuple[Array, Array]] = weakref.WeakKeyDictionary()
 
 
-def free_parameters(fit: Fit) -> list[str]:
-    return [name for name in fit.params if name not in fit._model.fixed]
+def free_parameters(fit: Fit | Fits) -> list[str]:
+    return [name for name in fit.params if name not in fit._estimator.model.fixed]
 
 
 @quietly

@@ -11,7 +11,7 @@ from steadyfit.plots import style
 from steadyfit.plots.scatter import SAMPLE_SIZE, Cloud
 from steadyfit.plots.window import Window
 from steadyfit.regression import Regression, per_row
-from steadyfit.regression.design import USED, Block
+from steadyfit.regression.design import USED, Block, constant_chance
 from steadyfit.regression.estimator import Fitted
 from steadyfit.results.fit import quietly
 
@@ -60,12 +60,8 @@ def _residuals(fit: Regression, ax: Axes | None, column: Column, title: str, nam
 
 def _cloud(fit: Regression, x: Column, y: Column) -> Cloud:
     measure = functools.partial(_measure, fit._fit, fit.cutoff, x, y)
-    sample = fit._design.sample(functools.partial(_chance, SAMPLE_SIZE / fit._n_used))
+    sample = fit._design.sample(functools.partial(constant_chance, SAMPLE_SIZE / fit._n_used))
     return Cloud.of(fit._design.total, measure, measure(sample))
-
-
-def _chance(share: float, block: Block) -> float:
-    return share
 
 
 def _response(fit: Fitted, block: Block) -> Array:

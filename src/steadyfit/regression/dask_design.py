@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.dask_parts import Parts, joined, stretch
+from steadyfit.data.dask_parts import Parts, in_a_list, joined, stretch
 from steadyfit.errors import DataError
 from steadyfit.families.support import REAL
 from steadyfit.numerics import Array
@@ -25,7 +25,7 @@ class DaskDesign(Design):
         self._blocks = functools.partial(_blocks, read, _CELLS // max(width, 1))
 
     def map(self, function: Callable[[Block], Result]) -> list[Result]:
-        return self.fold(functools.partial(_listed, function), joined)
+        return self.fold(functools.partial(in_a_list, function), joined)
 
     def fold(
         self, function: Callable[[Block], Result], merge: Callable[[list[Result]], Result]
@@ -85,7 +85,3 @@ def _sample(
         taken.append(InMemory(block, before=before).sample(chance))
         before += block.size
     return _merge_any(join, [taken])
-
-
-def _listed(function: Callable[[Block], Result], block: Block) -> list[Result]:
-    return [function(block)]

@@ -181,10 +181,8 @@ def _for_unequal_spread(plan: _Plan, unequal: spread.Unequal) -> _Choice:
     glm, mildest = plan.glm, float(path.POWERS[-2])
     first, sd = min(unequal.power, mildest), glm.weighting.response.working_sd
     widest = unequal.most_widening * sd(glm.phi(plan.start))[0]
-    for power in (
-        first,
-        *(p for p in path.POWERS[::-1].tolist() if first < p <= plan.contest_power),
-    ):
+    firmer = [p for p in path.POWERS[::-1].tolist() if first < p <= plan.contest_power]
+    for power in (first, *firmer):
         start = search.best_climb(glm, plan.probe, plan.start, power, steps=100)
         # A fit wider than the noisy rows explain has taken in junk.
         if sd(glm.phi(start))[0] <= widest:

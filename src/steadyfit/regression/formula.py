@@ -79,12 +79,7 @@ class Formula:
     @property
     def success(self) -> str:
         """The label that counts as a success, if the response has labels."""
-        last = self.response_spec.column_names[-1]
-        return (
-            str(last)
-            if len(self.response_spec.terms) < len(self.response_spec.column_names)
-            else ""
-        )
+        return str(self.response_spec.column_names[-1]) if _has_labels(self.response_spec) else ""
 
     @property
     def terms(self) -> dict[str, list[int]]:
@@ -302,8 +297,12 @@ def _spread(matrix: Any, dropped: set[int]) -> Array:
     return whole
 
 
+def _has_labels(response_spec: Any) -> bool:
+    return len(response_spec.terms) == 1 and "[" in response_spec.column_names[0]
+
+
 def _response(columns: Array, spec: Any, binary: bool) -> tuple[Array, Array | None]:
-    levels = len(spec.terms) == 1 and "[" in spec.column_names[0]
+    levels = _has_labels(spec)
     if len(columns) == 1 and not levels:
         return columns[0], None
     if binary and len(columns) == 2:

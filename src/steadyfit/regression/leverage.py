@@ -60,10 +60,10 @@ def remote_rows(frame: Frame, probe: Block) -> list[Remote]:
 
 def undragged(glm: Glm, frame: Frame, probe: Block, theta: Array, power: Array) -> Array | None:
     """Return the fit to the inner rows, if the far ones have pulled ``theta`` clearly off it."""
-    far, remote = frame.is_far_out(probe.x), remote_rows(frame, probe)
+    far = frame.is_far_out(probe.x)
     if not 0 < far.mean() < _MOST_FAR:
         return None
-    if remote:
+    if remote := remote_rows(frame, probe):
         # A rough fit that ignores them may yet slide onto them.
         whole = GlmObjective(glm, InMemory(probe), power)
         theta = maximise(whole, theta, tolerance=1e-4).theta

@@ -10,6 +10,7 @@ import numpy as np
 
 from steadyfit.engine.junk import is_no_surprise
 from steadyfit.engine.solver import maximise
+from steadyfit.families.base import LONG_TAIL_BELOW
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.regression.basis import Frame
@@ -29,7 +30,6 @@ _LEAST_GAIN = 3.3
 # A tail is in question if this share of the rows lies between these scores, or that share of the
 # counts above 0 beyond the first.
 _SHOULDER, _SHOULDER_SHARE, _OFF_SHARE = (3.0, 7.0), 0.02, 0.1
-_SMALL_SIZE = 0.5
 
 
 def is_in_question(glm: Glm, theta: Array, probe: Block) -> bool:
@@ -79,7 +79,7 @@ def most_power(glm: Glm, theta: Array) -> float:
 def is_mostly_tail(glm: Glm, theta: Array) -> bool:
     """Return whether the size is so small that the mean rests on the shape of the far tail."""
     response = glm.weighting.response
-    return response.long_tailed is response and most_power(glm, theta) < _SMALL_SIZE
+    return response.long_tailed is response and most_power(glm, theta) < LONG_TAIL_BELOW
 
 
 def variance_ratio(glm: Glm, theta: Array, probe: Block) -> float:

@@ -122,9 +122,11 @@ def doubts(
 def sets_tail_aside(glm: Glm, theta: Array, probe: Block, design: Design, n: int) -> bool:
     """Return whether the outliers' residuals continue the bulk's as a smooth tail would."""
     response = glm.weighting.response
+    if response.has_trials:
+        return False
     scores = np.abs(normal_scores(glm, theta, probe))
     shoulder = np.count_nonzero((scores > _SHOULDER[0]) & (scores < _SHOULDER[1]))
-    if shoulder < _LEAST_ON_SHOULDER or response.has_trials:
+    if shoulder < _LEAST_ON_SHOULDER:
         return False
     chance = functools.partial(constant_chance, _ROWS_FOR_A_TAIL / n)
     rows = design.sample(chance) if probe.size < n else probe

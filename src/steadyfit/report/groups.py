@@ -7,12 +7,12 @@ import numpy as np
 from steadyfit.data.groups import Groups
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
-from steadyfit.plots.many import group_name, group_parameters
 from steadyfit.plots.panels import panels
+from steadyfit.plots.path import free_parameters
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import number, plural, rough
+from steadyfit.results.display import group_name, number, plural, rough
 from steadyfit.results.fits import Fits
 from steadyfit.results.weights import fitted_median
 
@@ -21,7 +21,7 @@ _GROUPS_SHOWN = 60
 
 def of_groups(fits: Fits, setting: Setting) -> Page:
     fitted, count = fits._fits.found, int(fits.n_outliers.sum())
-    ranges = [_range(fits, name) for name in group_parameters(fits)] if fitted.any() else []
+    ranges = [_range(fits, name) for name in free_parameters(fits)] if fitted.any() else []
     which = "" if fitted.all() else f"{fitted.sum():,} of "
     lead = f"The {fits.family} distribution was fitted to {which}{plural(len(fits), 'group')}."
     q = getattr(fits._estimator.method, "q", "auto")

@@ -110,6 +110,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def group_name(key: object) -> str:
+    if isinstance(key, tuple):
+        return ", ".join(map(group_name, key))
+    return "(no label)" if key is None or key != key else str(key)
+
+
 def hidden_junk(count: int, n: int, contamination: float) -> str:
     """Return a sentence to append if clearly more of n rows are junk than the ``count`` flagged."""
     unflagged = contamination - count / n
