@@ -253,3 +253,10 @@ def test_mistakes_are_named(ax):
         plots.density(sf.compare(newcomb(), ["normal"]), ax=ax)
     with pytest.raises(TypeError, match="result of fit"):
         plots.overview([1, 2, 3])
+
+
+def test_intervals_are_whole_when_the_groups_nearly_agree():
+    x = np.random.default_rng(0).normal(size=200)
+    fits = sf.fit_many([x, x + 1e-3, x + 2e-3], "normal")
+    (low, high), (left, right) = fits.conf_int()["mean"], plots.groups(fits).get_xlim()
+    assert left < low.min() and high.max() < right

@@ -67,6 +67,10 @@ def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) 
     ax, value, (low, high) = style.axes(ax), fits.params[parameter], fits.conf_int()[parameter]
     frame = Window.around(value, log=None).admitting(value, 1.0)
     limits = np.r_[low, high][np.tile(frame.holds(value), 2)]
+    # Estimates that nearly agree span far less than one interval, which must still be seen whole.
+    usual = frame.holds(value) & np.isfinite(high - low) & ((low > 0) | (not frame.log))
+    if usual.any():
+        frame = frame.admitting(np.median([low[usual], high[usual]], axis=1), np.inf)
     frame = frame.admitting(Window.around(limits, log=frame.log).grid(50), 5.0).padded()
     low, high = (end.clip(frame.low, frame.high) for end in (low, high))
     named = len(fits) <= _MOST_NAMED
