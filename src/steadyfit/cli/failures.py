@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from steadyfit import voice
 from steadyfit.cli.output import tell
 from steadyfit.cli.wording import as_options
 from steadyfit.errors import DataError, FitError, FitWarning
@@ -20,7 +21,7 @@ class Program(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            with warnings.catch_warnings():
+            with voice.command_line(), warnings.catch_warnings():
                 # The printed result holds each of these as a note.
                 warnings.simplefilter("ignore", FitWarning)
                 return super().invoke(ctx)
