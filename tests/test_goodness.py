@@ -6,8 +6,8 @@ from scipy import optimize, stats
 
 import steadyfit as sf
 from steadyfit.data.sample import prepare_table
-from steadyfit.engine.misfit import sets_tail_aside
-from steadyfit.engine.screening import estimate_all
+from steadyfit.comparison.smooth_tail import sets_tail_aside
+from steadyfit.models.variable.screening import estimate_all
 from steadyfit.families import FAMILIES
 from steadyfit.single import estimator_for
 

@@ -7,21 +7,24 @@ from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
-    from steadyfit.comparison import Ranking
+    from steadyfit.api.fit import compare, fit, reweight
+    from steadyfit.api.fit_many import fit_many
+    from steadyfit.api.regress import regress
     from steadyfit.data.record import Intervals
     from steadyfit.families.generic.custom import custom_family
-    from steadyfit.fitting import compare, fit, reweight
-    from steadyfit.grouped import fit_many
     from steadyfit.location import LocationTest, location_test
     from steadyfit.methods import Hellinger, MLq
-    from steadyfit.multivariate import MultivariateFit
-    from steadyfit.regression import Prediction, Regression, WaldTests, regress
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
     from steadyfit.results.goodness import GoodnessOfFit
+    from steadyfit.results.multivariate import MultivariateFit
+    from steadyfit.results.prediction import Prediction
+    from steadyfit.results.ranking import Ranking
+    from steadyfit.results.regression import Regression
     from steadyfit.results.trace import Trace
+    from steadyfit.results.wald import WaldTests
     from steadyfit.sources import scan
 
 __version__ = "0.1.0"
@@ -69,19 +72,19 @@ _HOMES = {
     "Intervals": "data.record",
     "LocationTest": "location",
     "MLq": "methods",
-    "MultivariateFit": "multivariate",
-    "Prediction": "regression",
-    "Ranking": "comparison",
-    "Regression": "regression",
+    "MultivariateFit": "results.multivariate",
+    "Prediction": "results.prediction",
+    "Ranking": "results.ranking",
+    "Regression": "results.regression",
     "Trace": "results.trace",
-    "WaldTests": "regression",
-    "compare": "fitting",
+    "WaldTests": "results.wald",
+    "compare": "api.fit",
     "custom_family": "families.generic.custom",
-    "fit": "fitting",
-    "fit_many": "grouped",
+    "fit": "api.fit",
+    "fit_many": "api.fit_many",
     "location_test": "location",
-    "regress": "regression",
-    "reweight": "fitting",
+    "regress": "api.regress",
+    "reweight": "api.fit",
     "scan": "sources",
 }
 

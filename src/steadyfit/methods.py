@@ -4,8 +4,10 @@ import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 from steadyfit.errors import unknown_name
+from steadyfit.voice import option, say, setting
 
 STRATEGIES = ("efficiency", "windham", "bootstrap")
 
@@ -18,9 +20,13 @@ class MLq:
     ----------
     q : float or str
         Any number above 0. Lower values discount unlikely rows more, 1 is maximum likelihood,
-        and values above 1 amplify outliers. ``"auto"`` picks the q ≤ 1 of least estimated error.
+        and values above 1 amplify outliers. ``"auto"`` sets the junk aside and fits the other
+        rows at a q that is 1 unless one of them is in doubt.
         ``"efficiency"``, ``"windham"`` and ``"bootstrap"`` are Ferrari's three strategies; each
         judges the raw estimator, as he does.
+    tail : "real" or "junk"
+        With ``q="auto"``, what to make of a long tail that the family lacks. By default it is
+        real and keeps its say. ``"junk"`` asks for the core alone.
     corrected : bool
         Remove the bias of the raw estimator, whose normal variance tends to q·σ².
     transform : "auto" or None
@@ -41,6 +47,7 @@ class MLq:
 
     q: float | str = "auto"
     _: KW_ONLY
+    tail: str = "real"
     corrected: bool = True
     transform: str | None = "auto"
     start: str = "robust"
@@ -55,13 +62,19 @@ class MLq:
             if 0 < abs(self.q - 1) < 1e-9:
                 # The objective divides by 1 − q, which here is only rounding error.
                 object.__setattr__(self, "q", 1.0)
+        check_choice("tail", self.tail, ("real", "junk"))
+        if self.tail == "junk" and self.q != "auto":
+            raise ValueError(
+                f"{option('tail')} applies where q is chosen from the data. Leave out one of them."
+            )
         check_flag("corrected", self.corrected)
         if self.transform not in ("auto", None):
             raise ValueError(f"transform must be 'auto' or None, not {self.transform!r}.")
         check_choice("start", self.start, ("robust", "mle"))
         if self.q == "auto" and not self.corrected:
             raise ValueError(
-                "q='auto' compares corrected estimates. With corrected=False, give q as a number "
+                f"{option('q', 'auto')} compares corrected estimates. With "
+                f"{say('corrected=False', '--raw')}, give q as a number "
                 f"or as one of {', '.join(map(repr, STRATEGIES))}."
             )
         if self.grid is not None:
@@ -71,11 +84,21 @@ class MLq:
                 check_positive("Each q in grid", q)
             object.__setattr__(self, "grid", tuple(map(float, self.grid)))
 
+    @property
+    def sets_aside(self) -> bool:
+        """Whether junk is found and left out before the fit."""
+        return self.q == "auto"
+
+    @property
+    def resists(self) -> bool:
+        """Whether unlikely rows may lose their say."""
+        return isinstance(self.q, str) or self.q < 1
+
     def describe(self, q: float) -> str:
         """Return the method in a few words, given the q that it came to."""
         if self.q == 1:
             return "maximum likelihood (q = 1)"
-        chosen = ", chosen from the data" if self.q == "auto" else f", by {self.q!r}"
+        chosen = ", on the rows that are kept" if self.q == "auto" else f", by {self.q!r}"
         origin = chosen if isinstance(self.q, str) else ""
         return f"{'' if self.corrected else 'raw '}maximum Lq-likelihood, q = {q:.4g}{origin}"
 
@@ -119,15 +142,17 @@ class Hellinger:
     alpha: float | str = "amise"
     smooth_model: bool = True
     bin_edge: float | None = None
+    tail: ClassVar[str] = "real"
+    resists: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_choice("density", self.density, tuple(_OPTIONS_UNUSED_BY))
         check_choice("kernel", self.kernel, ("gaussian", "epanechnikov"))
-        for option, width in (("bandwidth", self.bandwidth), ("bin_width", self.bin_width)):
+        for name, width in (("bandwidth", self.bandwidth), ("bin_width", self.bin_width)):
             if isinstance(width, str):
-                check_choice(f"rule for {option}", width, ("normal", "plug-in"))
+                check_choice(f"rule for {name}", width, ("normal", "plug-in"))
             else:
-                check_positive(option, width, "or 'normal' or 'plug-in'")
+                check_positive(name, width, "or 'normal' or 'plug-in'")
         if isinstance(self.alpha, str):
             check_choice("rule for alpha", self.alpha, ("amise", "search"))
         elif not (isinstance(self.alpha, numbers.Real) and 0 <= self.alpha <= 1):
@@ -136,14 +161,21 @@ class Hellinger:
         edge = self.bin_edge
         if edge is not None and not (isinstance(edge, numbers.Real) and math.isfinite(edge)):
             raise ValueError(f"bin_edge must be a finite number, not {edge!r}.")
-        for option in _OPTIONS_UNUSED_BY[self.density]:
-            if getattr(self, option) != getattr(Hellinger, option):
+        for name in _OPTIONS_UNUSED_BY[self.density]:
+            if getattr(self, name) != getattr(Hellinger, name):
                 raise ValueError(
-                    f"{option} has no effect with density={self.density!r}. Leave it out, or use "
-                    "density='mixed'."
+                    f"{name} has no effect with {setting('density', self.density)}. Leave it "
+                    f"out, or use {setting('density', 'mixed')}."
                 )
 
+    @property
+    def sets_aside(self) -> bool:
+        """Whether junk is left out first: not by the papers' estimators, nor at a given width."""
+        by_rule = isinstance(self.bandwidth, str) and isinstance(self.bin_width, str)
+        return self.smooth_model and by_rule
 
+
+Method = MLq | Hellinger
 _OPTIONS_UNUSED_BY = {
     "kernel": ("bin_width", "bin_edge", "alpha"),
     "histogram": ("kernel", "bandwidth", "alpha"),
@@ -151,18 +183,18 @@ _OPTIONS_UNUSED_BY = {
 }
 
 
-def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(unknown_name(option, value, choices))
+        raise ValueError(unknown_name(name, value, choices))
 
 
-def check_flag(option: str, value: object) -> None:
+def check_flag(name: str, value: object) -> None:
     if value not in (True, False):
-        raise ValueError(f"{option} must be True or False, not {value!r}.")
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
 
 
-def check_positive(option: str, value: object, alternative: str = "") -> None:
+def check_positive(name: str, value: object, alternative: str = "") -> None:
     number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (number and 0 < float(value) < math.inf):  # type: ignore[arg-type]
         allowed = f"a finite number above 0 {alternative}".strip()
-        raise ValueError(f"{option} must be {allowed}, not {value!r}.")
+        raise ValueError(f"{name} must be {allowed}, not {value!r}.")

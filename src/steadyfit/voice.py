@@ -35,3 +35,18 @@ def option(name: str, value: object = None) -> str:
     if value is None:
         return say(f"{name}=", flag)
     return say(f"{name}={value!r}", flag if value is True else f"{flag} {value}")
+
+
+def setting(name: str, value: object) -> str:
+    """Spell one of a method's options."""
+    return say(f"{name}={value!r}", f"--set {name}={value}")
+
+
+def at_q(q: float) -> str:
+    """Spell the request for one q."""
+    return say(f"method=MLq({q:g})", f"--q {q:g}")
+
+
+def ranking() -> str:
+    """Spell the request for a ranking of families."""
+    return say("compare()", "steadyfit compare")

@@ -74,8 +74,8 @@ def fit(
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit.cli import saving, selection
-    from steadyfit.engine.model import Model
     from steadyfit.families.resolve import is_multivariate, resolve_family
+    from steadyfit.models.variable.spec import Spec
 
     with checking_options():
         # A mistyped option should not have to wait for a large file.
@@ -88,7 +88,7 @@ def fit(
         elif len(columns) > 1:
             raise ValueError("To fit several columns jointly, give --family multivariate_normal.")
         elif family is not None:
-            Model.checked(resolve_family(family, shift=shift), known)
+            Spec.checked(resolve_family(family, shift=shift), known)
         elif by or known or shift:
             raise ValueError("--by, --fixed and --shift need --family.")
         saving.check(outputs, file)

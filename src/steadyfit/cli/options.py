@@ -197,7 +197,7 @@ class Questions:
     seed: Annotated[int, option(ASKED, "--seed", "N", "Seeds the resamples; 0 by default.")] = 0
 
     def check(self, recording: Recording) -> None:
-        from steadyfit.engine.bootstrap import MAX_REPLICATES
+        from steadyfit.inference.bootstrap import MAX_REPLICATES
 
         for p in self.quantile or ():
             if not 0 < p < 1:

@@ -72,7 +72,7 @@ def select(
     if not (jointly or others or recording.has_intervals):
         with stage("Reading"), ThreadPoolExecutor(1) as pool:
             # Polars reads without Python, which can meanwhile load what the fit needs.
-            pool.map(importlib.import_module, ("steadyfit.fitting", "scipy.special"))
+            pool.map(importlib.import_module, ("steadyfit.api.fit", "scipy.special"))
             rows = table.rows(names[0], thread_count(None))
         rows.compile_from = _COMPILE_ONCE_FROM
         output.tell(f"{table.description} Using column {names[0]!r}.")

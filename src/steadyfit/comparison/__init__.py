@@ -1,6 +1,5 @@
 """Which family does a sample come from?"""
 
-from steadyfit.comparison.contest import advice, rank
-from steadyfit.comparison.ranking import Ranking
+from steadyfit.comparison.contest import rank, with_better_family
 
-__all__ = ["Ranking", "advice", "rank"]
+__all__ = ["rank", "with_better_family"]

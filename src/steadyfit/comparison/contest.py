@@ -1,6 +1,7 @@
 """Fitting each family to one sample, and putting the fits in order."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,16 @@ import numpy as np
 from steadyfit.comparison.criterion import junk_log_likelihoods, polish
 from steadyfit.comparison.detached import find_bulk
 from steadyfit.comparison.evidence import Evidence, gather, whole_share
-from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
 from steadyfit.data.recorded import Sample
-from steadyfit.engine.estimates import Status
 from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
 from steadyfit.families.base import Family
 from steadyfit.families.resolve import resolve_family
 from steadyfit.families.support import COUNTS, REAL
+from steadyfit.models.variable.fitting import estimator_for, fit_column
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
-from steadyfit.single import estimator_for, fit_sample
+from steadyfit.results.ranking import TIED_WITHIN, Ranking
 
 # Probabilities of counts and densities are comparable only if nearly all rows are counts.
 _LEAST_WHOLE = 0.9
@@ -66,14 +66,18 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     junk = junk_log_likelihoods(evidence)
     scores = _scores(fits, evidence, junk, errors)
     # A robust fit shows where junk begins; a polished one, whether a tail can hold it instead.
-    offers = [(fit._model, theta) for fit in scores for theta in (fit._fit.theta, scores[fit][1])]
+    offers = [
+        (fit.core.spec, theta)
+        for fit in scores
+        for theta in (fit.core.estimates.theta, scores[fit][1])
+    ]
     kept = find_bulk(evidence, offers, junk)
     bulk = evidence.take(kept)
     if len(bulk.x) < len(evidence.x):
         scores = _scores(list(scores), bulk, junk[kept], errors)
     handicap = TIED_WITHIN * _unlike_counts(evidence)
     scores = {
-        fit: (value + handicap * (fit._model.family.support is COUNTS), theta)
+        fit: (value + handicap * (fit.core.spec.family.support is COUNTS), theta)
         for fit, (value, theta) in scores.items()
     }
     # Equal scores keep the order in which the families were given.
@@ -99,12 +103,12 @@ def _scores(
     fits: list[Fit], evidence: Evidence, junk: Array, errors: dict[str, Exception]
 ) -> dict[Fit, tuple[float, Array]]:
     """Score each fit; those that cannot be scored are added to ``errors``."""
-    rounds = {fit: polish(fit._model, fit._fit.theta, evidence, junk) for fit in fits}
+    rounds = {fit: polish(fit.core.spec, fit.core.estimates.theta, evidence, junk) for fit in fits}
     scores: dict[Fit, tuple[float, Array]] = {}
 
     def advance(fit: Fit) -> bool:
         """Take one more round, and say whether another could matter."""
-        before = scores.get(fit, (np.inf, fit._fit.theta))
+        before = scores.get(fit, (np.inf, fit.core.estimates.theta))
         try:
             scores[fit] = value, _ = next(rounds[fit], before)
             if not np.isfinite(value):
@@ -135,9 +139,9 @@ def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit |
         if sample.prepare(REAL).spans is not None:
             return fractions
     try:
-        fit = fit_sample(sample, family, method)
+        fit = Fit.of(fit_column(sample, family, method))
         # Whatever fails in a family's tails and quantiles should fail here.
-        _ = fit._cutoffs
+        _ = fit.core.fences
     except _NUMERICAL_FAILURES as error:
         return error
     return fractions or fit
@@ -150,24 +154,16 @@ def _no_fit(errors: dict[str, Exception]) -> Exception:
     return kind(f"{first}{others if len(errors) > 1 else ''}")
 
 
-def advice(sample: Sample, fit: Fit) -> str:
-    """Return the note for a fit that has set a real tail aside, naming a family that keeps it."""
-    share = fit._set_aside[0] / fit.n
-    found = (
-        f"Some or all of the rows set aside ({share:.1%}) continue smoothly from the rest, so they "
-        f"look like a real tail that the {fit.family} family lacks, and not like junk."
-    )
+def with_better_family(sample: Sample, fit: Fit) -> Fit:
+    """Return a fit whose family lacks a tail, with the name of one that has it in its note."""
     try:
         ranking = rank(sample.thinned(_ROWS_FOR_ADVICE))
     except (DataError, FitError):
-        return f"{found} Do not rely on this fit for extreme quantiles."
-    own = ranking.scores.get(fit.family, np.inf)
+        return fit
+    own, (tail, *others) = ranking.scores.get(fit.family, np.inf), fit.diagnostics
     for name, rival in ranking.fits.items():
-        # Junk that stands apart from the bulk is no part of the tail.
-        keeps = 2 * rival._set_aside[0] < share * rival.n + ranking.n_junk
-        if keeps and rival._fit.status[0] == Status.OK and ranking.scores[name] < own:
-            return f"{found} The {name} family fits better and keeps that tail; see compare()."
-    return (
-        f"{found} No built-in family both fits better and keeps that tail, so do not rely on this "
-        "fit for extreme quantiles."
-    )
+        if rival.status == "ok" and ranking.scores[name] < own:
+            return replace(
+                fit, diagnostics=(tail._replace(values=tail.values | {"better": name}), *others)
+            )
+    return fit

@@ -14,13 +14,13 @@ from steadyfit.comparison.evidence import Evidence
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.data.spans import Spans, middle
-from steadyfit.engine.edges import place_edge
-from steadyfit.engine.intervals import IntervalSamples
-from steadyfit.engine.model import Model
-from steadyfit.engine.objective import LqObjective
-from steadyfit.engine.solver import maximise
+from steadyfit.estimation.solver import maximise
 from steadyfit.families.base import Family
 from steadyfit.families.segments import working_span
+from steadyfit.models.variable.censoring import IntervalSamples
+from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.threshold import place_edge
 from steadyfit.numerics import Array
 
 # The scale of the junk's Cauchy density, in e-folds of distance from the bulk.
@@ -89,13 +89,13 @@ def _log_cauchy(t: Array) -> Array:
     return -np.log(np.pi * _JUNK_WIDTH) - np.log1p(np.fmin(t / _JUNK_WIDTH, 1e3) ** 2)
 
 
-def penalty(model: Model, n: float) -> float:
+def penalty(model: Spec, n: float) -> float:
     """Return BIC's price of the parameters. An edge overfits by twice as much as the others."""
     return float(model.size * np.log(n) + 2 * (model.edge is not None))
 
 
 def polish(
-    model: Model, theta: Array, evidence: Evidence, junk: Array
+    model: Spec, theta: Array, evidence: Evidence, junk: Array
 ) -> Iterator[tuple[float, Array]]:
     """Yield the criterion at the robust fit ``theta``, then ever lower ones, with where each lies.
 

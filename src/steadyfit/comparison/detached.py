@@ -12,9 +12,9 @@ import numpy as np
 
 from steadyfit.comparison.criterion import log_likelihoods, penalty
 from steadyfit.comparison.evidence import Evidence
+from steadyfit.comparison.smooth_tail import looks_like_a_tail
 from steadyfit.data.batch import Batch
-from steadyfit.engine.misfit import looks_like_a_tail
-from steadyfit.engine.model import Model
+from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import HALF_LOG_2PI
 
@@ -30,7 +30,7 @@ _NEXT_SHARE = 0.02
 _LEAST_SPREAD = 1e-6
 
 
-def find_bulk(evidence: Evidence, fits: Sequence[tuple[Model, Array]], junk: Array) -> slice:
+def find_bulk(evidence: Evidence, fits: Sequence[tuple[Spec, Array]], junk: Array) -> slice:
     """Return the values to keep, given each family's ``theta``; a family may offer several."""
     counts, n = evidence.counts, evidence.counts.sum()
     logs = np.array([log_likelihoods(model.family, theta, evidence) for model, theta in fits])
@@ -76,7 +76,7 @@ def _stands_apart(evidence: Evidence, places: Array) -> Array:
     return (np.abs(x[following] - x) > 1.5 * stretch) | (np.arange(len(x)) < 2)
 
 
-def _tails(model: Model, theta: Array, evidence: Evidence) -> Array:
+def _tails(model: Spec, theta: Array, evidence: Evidence) -> Array:
     """Return the probability of each value or a more extreme one; 0 for impossible values."""
     y = evidence.working(model.family.support)
     possible = np.isfinite(y)
@@ -115,7 +115,7 @@ def _cluster(evidence: Evidence, places: Array, n: float) -> Array:
     return rows * density + shares - np.where(code, 1, _CLUSTER_PARAMETERS) * np.log(n) / 2
 
 
-def _is_tail(model: Model, evidence: Evidence, kept: Array, side: int, size: int) -> bool:
+def _is_tail(model: Spec, evidence: Evidence, kept: Array, side: int, size: int) -> bool:
     support, run = model.family.support, kept[::-side][:size]
     y = evidence.working(support)
     if not np.isfinite(y[run]).all():

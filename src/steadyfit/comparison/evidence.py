@@ -49,7 +49,7 @@ class Evidence:
 
 def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
     """Return the sample's finite values, in enough detail for each of these fits."""
-    real, supports = sample.prepare(REAL), [fit._model.family.support for fit in fits]
+    real, supports = sample.prepare(REAL), [fit.core.spec.family.support for fit in fits]
     # A count's probability is that of a unit cell, so its rivals get no narrower ones.
     step = float(any(support.discrete for support in supports))
     if real.spans is not None:
@@ -58,7 +58,7 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
         order = np.argsort(x)
         return Evidence(x[order], counts[order], step, False, ends=ends[:, order])
     x, counts = _all_rows(sample, supports)
-    noticed = [fit._data.rounding.step[0] for fit in fits if fit._data.rounding is not None]
+    noticed = [fit.core.data.rounding.step[0] for fit in fits if fit.core.data.rounding is not None]
     values, weights = _recorded_values(sample)
     step = max(step, *noticed or find_step(values[None], weights[None], REAL))
     # A summary places a zero only to within rounding error.

@@ -55,6 +55,24 @@ class Batch:
         counts = None if self.counts is None else self.counts[samples]
         return Batch(self.values[samples], counts, self.n[samples], self.compiled)
 
+    def between(self, low: Array, high: Array) -> "Batch":
+        """Return the samples without the values outside these limits, which become padding."""
+        inside = (self.values >= low[:, None]) & (self.values <= high[:, None])
+        if len(self) == 1 and inside.any():
+            counts = None if self.counts is None else self.counts[inside][None]
+            n = np.add.reduce(inside if counts is None else counts, axis=1, dtype=float)
+            return Batch(self.values[inside][None], counts, n, self.compiled)
+        rows, first = np.arange(len(self))[:, None], inside.argmax(axis=1)[:, None]
+        length = np.count_nonzero(inside, axis=1, keepdims=True)
+        columns = np.arange(max(length.max(), 1))
+        places = first + np.minimum(columns, np.maximum(length - 1, 0))
+        counts = (columns < length) * (1.0 if self.counts is None else self.counts[rows, places])
+        return Batch(self.values[rows, places], counts, counts.sum(axis=1), self.compiled)
+
+    def sums(self, density: Density, theta: Array, power: Array, samples: Array) -> Array:
+        """Return ``moments`` before they are made averages."""
+        return density.sums(theta, power, self.values, self.counts, samples, self.compiled)
+
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         """Return the weighted averages of one solver step; entry e reads row ``samples[e]``."""
         return density.moments(theta, power, self.values, self.counts, samples, self.compiled)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -142,7 +142,7 @@ def is_frame(collection: Any) -> bool:
     return hasattr(type(collection), "divisions")
 
 
-def joined(lists: list[list[Result]]) -> list[Result]:
+def joined(lists: Iterable[list[Result]]) -> list[Result]:
     return list(itertools.chain.from_iterable(lists))
 
 

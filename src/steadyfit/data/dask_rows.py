@@ -1,15 +1,14 @@
 """One sample in a Dask array or series."""
 
-import collections
 import functools
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_column
-from steadyfit.data.dask_parts import Parts, Result, check_collection, empty_part, is_frame, joined
+from steadyfit.data.dask_parts import Parts, check_collection, empty_part, is_frame
+from steadyfit.data.dask_source import DaskSource
 from steadyfit.data.rows import PIECE, PROBE_SIZE, Rows, spread_over
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
@@ -36,9 +35,10 @@ def one_column(x: Any, column: Any = None) -> Any:
     return x[x.columns[0]] if is_frame(x) else x[:, 0]
 
 
-class DaskRows(Rows):
+class DaskRows(DaskSource[Array], Rows):
     def __init__(self, parts: Parts) -> None:
-        self._parts, self._rehearsing = parts, False
+        super().__init__(parts, _pieces, np.empty(0))
+        self._rehearsing = False
         self._rehearsed: dict[str, Array] = {}
 
     def __len__(self) -> int:
@@ -55,39 +55,27 @@ class DaskRows(Rows):
         local = [share - start for share, start in zip(shares, starts, strict=True)]
         return self._enough(self._parts.fold(_take, np.concatenate, local))
 
-    def map(self, function: Callable[[Array], Result]) -> list[Result]:
-        return self._fold(function, list)
-
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         from dask.base import tokenize
 
-        merge = functools.partial(_combined, combine)
         if not (self._rehearsing or self._rehearsed):
-            return self._fold(function, merge)[0]
+            return super().total(function, combine)
         token = tokenize(function, combine)
-        if token in self._rehearsed:
-            return self._rehearsed[token].copy()
-        (total,) = self._fold(function, merge)
-        if self._rehearsing:
-            self._rehearsed[token] = total.copy()
-        return total
+        if token not in self._rehearsed:
+            total = super().total(function, combine)
+            if not self._rehearsing:
+                return total
+            self._rehearsed[token] = total
+        return self._rehearsed[token].copy()
 
     def each(self, function: Callable[[Array], Array]) -> Any:
-        # A task cannot start a pass. This trial finds the type of the results, and keeps any
-        # totals that the function asks of these same rows, to travel with it.
+        # A task cannot start a pass, so the totals that the function asks of these same rows in
+        # its trial run are kept, and travel with it.
         self._rehearsing = True
         try:
-            with np.errstate(all="ignore"):
-                dtype = function(np.full(1, np.nan)).dtype
+            return super().each(function)
         finally:
             self._rehearsing = False
-        return self._parts.each(functools.partial(_each, function, dtype), dtype)
-
-    def _fold(
-        self, function: Callable[[Array], Result], merge: Callable[[Iterable[Result]], list[Result]]
-    ) -> list[Result]:
-        visit = functools.partial(_over_pieces, function, merge)
-        return self._parts.fold(visit, functools.partial(_merged, merge)) or [function(np.empty(0))]
 
     def quantiles(self, probabilities: Array) -> Array:
         return exact_quantiles(self.total, probabilities)
@@ -97,26 +85,6 @@ def _take(places: Array, part: Any) -> Array:
     return as_column(part)[places].astype(float)
 
 
-def _over_pieces(
-    function: Callable[[Array], Result],
-    merge: Callable[[Iterable[Result]], list[Result]],
-    part: Any,
-) -> list[Result]:
+def _pieces(part: Any) -> Iterator[Array]:
     values = as_column(part)
-    pieces = slices(len(values), PIECE)
-    return merge(function(values[piece].astype(float, copy=False)) for piece in pieces)
-
-
-def _merged(
-    merge: Callable[[Iterable[Result]], list[Result]], parts: list[list[Result]]
-) -> list[Result]:
-    return merge(joined(parts))
-
-
-def _combined(combine: np.ufunc, sums: Iterable[Array]) -> list[Array]:
-    """Return the total in a list, which is empty if there were no rows."""
-    return list(collections.deque(itertools.accumulate(sums, combine), maxlen=1))
-
-
-def _each(function: Callable[[Array], Array], dtype: Any, part: Any) -> Array:
-    return np.concatenate([np.empty(0, dtype), *_over_pieces(function, list, part)])
+    return (values[piece].astype(float, copy=False) for piece in slices(len(values), PIECE))

@@ -79,7 +79,10 @@ class Groups:
             return table
 
         table = self.record.map(spread)
-        return table if table.counts is None else table._replace(counts=np.nan_to_num(table.counts))
+        counts, weights = (
+            a if a is None else np.nan_to_num(a) for a in (table.counts, table.weights)
+        )
+        return table._replace(counts=counts, weights=weights)
 
     def sample(self, table: Record) -> Sample:
         """Return the one group of a table."""
@@ -109,13 +112,15 @@ class Groups:
         return per_row.reshape(self.shape)
 
 
-def as_groups(data: Any, by: Any, counts: Any = None, resolution: Any = None) -> Groups:
+def as_groups(
+    data: Any, by: Any, counts: Any = None, resolution: Any = None, weights: Any = None
+) -> Groups:
     """Read a column with labels, a 2-D array, a list of samples, or named samples."""
-    groups = _read_groups(data, by, counts)
+    groups = _read_groups(data, by, counts, weights)
     return replace(groups, resolution=checked_resolution(resolution, groups.record))
 
 
-def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
+def _read_groups(data: Any, by: Any, counts: Any, weights: Any) -> Groups:
     if type(data).__name__.endswith("GroupBy"):
         if is_dask(getattr(data, "obj", None)):
             raise DataError("Pass a Dask frame's values and by=, in place of its groupby.")
@@ -123,20 +128,23 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
             raise DataError("The values are grouped already. Leave out by=.")
         data = dict(iter(data))
     if by is not None:
+        data, counts, weights = _take_named(data, counts, weights)
         data, by = _split_by_name(data, by)
         if type(data).__name__ == "CensoredData":
             raise DataError("CensoredData has lost the rows' order. With by=, pass Intervals.")
-        record = as_record(data, counts)
+        record = as_record(data, counts, weights)
         keys, codes = read_labels(by, data, len(record.values))
         return _groups(record, keys, np.bincount(codes), group_order(codes), record.values.shape)
     named = data if isinstance(data, Mapping) else frame_columns(data)
     if named is not None or (isinstance(data, Sequence) and _is_ragged(data)):
-        if counts is not None:
-            raise DataError("With counts, pass one column of values and by=, or a 2-D array.")
+        if counts is not None or weights is not None:
+            raise DataError(
+                "With counts or weights, pass one column of values and by=, or a 2-D array."
+            )
         if named is None:
             return _from_samples(data, np.arange(len(data)))
         return _from_samples(list(named.values()), object_array(list(named)))
-    record = as_record(data, counts, as_numbers)
+    record = as_record(data, counts, weights, as_numbers)
     shape = record.values.shape
     if len(shape) != 2 and record.values.size:
         raise DataError(
@@ -147,9 +155,21 @@ def _read_groups(data: Any, by: Any, counts: Any) -> Groups:
     return _groups(record.map(np.ravel), np.arange(shape[0]), sizes, None, shape)
 
 
+def _take_named(data: Any, *options: Any) -> tuple[Any, ...]:
+    """Return a frame without the columns that the options name, and the options' values."""
+    names = [option for option in options if isinstance(option, str)]
+    if not names or (columns := frame_columns(data)) is None:
+        return data, *options
+    for name in set(names) - set(columns):
+        raise DataError(unknown_name("column", name, list(map(str, columns))))
+    rest = {name: column for name, column in columns.items() if name not in names}
+    return rest, *(columns[o] if isinstance(o, str) else o for o in options)
+
+
 def _split_by_name(data: Any, by: Any) -> tuple[Any, Any]:
     """Return a frame's values and its labels, if ``by`` names columns of it."""
-    return split_columns(frame_columns(data), by) or (data, by)
+    columns = data if isinstance(data, Mapping) else frame_columns(data)
+    return split_columns(columns, by) or (data, by)
 
 
 def split_columns(columns: Mapping[Any, Any] | None, by: Any) -> tuple[Any, list[Any]] | None:

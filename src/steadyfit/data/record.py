@@ -10,6 +10,7 @@ import numpy as np
 
 from steadyfit.data.columns import as_column, as_numbers, refuse_shuffled
 from steadyfit.data.spans import middle
+from steadyfit.data.weights import checked_counts, checked_weights, refuse_no_weight
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 
@@ -58,9 +59,28 @@ class Record(NamedTuple):
     counts: Array | None = None
     low: Array | None = None
     high: Array | None = None
+    weights: Array | None = None
 
     def map(self, function: Callable[[Array], Array]) -> "Record":
         return Record(function(self.values), *(a if a is None else function(a) for a in self[1:]))
+
+    @property
+    def mass(self) -> Array | None:
+        """Each row's count times its weight, where the weights' mean is 1."""
+        if self.weights is None:
+            return self.counts
+        counts = ~np.isnan(self.values) * (self.weights > 0)
+        counts = counts * (1.0 if self.counts is None else self.counts)
+        mass = counts * (self.weights / self.weights.max())
+        return mass * (counts.sum() / mass.sum())
+
+    def censoring(self) -> list[int]:
+        """Return how many rows are exact, open below, open above and between two ends, if any."""
+        if self.low is None or self.high is None:
+            return []
+        below, above, exact = self.low == -np.inf, self.high == np.inf, self.low == self.high
+        kinds = np.array([exact, below, above, ~(exact | below | above)]) & ~np.isnan(self.values)
+        return list(map(int, (kinds * (1 if self.counts is None else self.counts)).sum(axis=1)))
 
     def nearest(self, centre: Array | float) -> Array:
         """Return the values, with each interval's point as near to ``centre`` as it can be."""
@@ -70,27 +90,22 @@ class Record(NamedTuple):
         return np.where(np.isfinite(self.values), nearest, self.values)
 
 
-def as_record(x: Any, counts: Any, read: Callable[[Any], Array] = as_column) -> Record:
-    """Check a user's values, intervals and counts."""
+def as_record(
+    x: Any, counts: Any, weights: Any = None, read: Callable[[Any], Array] = as_column
+) -> Record:
+    """Check a user's values, intervals, counts and weights."""
     if type(x).__name__ == "CensoredData":
         x = _from_scipy(x)
     record = _from_intervals(x, read) if isinstance(x, Intervals) else Record(read(x))
-    if counts is None:
+    refuse_shuffled(x, counts, weights)
+    if counts is not None:
+        record = record._replace(counts=checked_counts(read(counts), record.values.shape))
+    if weights is None:
         return record
-    refuse_shuffled(x, counts)
-    counts = read(counts).astype(float)
-    if counts.shape != record.values.shape:
-        raise DataError(
-            f"counts has {counts.size:,} entries for {record.values.size:,} values. Give one "
-            "count for each value."
-        )
-    wrong = np.flatnonzero(~((counts >= 0) & (counts <= 2**53) & (counts == np.floor(counts))))
-    if wrong.size:
-        raise DataError(
-            f"counts says how often each value occurs, but index {wrong[0]} holds "
-            f"{counts.flat[wrong[0]]:g}. Give whole numbers of 0 or more."
-        )
-    return record._replace(counts=counts)
+    weights = checked_weights(read(weights), record.values.shape)
+    refuse_no_weight(weights > 0)
+    values = np.where(np.isnan(weights), np.nan, record.values)
+    return record._replace(values=values, weights=np.nan_to_num(weights, nan=1.0))
 
 
 def _from_scipy(data: Any) -> Intervals:

@@ -15,6 +15,7 @@ from steadyfit.data.rounding import Notice, Rounding
 from steadyfit.data.rows import ArrayRows, RecordedRows, Rows, spread_over
 from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared, prepare_rows, prepare_table
 from steadyfit.data.spans import Spans, middle
+from steadyfit.data.weights import to_effective_rows
 from steadyfit.families.segments import working_span
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
@@ -24,6 +25,8 @@ def prepare_record(
     record: Record, support: Support, resolution: float | None, notice: Notice, compiled: bool
 ) -> Prepared:
     """Prepare a table with one sample a row."""
+    if record.weights is not None:
+        return _prepare_weighted(record, support, resolution, notice, compiled)
     if record.low is not None and record.high is not None:
         return _prepare_intervals(record, support, *working_span(support, record.low, record.high))
 
@@ -34,6 +37,25 @@ def prepare_record(
         return np.logical_or.reduce(rounding.has_ends(record.values, support), axis=1)
 
     return _with_rounding(prepare, lambda: record, on_an_end, support, resolution, notice)
+
+
+def _prepare_weighted(
+    record: Record, support: Support, resolution: float | None, notice: Notice, compiled: bool
+) -> Prepared:
+    assert record.weights is not None
+    counts = (record.weights > 0) * (1.0 if record.counts is None else record.counts)
+    rows = record._replace(counts=counts, weights=None)
+    plain = prepare_record(rows, support, resolution, notice, compiled)
+    if plain.rounding is not None:
+        support = rounding.with_ends_inside(support, plain.rounding.step[:, None])
+    possible = ~np.isnan(record.values) if record.low is not None else None
+    usable = np.isfinite(support.to_working(record.values)) if possible is None else possible
+    weights = to_effective_rows(record.weights, counts * usable)
+    once, twice = (
+        prepare_record(rows._replace(counts=counts * weights**k), support, 0, notice, compiled)
+        for k in (1, 2)
+    )
+    return replace(plain, batch=once.batch, spans=once.spans, twins=(plain, twice))
 
 
 def _prepare_intervals(record: Record, support: Support, low: Array, high: Array) -> Prepared:
@@ -97,7 +119,7 @@ class Sample:
 
     @classmethod
     def of(cls, record: Record, resolution: Any, truncated: Any, threads: int = 1) -> "Sample":
-        plain = record.counts is None and record.low is None
+        plain = all(part is None for part in record[1:])
         rows = ArrayRows(record.values, threads) if plain else RecordedRows(record.map(_as_floats))
         return cls(rows, checked_resolution(resolution, record), checked_window(truncated))
 
@@ -143,10 +165,16 @@ def _as_floats(values: Array) -> Array:
 
 
 def as_sample(
-    x: Any, threads: int, counts: Any = None, resolution: Any = None, truncated: Any = None
+    x: Any,
+    threads: int,
+    counts: Any = None,
+    resolution: Any = None,
+    truncated: Any = None,
+    weights: Any = None,
 ) -> Sample:
     if not isinstance(x, Rows):
-        return Sample.of(as_record(x, counts), resolution, truncated, threads)
-    if counts is not None:
-        raise ValueError("counts needs the values in memory. Read both columns, and pass them.")
+        return Sample.of(as_record(x, counts, weights), resolution, truncated, threads)
+    if counts is not None or weights is not None:
+        values = x.collect()
+        return Sample.of(as_record(values, counts, weights), resolution, truncated, threads)
     return Sample(x, checked_resolution(resolution, Record(np.empty(0))), checked_window(truncated))

@@ -1,7 +1,7 @@
 """One sample, visited piece by piece."""
 
 import functools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.record import Record
+from steadyfit.data.source import Source
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.selection import exact_quantiles, interpolate
@@ -32,13 +33,15 @@ class Found(NamedTuple):
     values: Array
 
 
-class Rows(ABC):
-    """The values of one sample, wherever they are kept. Functions given to it must pickle."""
+class Rows(Source[Array]):
+    """The float values of one column, wherever they are kept."""
 
     # From this many rows on, compiled loops repay the time that Numba takes to load.
     compile_from = 300_000
     # The files that the rows came from, which no output may replace.
     files: tuple[str, ...] = ()
+    # Whether the values were durations, and are now seconds.
+    durations = False
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -47,19 +50,11 @@ class Rows(ABC):
     def probe(self) -> Array:
         """Return a few thousand values from all over the sample."""
 
-    @abstractmethod
-    def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
-        """Return ``function`` of each piece of float values, in order; at least of one."""
-
     def _enough(self, probe: Array) -> Array:
         """Return the probe, or one from a whole pass if this one is nearly all missing."""
         if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
             return thin(list(self.map(finite_sample)))
         return probe
-
-    def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
-        """Return the sum, in a fixed order, of ``function`` over the pieces."""
-        return functools.reduce(combine, self.map(function))
 
     def each(self, function: Callable[[Array], Array]) -> Any:
         """Return one result per row from a function that maps values to results."""
@@ -215,7 +210,10 @@ class RecordedRows(ArrayRows):
         self.record = record
 
     def nearest(self, centre: float) -> Rows:
-        return RecordedRows(Record(self.record.nearest(centre), self.record.counts), self._threads)
+        return RecordedRows(
+            self.record._replace(values=self.record.nearest(centre), low=None, high=None),
+            self._threads,
+        )
 
     def find(self, test: Callable[[Array], Array], limit: int) -> Found:
         counts = self.each(test) * (1 if self.record.counts is None else self.record.counts)
@@ -223,7 +221,7 @@ class RecordedRows(ArrayRows):
         return Found(int(counts.sum()), places, self.record.values[places])
 
     def quantiles(self, probabilities: Array) -> Array:
-        values, counts, low, _ = self.record
+        values, counts, low = self.record.values, self.record.mass, self.record.low
         if low is not None or counts is None:
             return np.full(len(probabilities), np.nan)
         table = Batch.of(values.clip(-1e300, 1e300)[None], np.atleast_2d(counts))
@@ -232,7 +230,8 @@ class RecordedRows(ArrayRows):
     def count_above(self, thresholds: Array) -> Array:
         if self.record.low is not None:
             return np.full(len(thresholds), np.nan)
-        return np.array([self.find(functools.partial(np.less, x), 0).total for x in thresholds])
+        values, mass = self.record.values, self.record.mass
+        return np.array([np.sum((values > x) * mass) for x in thresholds])
 
 
 def _count_above(thresholds: Array, values: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from steadyfit.data.batch import Batch
 from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
-from steadyfit.data.spans import Spans, middle
+from steadyfit.data.spans import Spans
 from steadyfit.data.summary import summarise
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
@@ -34,22 +34,31 @@ class AllRows:
     support: Support
     n: Array
     compiled: bool
+    is_cut: bool = False
     has_value = True
 
     def between(self, low: float, high: float, n: Array) -> "AllRows":
         """Return the n rows whose working values lie in a range; the others become missing."""
         within = functools.partial(_within, self.support, low, high)
-        return replace(self, support=replace(self.support, to_working=within), n=n)
+        return replace(self, support=replace(self.support, to_working=within), n=n, is_cut=True)
 
     def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
         sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
         return to_moments(self.total(sums), len(theta))
+
+    def counted(self) -> "AllRows":
+        """Return the rows with ``n`` from a pass over them."""
+        return replace(self, n=self.total(_count_finite))
 
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum of ``function`` over pieces of working values."""
         return self.rows.total(
             functools.partial(_on_working_scale, function, self.support), combine
         )
+
+
+def _count_finite(y: Array) -> Array:
+    return np.array([float(np.count_nonzero(np.isfinite(y)))])
 
 
 def _within(support: Support, low: float, high: float, values: Array) -> Array:
@@ -76,17 +85,56 @@ class Prepared:
     # If the rows are intervals, the batch has only a point to stand for each.
     spans: Spans | None = None
     rounding: Rounding | None = None
+    # With sampling weights, the counts above are weights that add up to the effective number of
+    # rows. These are the same samples with no weights, and with the weights squared.
+    twins: "tuple[Prepared, Prepared] | None" = None
+
+    @property
+    def unweighted(self) -> "Prepared":
+        return self if self.twins is None else self.twins[0]
 
     @property
     def n(self) -> Array:
         """How many rows of each sample are not missing."""
-        return self.batch.n + self.n_outside
+        return self.unweighted.batch.n + self.n_outside
+
+    @property
+    def events(self) -> Array:
+        """How many rows tell of the parameters. Censored ones do only in pairs, from both sides."""
+        spans = self.spans
+        if spans is None or self.rounding is not None:
+            return self.batch.n
+        sides = (np.vecdot(spans.counts, np.isinf(end)) for end in (spans.low, spans.high))
+        return np.maximum(self.batch.n - np.maximum(*sides), 1.0)
+
+    def _with_twins(self, change: "Callable[[Prepared], Prepared]") -> "Prepared":
+        if self.twins is None:
+            return change(self)
+        return replace(change(self), twins=(change(self.twins[0]), change(self.twins[1])))
 
     def take(self, samples: Array) -> "Prepared":
-        missing, outside = self.n_missing[samples], self.n_outside[samples]
-        spans = self.spans and self.spans.take(samples)
-        rounding = self.rounding and self.rounding.take(samples)
-        return Prepared(self.batch.take(samples), missing, outside, self.exact, spans, rounding)
+        def take(data: Prepared) -> Prepared:
+            missing, outside = data.n_missing[samples], data.n_outside[samples]
+            spans = data.spans and data.spans.take(samples)
+            rounding = data.rounding and data.rounding.take(samples)
+            return Prepared(data.batch.take(samples), missing, outside, data.exact, spans, rounding)
+
+        return self._with_twins(take)
+
+    def between(self, support: Support, low: Array, high: Array) -> "Prepared":
+        """Return the samples without the rows that lie wholly outside these working values."""
+
+        def between(data: Prepared) -> Prepared:
+            spans = data.spans and data.spans.between(low, high)
+            if spans is None or data.rounding is not None:
+                batch = data.batch.between(low, high)
+            else:
+                batch = Batch.of(spans.points(support), spans.counts)
+            exact = data.exact and data.exact.between(low[0], high[0], batch.n)
+            none = 0 * data.n_outside
+            return Prepared(batch, data.n_missing, none, exact, spans, data.rounding)
+
+        return self._with_twins(between)
 
     def sparing(self, family: Family) -> "Prepared":
         """Return the samples without their rows, if one more pass over those would tell nothing."""
@@ -100,23 +148,30 @@ class Prepared:
         if self.spans is None or self.spans.low.shape[1] <= SUMMARISE_ABOVE or support.discrete:
             return self
         spans = self.spans.snapped(*shortest_half(self.batch.quantiles))
-        return replace(
-            self, batch=Batch.of(middle(spans.low, spans.high), spans.counts), spans=spans
-        )
+        batch = Batch.of(spans.points(support), spans.counts)
+        return replace(self, batch=batch, spans=spans, twins=None)
 
     def as_cells(self, support: Support) -> "Prepared":
         """Return the samples as intervals if they are all coarsely rounded."""
         if self.rounding is None or not self.rounding.coarse.all():
             return self
         # Each value of a summary stands for rounded rows, so its cell stands for theirs.
-        return replace(self, exact=None, spans=cells(self.batch, self.rounding.step, support))
+        step = self.rounding.step
+        return self._with_twins(
+            lambda data: replace(
+                data, exact=None, spans=cells(data.batch, step, support), rounding=self.rounding
+            )
+        )
+
+    def intervals(self, support: Support) -> Spans | None:
+        """Return the rows as intervals, if they are censored or known to be rounded."""
+        if self.spans is None and self.rounding is not None:
+            return cells(self.batch, self.rounding.step, support)
+        return self.spans
 
     def points(self, family: Family, theta: Array) -> tuple[Array, Array | None]:
         """Return the values and counts by which rows are judged: an interval by its best point."""
-        spans = self.spans
-        if spans is None and self.rounding is not None:
-            spans = cells(self.batch, self.rounding.step, family.support)
-        if spans is None:
+        if (spans := self.intervals(family.support)) is None:
             return self.batch.values, self.batch.counts
         return spans.nearest(family, theta), spans.counts
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.families.base import Family
+from steadyfit.families.support import Support
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
@@ -42,6 +43,17 @@ class Spans:
 
     def take(self, samples: Array) -> "Spans":
         return Spans(self.low[samples], self.high[samples], self.counts[samples])
+
+    def between(self, low: Array, high: Array) -> "Spans":
+        """Return the intervals that reach into these limits."""
+        inside = (self.high >= low[:, None]) & (self.low <= high[:, None])
+        return Spans.of(self.low, self.high, self.counts * inside)
+
+    def points(self, support: Support) -> Array:
+        """Return a possible value to stand for each interval."""
+        if support.discrete:
+            return np.round(middle(self.low + 0.5, self.high - 0.5))
+        return middle(self.low, self.high)
 
     def snapped(self, centre: Array, scale: Array) -> "Spans":
         """Return fewer intervals, with their ends moved to a grid that is fine near ``centre``."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.density import Density
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import Bound, Link, Support
 from steadyfit.numerics import Array
 from steadyfit.numerics.roots import first_true
@@ -18,8 +19,7 @@ from steadyfit.numerics.special import HALF_LOG_2PI, scipy_special
 _STEPS, _STEP = np.linspace(-3.2, 3.2, 129, retstep=True)
 _NODE_SCORES = 3.0 * np.sinh(_STEPS)
 _NODE_WEIGHTS = 3.0 * np.cosh(_STEPS) * _STEP * np.exp(-0.5 * _NODE_SCORES**2 - HALF_LOG_2PI)
-# A fit that cannot bear this power has its mean in a tail that firm weights only guess at.
-LONG_TAIL_BELOW = 0.5
+_UNDERFLOWS_AT = 37.0
 
 
 class Family(Density):
@@ -42,6 +42,8 @@ class Family(Density):
     most_power = np.inf
     # Parameters that keep these values unless ``fixed`` gives others.
     held: Mapping[str, float] = MappingProxyType({})
+    # How the parameters follow linear predictors; None if the family has no regression.
+    predictors: Predictors | None = None
 
     @abstractmethod
     def starts(self, quantiles: Array) -> list[Array]:
@@ -115,10 +117,6 @@ class Family(Density):
             lambda y: self.sf(y, theta) <= p, ones, ones, integer=self.support.discrete
         )
 
-    def bearable_power(self, theta: Array) -> Array:
-        """Return the firmest power that leaves a say to the rows on which the mean rests."""
-        return np.full(theta.shape[1], np.inf)
-
     def at_normal_scores(self, z: Array, theta: Array) -> Array:
         """Return the quantiles at Φ(z) for increasing z, one entry a row, exact in both tails."""
         tail, theta = scipy_special().ndtr(-np.abs(z)), theta[:, :, None]
@@ -129,22 +127,36 @@ class Family(Density):
         lower = self.cdf(y, theta)
         if self.support.discrete:
             return lower, self.sf(y - 1, theta)
-        # The upper tail needs its own formula only where 1 − cdf has lost its digits.
+        return lower, self._upper_tail(y, theta, lower)
+
+    def _upper_tail(self, y: Array, theta: Array, lower: Array) -> Array:
+        # It needs its own formula only where 1 − cdf has lost its digits.
         upper = 1 - lower
         far = np.nonzero(upper < 1e-6)
         if far[0].size:
             y, *rows = (np.broadcast_to(part, lower.shape)[far] for part in (y, *theta))
             upper[far] = self.sf(y, np.array(rows))
-        return lower, upper
+        return upper
 
     def normal_scores(self, y: Array, theta: Array) -> Array:
-        """Return the standard normal values with the same tail probabilities as y."""
-        lower, upper = self.tails(y, theta)
-        if self.support.discrete:
-            half = 0.5 * np.exp(self.log_density(y, theta))
-            lower, upper = lower - half, upper - half
-        score = scipy_special().ndtri(np.maximum(np.minimum(lower, upper), 0.0))
-        return np.copysign(score, lower - upper)
+        """Return the standard normal values with the same tail probabilities as continuous y."""
+        scores = _to_scores(*self.tails(y, theta))
+        if not np.isfinite(scores).all():
+            # Where a tail underflows, the log density still tells how far out a row is.
+            depth = np.fmax(np.sqrt(-2 * self.log_kernel(y, theta)), _UNDERFLOWS_AT)
+            scores = np.where(np.isinf(scores), np.copysign(depth, scores), scores)
+        return scores
+
+    def count_scores(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        """Return the two ends of the range of normal scores that each count covers."""
+        log_mass, lower = self.log_density(y, theta), self.cdf(y, theta)
+        mass, upper = np.exp(log_mass), self._upper_tail(y, theta, lower)
+        below = np.where(lower - mass > 1e-7 * lower, lower - mass, 0.0)
+        low, high = _to_scores(below, upper + mass), _to_scores(lower, upper)
+        if np.count_nonzero(lost := mass < 1e-290):
+            depth = np.copysign(np.sqrt(-2 * log_mass), lower - 0.5)
+            low, high = np.where(lost, depth, low), np.where(lost, depth, high)
+        return low, high
 
     def draw(self, theta: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Return random working values."""
@@ -168,3 +180,8 @@ class Family(Density):
         """Return the derivative of each parameter by its row of ``theta``."""
         links = self.parameters.values()
         return np.array([link.slope(row) for link, row in zip(links, theta, strict=True)])
+
+
+def _to_scores(lower: Array, upper: Array) -> Array:
+    score = scipy_special().ndtri(np.maximum(np.minimum(lower, upper), 0.0))
+    return np.copysign(score, lower - upper)

@@ -12,12 +12,14 @@ from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, lattice
 from steadyfit.families.density import Tilt
 from steadyfit.families.poisson import log_poisson
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import COUNTS, PROBABILITY, UNBOUNDED, Link
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
 from steadyfit.numerics.special import scipy_special, select
 from steadyfit.numerics.threads import slices
+from steadyfit.voice import say
 
 # Beyond this, differences of log factorials lose too many digits.
 _TABULATED_BELOW = 2**20
@@ -38,6 +40,7 @@ _TRIALS = Link("a whole number of 1 or more", _whole, UNBOUNDED.inverse, UNBOUND
 class Binomial(Counting):
     name = "binomial"
     parameters = {"n": _TRIALS, "p": PROBABILITY}
+    predictors = Predictors("logit", ((0,), (1,)), has_trials=True)
 
     def __init__(self, trials: float = np.inf) -> None:
         self._trials = trials
@@ -59,9 +62,10 @@ class Binomial(Counting):
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         if "n" not in fixed:
+            example = say("fixed={'n': 20}", "--fixed n=20")
             raise ValueError(
                 "The binomial family needs its number of trials, which counts alone hardly "
-                "reveal. Give it as a fixed parameter: fixed={'n': 20}, or n = 1 for 0/1 data."
+                f"reveal. Give it as a fixed parameter: {example}, or n = 1 for 0/1 data."
             )
         return Binomial(fixed["n"])
 

@@ -32,9 +32,12 @@ def shortest_half(quantiles: Array) -> tuple[Array, Array]:
     middles = quantiles[:, _HALF // 2 : _HALF // 2 + _HALF + 1]
     middle = np.add.reduce(middles, axis=1, where=tied) / np.add.reduce(tied, axis=1)
     if not shortest.all():
-        # Half of the values are equal, so the nearest other value sets the scale.
-        distances = np.abs(quantiles - quantiles[:, _HALF, None])
-        nearest = np.where(distances > 0, distances, np.inf).min(axis=1)
+        # Half of the values are equal, so the nearer of the others set the scale.
+        distances = np.sort(np.abs(quantiles - quantiles[:, _HALF, None]), axis=1)
+        ties = np.count_nonzero(distances == 0, axis=1, keepdims=True)
+        place = np.minimum(ties + (2 * _HALF - ties) // 4, 2 * _HALF)
+        nearest = np.take_along_axis(distances, place, axis=1)[:, 0]
+        nearest[nearest == 0] = np.inf
         shortest = np.where(shortest > 0, shortest, nearest)
     return middle, 0.5 * shortest
 

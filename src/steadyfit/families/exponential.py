@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, NONNEGATIVE
 from steadyfit.families.weibull import Weibull, log_exponential
 from steadyfit.numerics import Array, Real
@@ -15,6 +16,7 @@ class Exponential(Weibull):
     name = "exponential"
     parameters = {"rate": ABOVE_ZERO}
     support = NONNEGATIVE
+    predictors = Predictors("log", ((-1,),), longer_tail="gamma")
     location_row = 0
 
     @staticmethod

@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.density import Tilt
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -25,6 +26,7 @@ class Gamma(Family):
     name = "gamma"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
+    predictors = Predictors("log", ((0, 1), (1, -1)), ("shape",))
 
     @staticmethod
     @formula

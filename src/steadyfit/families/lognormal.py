@@ -11,6 +11,7 @@ class Lognormal(Normal):
     name = "lognormal"
     parameters = {"meanlog": UNBOUNDED, "sdlog": ABOVE_ZERO}
     support = POSITIVE
+    predictors = None
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
         return stats.lognorm(params["sdlog"], scale=math.exp(params["meanlog"]))

@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, node_steps
 from steadyfit.families.density import Tilt
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, UP_TO_INFINITY, Bound
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -23,12 +24,12 @@ from steadyfit.numerics.special import (
 
 # Sums over the support leave out log probabilities below minus this.
 _DEPTH = 32.0
-_LEAST_POWER = 0.09
 
 
 class NegativeBinomial(Counting):
     name = "negative_binomial"
     parameters = {"mean": ABOVE_ZERO, "size": UP_TO_INFINITY}
+    predictors = Predictors("log", ((1, 0), (0, 1)), ("size",))
     bounds = (
         Bound(
             "size",
@@ -36,6 +37,7 @@ class NegativeBinomial(Counting):
             1e-12,
             "tends to a Poisson: the counts vary no more than a Poisson's do. Fit the poisson "
             "family, or fix the size.",
+            is_family=True,
         ),
     )
 
@@ -83,10 +85,6 @@ class NegativeBinomial(Counting):
         values, widths = spaced_counts(*_mean_and_dispersion(theta), power)
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
 
-    def bearable_power(self, theta: Array) -> Array:
-        # With a small size, the mean lies in the far tail.
-        return np.maximum(UP_TO_INFINITY.inverse(theta[1]), _LEAST_POWER)
-
     def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
         # One more power of the kernel stands for the nodes' probabilities, and saves a pass.
         values, widths = spaced_counts(*_mean_and_dispersion(theta), power)
@@ -114,6 +112,9 @@ class NegativeBinomial(Counting):
         return rng.poisson(rng.gamma(1 / h, h * mean, shape)).astype(float)
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
+        if params["size"] > 1e9:
+            # SciPy's probability of success would round to 1.
+            return stats.poisson(params["mean"])
         return stats.nbinom(params["size"], params["size"] / (params["size"] + params["mean"]))
 
 

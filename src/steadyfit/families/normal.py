@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.location_scale import LocationScale, location_scale_terms
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -20,6 +21,7 @@ class Normal(LocationScale):
     name = "normal"
     parameters = {"mean": UNBOUNDED, "sd": ABOVE_ZERO}
     support = REAL
+    predictors = Predictors("identity", ((1, 0), (0, 1)), ("sd",), longer_tail="student_t")
     terms = staticmethod(location_scale_terms(_standard))
     standard_log_norm = -HALF_LOG_2PI
 

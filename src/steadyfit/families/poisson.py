@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, lattice
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -26,6 +27,7 @@ def log_poisson(count: Real, mean: Real) -> Real:
 class Poisson(Counting):
     name = "poisson"
     parameters = {"mean": ABOVE_ZERO}
+    predictors = Predictors("log", ((1,),), longer_tail="negative_binomial")
 
     @staticmethod
     @formula

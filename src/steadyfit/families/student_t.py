@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED, UP_TO_INFINITY, Bound
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -24,6 +25,7 @@ class StudentT(Family):
     name = "student_t"
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "df": UP_TO_INFINITY}
     support = REAL
+    predictors = Predictors("identity", ((1, 0, 0), (0, 1, 0), (0, 0, 1)), ("scale", "df"))
     bounds = (
         Bound(
             "df",
@@ -31,6 +33,7 @@ class StudentT(Family):
             math.log1p(1 / _MOST_DF),
             "tends to a normal: the tails are too light for any finite df. Fit the normal family, "
             "or fix df.",
+            is_family=True,
         ),
         Bound(
             "df",

@@ -76,9 +76,14 @@ class Bound:
     side: int  # 1 for an upper bound, −1 for a lower
     theta: float  # after the link
     meaning: str
+    # True if what it has turned into is a proper family, whose fit is then the answer.
+    is_family: bool = False
 
     def reached(self, theta: Array) -> Array:
         return self.side * (theta - self.theta) >= 0
+
+    def clip(self, theta: Array) -> Array:
+        return (np.minimum if self.side > 0 else np.maximum)(theta, self.theta)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import numpy as np
 
 from steadyfit.data.columns import as_column, refuse_shuffled
 from steadyfit.data.recorded import Sample, as_sample
-from steadyfit.engine.bootstrap import MAX_REPLICATES
-from steadyfit.engine.estimates import Estimates, Status
 from steadyfit.engine.path import Q_LEVELS, first_level, level_of
 from steadyfit.errors import DataError, FitError, warn_of
+from steadyfit.estimation.estimates import Estimates
 from steadyfit.families.resolve import resolve_family
+from steadyfit.inference.bootstrap import MAX_REPLICATES
+from steadyfit.inference.status import Status
 from steadyfit.location import ratio, reference
 from steadyfit.location.result import LocationTest
 from steadyfit.methods import MLq, check_choice, check_flag

@@ -8,8 +8,9 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
-from steadyfit.engine.estimates import Estimates, Estimator
-from steadyfit.engine.screening import estimate_all
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.numerics.threads import slices

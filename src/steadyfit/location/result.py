@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from steadyfit.engine.inference import check_level
+from steadyfit.inference.covariance import check_level
 from steadyfit.location.ratio import Arm, gap_at, root_at
 from steadyfit.location.reference import ResampledReference, StudentReference
 from steadyfit.numerics import Array

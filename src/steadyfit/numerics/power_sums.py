@@ -71,15 +71,20 @@ def _layout(size: int) -> _Layout:
     )
 
 
-def to_moments(sums: Array, size: int) -> Moments:
-    """Turn the sums for a model with ``size`` parameters into averages."""
+def to_moments(sums: Array, size: int, squared: Array | None = None) -> Moments:
+    """Turn the sums for a model with ``size`` parameters into averages.
+
+    With sampling weights, ``squared`` has the same sums under the weights' squares.
+    """
     layout = _layout(size)
+    if squared is not None:
+        sums = np.vstack((sums[: layout.log_kernel + 1], squared[layout.log_kernel + 1 :]))
     mass = sums[0]
     means = sums / mass
     score = means[1 : size + 1]
     column = score[:, None]
-    squared = means.take(layout.squared_pairs, axis=0)
-    centred = squared[:, 1:] - squared[:, :1] * score
+    twice = means.take(layout.squared_pairs, axis=0)
+    centred = twice[:, 1:] - twice[:, :1] * score
     scatter = (centred[1:] - column * centred[0]) / mass
     score_cov = means.take(layout.score_pairs, axis=0) - column * score
     curvature = means.take(layout.curvature, axis=0)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
 from steadyfit.errors import unknown_name
 from steadyfit.numerics import Array
 from steadyfit.plots import style
@@ -14,6 +13,7 @@ from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
 from steadyfit.results.display import group_name, plural
 from steadyfit.results.fit import quietly
 from steadyfit.results.fits import Fits
+from steadyfit.results.ranking import TIED_WITHIN, Ranking
 
 _MOST_NAMED, _MOST_BARS, _MOST_DRAWN = 20, 15, 1500
 

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from steadyfit.errors import unknown_name
+from steadyfit.models.multivariate.normal import Normal
 from steadyfit.multivariate import MultivariateFit
-from steadyfit.multivariate.normal import Normal
 from steadyfit.multivariate.table import occurrences
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special

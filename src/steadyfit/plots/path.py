@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from steadyfit.engine import inference
-from steadyfit.engine.mlq import LqEstimator
-from steadyfit.engine.screening import estimate_all
 from steadyfit.errors import unknown_name
+from steadyfit.models.variable import inference
+from steadyfit.models.variable.mlq import LqEstimator
+from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
 from steadyfit.plots import style
 from steadyfit.plots.window import Window, mark_edge

@@ -15,10 +15,11 @@ from formulaic import ModelSpecs
 from formulaic.errors import DataMismatchWarning, FormulaicError
 from formulaic.transforms import TRANSFORMS
 
+from steadyfit.data.block import Table
 from steadyfit.data.columns import frame_columns, holds_dask
+from steadyfit.design.width import check_width
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
-from steadyfit.regression.design import Table, check_width
 from steadyfit.regression.evaluation import (
     EVERYTHING,
     FUNCTIONS,

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from steadyfit.models.multivariate.normal import Normal
 from steadyfit.multivariate import MultivariateFit
-from steadyfit.multivariate.normal import Normal
 from steadyfit.multivariate.table import occurrences
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import most_extreme

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyfit.comparison.ranking import TIED_WITHIN, Ranking
 from steadyfit.data.rows import RecordedRows
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -19,6 +18,7 @@ from steadyfit.report.pictures import plots_section
 from steadyfit.results.derived import Estimate
 from steadyfit.results.display import number, p_value, plural, rough
 from steadyfit.results.fit import Fit
+from steadyfit.results.ranking import TIED_WITHIN, Ranking
 from steadyfit.results.weights import fitted_median, row_weights
 
 _LANDMARKS = (0.1, 0.5, 0.9, 0.99)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadyfit.engine.bootstrap import bca_interval
-from steadyfit.engine.inference import check_level
 from steadyfit.errors import FitError, FitWarning
+from steadyfit.inference.bootstrap import bca_interval
+from steadyfit.inference.covariance import check_level
 from steadyfit.numerics import Array
 from steadyfit.results.display import Printable, Summary, interval, number, plural
 
@@ -80,7 +80,7 @@ def count_failures(fitted: int, replicates: int) -> int:
     failed = int(replicates - fitted)
     message = f"{failed:,} of {replicates:,} resamples could not be fitted"
     if fitted < 2:
-        raise FitError(f"{message}. Use conf_int(), or a q nearer 1.")
+        raise FitError(f"{message}. Use the intervals of the fit itself, or a q nearer 1.")
     if failed > 0.02 * replicates:
         warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, stacklevel=4)
     return failed

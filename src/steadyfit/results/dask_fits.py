@@ -13,11 +13,14 @@ from steadyfit.data.groups import Groups
 from steadyfit.data.labels import object_array
 from steadyfit.data.record import Record, checked_resolution
 from steadyfit.data.recorded import Sample, as_sample
-from steadyfit.engine.estimates import Estimates, Estimator
-from steadyfit.engine.screening import estimate_all
 from steadyfit.errors import DataError
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.fitted import FittedColumn
+from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
-from steadyfit.results.fit import Fit, quietly
+from steadyfit.results.base import quietly
+from steadyfit.results.fit import Fit
 from steadyfit.results.fits import Fits
 
 FitGroups = Callable[[Groups], Fits]
@@ -50,12 +53,16 @@ class _Report(NamedTuple):
 def _report(fit_groups: FitGroups, groups: Groups) -> _Report:
     # Outliers are counted now, so that printing the result needs no second shuffle.
     fits = fit_groups(groups)
-    census = np.array([fits._n_used, fits.n - fits._n_used, fits.n_missing])
-    return _Report(fits.keys, fits._fits, census, fits.n_outliers, fits.contamination)
+    census = np.array([fits.n, 0 * fits.n, fits.n_missing])
+    return _Report(fits.keys, fits.estimates, census, fits.n_outliers, fits.contamination)
 
 
 def _of_rows(fit_groups: FitGroups, name: str, groups: Groups) -> Array:
     return getattr(fit_groups(groups), name)
+
+
+def _limits(fit_groups: FitGroups, level: float, groups: Groups) -> Array:
+    return np.array(list(fit_groups(groups).conf_int(level).values())).swapaxes(0, 1)
 
 
 def _joined(parts: list[Estimates]) -> Estimates:
@@ -71,6 +78,8 @@ class _PartitionFits(Fits):
     _source: DaskGroups
     _fit_groups: FitGroups
     _tallies: list[Array]
+    _order: Array
+    _has_intervals = False
 
     @classmethod
     def fit(cls, estimator: Estimator, fit_groups: FitGroups, groups: DaskGroups) -> Fits:
@@ -81,8 +90,13 @@ class _PartitionFits(Fits):
         order = groups.label(keys)
         census, *tallies = (np.concatenate(field, axis=-1)[..., order] for field in rest)
         result = cls.of(estimator, groups, _joined(estimates).take(order), census, 1)
+        result._order = order
         result._source, result._fit_groups, result._tallies = groups, fit_groups, tallies
         return result
+
+    def _profile(self, limits: Array, level: float) -> None:
+        found = self._source.map(functools.partial(_limits, self._fit_groups, level))
+        limits[:] = np.concatenate(found, axis=-1)[..., self._order]
 
     @functools.cached_property
     def weights(self) -> Any:
@@ -113,6 +127,10 @@ class _ColumnFits(Fits):
     """Samples that each span the partitions, and are fitted one after another."""
 
     _members: list[Fit]
+    _has_intervals = False
+
+    def _profile(self, limits: Array, level: float) -> None:
+        limits[:] = np.array([list(fit.conf_int(level).values()) for fit in self._members]).T
 
     @classmethod
     def fit(cls, estimator: Estimator, named: Mapping[Any, Any], resolution: float | None) -> Fits:
@@ -124,10 +142,10 @@ class _ColumnFits(Fits):
             except DataError as error:
                 raise DataError(f"Sample {key!r}: {error}") from None
             fit = estimate_all(estimator, data)
-            members.append(Fit.of(estimator, samples[-1].rows, data, fit, []))
+            members.append(Fit.of(FittedColumn(estimator, data, fit, samples[-1].rows)))
             census.append(np.r_[data.batch.n.round(), data.n_outside, data.n_missing])
         columns = _Columns(object_array(list(named)), samples)
-        estimates = _joined([member._fit for member in members])
+        estimates = _joined([member.core.estimates for member in members])
         result = cls.of(estimator, columns, estimates, np.array(census, dtype=int).T, 1)
         result._members = members
         return result
@@ -142,7 +160,7 @@ class _ColumnFits(Fits):
 
     @property
     def n_outliers(self) -> Array:
-        return np.array([member._set_aside[0] for member in self._members])
+        return np.array([member.n_outliers for member in self._members])
 
     @property
     def contamination(self) -> Array:

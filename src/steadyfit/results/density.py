@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.columns import as_points
-from steadyfit.engine.hellinger.densities import Densities
 from steadyfit.families.support import Support
+from steadyfit.models.variable.hellinger.densities import Densities
 
 
 @dataclass(frozen=True, eq=False)

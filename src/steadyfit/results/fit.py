@@ -3,47 +3,39 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
-from steadyfit.data.rows import Found, Rows
-from steadyfit.data.sample import Prepared
-from steadyfit.engine import bootstrap, flags, inference
-from steadyfit.engine.estimates import Estimates, Estimator, Status
-from steadyfit.engine.hellinger.estimator import HellingerEstimator, distance_of
-from steadyfit.engine.mlq import LqEstimator
-from steadyfit.engine.model import Model
-from steadyfit.engine.screening import estimate_all
-from steadyfit.methods import MLq
+from steadyfit.data.rows import RecordedRows
+from steadyfit.inference.bootstrap import MAX_REPLICATES, acceleration
+from steadyfit.inference.diagnostics import Diagnostic
+from steadyfit.inference.status import Status
+from steadyfit.methods import Method
+from steadyfit.models.variable import errors
+from steadyfit.models.variable.bootstrap import resample_fits
+from steadyfit.models.variable.diagnosis import diagnose
+from steadyfit.models.variable.fitted import FittedColumn
+from steadyfit.models.variable.hellinger.estimator import HellingerEstimator, distance_of
+from steadyfit.models.variable.intervals import parameter_limits
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
 from steadyfit.results import derived
+from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
 from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
-from steadyfit.results.display import (
-    Printable,
-    Summary,
-    finite_or_none,
-    interval,
-    number,
-    outlier_remark,
-    plural,
-)
+from steadyfit.results.display import Summary, interval, number, outlier_remark, plural
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
-from steadyfit.results.presentable import Presentable
-from steadyfit.results.weights import fitted_median, row_flags, row_weights
+from steadyfit.results.table import plain_values
 
-_OUTLIERS_SHOWN, _OUTLIERS_KEPT = 6, 20
-quietly = np.errstate(all="ignore")
+_OUTLIERS_SHOWN = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Printable, Presentable):
+class Fit(Result):
     """A distribution fitted to one sample. Print it for a summary.
 
     Attributes
@@ -59,8 +51,19 @@ class Fit(Printable, Presentable):
         with the ``affinity`` that they led to; and the ``resolution`` if rounding was allowed for.
     n, n_missing : int
         How many rows had a value, outliers included, and how many had none.
-    notes : tuple of str
-        Doubts about the result; each was also issued as a ``FitWarning``.
+    status : str
+        ``"ok"``, or the kind of doubt that ``notes`` spells out.
+    diagnostics : tuple
+        Each doubt as a ``code`` with ``values``, for programs to read.
+    core : FittedColumn
+        The model, its rows and its estimates. Plots and reports read it.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> fit = sf.fit(sf.datasets.newcomb(), "normal")
+    >>> fit.status, fit.n_outliers, round(fit.params["mean"], 2)
+    ('ok', 2, 27.75)
     """
 
     family: str
@@ -70,78 +73,75 @@ class Fit(Printable, Presentable):
     tuning: dict[str, float]
     n: int
     n_missing: int
-    notes: tuple[str, ...]
-    _estimator: Estimator
-    _rows: Rows
-    _data: Prepared
-    _fit: Estimates
+    status: str
+    diagnostics: tuple[Diagnostic, ...]
+    core: FittedColumn
 
     @classmethod
-    def of(
-        cls, estimator: Estimator, rows: Rows, data: Prepared, fit: Estimates, notes: list[str]
-    ) -> "Fit":
-        model = estimator.model
-        params = _named(model, model.params(fit.theta))
-        se = _named(model, inference.standard_errors(model, fit.theta, fit.cov))
-        counts = round(data.n[0]), int(data.n_missing[0])
-        chosen = zip(estimator.tuning_names, fit.tuning[:, 0].tolist(), strict=True)
+    @quietly
+    def of(cls, core: FittedColumn) -> "Fit":
+        spec, data, fit = core.spec, core.data, core.estimates
+        params = _named(core, spec.params(fit.theta))
+        se = _named(core, errors.standard_errors(spec, fit.theta, fit.cov))
+        chosen = zip(core.estimator.tuning_names, fit.tuning[:, 0].tolist(), strict=True)
         tuning = {name: value for name, value in chosen if not math.isnan(value)}
         if data.rounding is not None and data.rounding.step[0]:
             tuning["resolution"] = float(data.rounding.step[0])
-        q = tuning.get("q", math.nan)
-        public = model.family.name, params, se, q, tuning, *counts, tuple(notes)
-        return cls(*public, estimator, rows, data, fit)
+        counts, q = (round(data.n[0]), int(data.n_missing[0])), tuning.get("q", math.nan)
+        doubts = Status(fit.status[0]).label, tuple(diagnose(core))
+        return cls(spec.family.name, params, se, q, tuning, *counts, *doubts, core)
 
     @property
-    def _model(self) -> Model:
-        return self._estimator.model
-
-    @property
-    def method(self) -> Any:
+    def method(self) -> Method:
         """The method, with the options that it was given."""
-        return self._estimator.method
-
-    @property
-    def status(self) -> str:
-        """``"ok"``, or the kind of doubt that ``notes`` spells out."""
-        return Status(self._fit.status[0]).label
+        return self.core.estimator.method
 
     @property
     @quietly
     def cov(self) -> Array:
         """The covariance matrix of the estimates, in the order of ``params``."""
-        return inference.natural_cov(self._model, self._fit.theta, self._fit.cov)[:, :, 0]
+        fit = self.core.estimates
+        return errors.natural_cov(self.core.spec, fit.theta, fit.cov)[:, :, 0]
 
     @quietly
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return a confidence interval for each parameter."""
-        model, fit = self._model, self._fit
-        low, high = inference.intervals(model, fit.theta, fit.cov, np.array(self._critical(level)))
-        limits = zip(low[:, 0].tolist(), high[:, 0].tolist(), strict=True)
-        return dict(zip(self.params, limits, strict=True))
+        """Return a confidence interval for each parameter.
 
-    def _critical(self, level: float) -> float:
-        df = inference.degrees_of_freedom(self._data.batch.n, self._fit.share, self._model.size)
-        return float(inference.critical_value(level, df)[0])
+        With censored rows or a free end they come from the profile likelihood, and otherwise from
+        the standard errors.
+
+        Parameters
+        ----------
+        level : float
+            The chance that each interval covers.
+
+        Returns
+        -------
+        dict
+            The lower and the upper limit of each parameter.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> low, high = sf.fit(sf.datasets.newcomb(), "normal").conf_int()["mean"]
+        >>> round(low, 1), round(high, 1)
+        (26.5, 29.0)
+        """
+        core = self.core
+        low, high = parameter_limits(core.estimator, core.data, core.estimates, level)[:, :, 0]
+        return dict(zip(self.params, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
     @functools.cached_property
-    @quietly
     def mle(self) -> dict[str, float]:
         """The plain maximum-likelihood estimates from all possible values; NaN if none exist."""
-        plain = LqEstimator.of(self._model, MLq(1))
-        self._rows.check_unchanged()
-        rounding = self._data.rounding
-        declared = rounding if rounding and rounding.declared else None
-        data = self._data.sparing(self._model.family)
-        fit = estimate_all(plain, replace(data, n_outside=np.zeros(1), rounding=declared))
-        return _named(plain.model, plain.model.params(fit.theta))
+        return _named(self.core, self.core.plain_fit())
 
     @functools.cached_property
     def dist(self) -> Any:
         """The fitted distribution, as a frozen ``scipy.stats`` distribution."""
         import scipy.stats
 
-        return self._model.family.frozen(scipy.stats, **self.params)
+        return self.core.spec.family.frozen(scipy.stats, **self.params)
 
     @property
     def distance(self) -> float:
@@ -152,72 +152,118 @@ class Fit(Printable, Presentable):
     @quietly
     def density(self) -> DensityEstimate | None:
         """The density estimate that a Hellinger fit used, as a function of x; otherwise None."""
-        if not isinstance(self._estimator, HellingerEstimator):
+        core = self.core
+        if not isinstance(core.estimator, HellingerEstimator):
             return None
-        self._rows.check_unchanged()
-        ((_, densities),) = self._estimator.densities(self._data, self._fit)
-        return DensityEstimate(densities, self._model.family.support)
+        core.rows.check_unchanged()
+        ((_, densities),) = core.estimator.densities(core.kept, core.estimates)
+        return DensityEstimate(densities, core.spec.family.support)
 
     @functools.cached_property
-    def weights(self) -> Array:
+    def weights(self) -> Array:  # type: ignore[override]
         """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
-        return self._points.each(functools.partial(_weigh, self._estimator, self._data, self._fit))
+        return self.core.points.each(self.core.weigh)
 
     @functools.cached_property
-    @quietly
-    def _points(self) -> Rows:
-        if self._data.spans is None:
-            return self._rows
-        return self._rows.nearest(float(fitted_median(self._model, self._fit)[0]))
-
-    @functools.cached_property
-    @quietly
-    def _cutoffs(self) -> tuple[Array, Array]:
-        return flags.cutoffs(self._model, self._data, self._fit)
+    def outliers(self) -> Array:  # type: ignore[override]
+        """For each input row, whether it was taken for junk. A clean sample usually has none."""
+        return self.core.points.each(self.core.is_outlier)
 
     @property
-    def _is_outlier(self) -> Callable[[Array], Array]:
-        return functools.partial(_flag, self._model, self._data, self._fit, self._cutoffs)
-
-    @functools.cached_property
-    def outliers(self) -> Array:
-        """For each input row, whether it is too extreme to have come from the fit.
-
-        The rule controls false discoveries, so a clean sample of any size usually has none.
-        """
-        return self._points.each(self._is_outlier)
+    def n_outliers(self) -> int:
+        """How many rows are outliers."""
+        return self.core.flagged.total
 
     @property
-    @quietly
+    def counts_outliers(self) -> bool:
+        """Whether rows that are flagged still count in full, as they do at a given q of 1."""
+        possible = self.n_outliers > self.core.data.n_outside[0]
+        return bool(not self.method.sets_aside and self.q >= 1 and possible)
+
+    @property
     def contamination(self) -> float:
         """The estimated share of junk, including junk too near the bulk to be flagged."""
-        return float(flags.contamination(self._model, self._data, self._fit, *self._cutoffs)[0])
+        return float(self.core.contamination()[0])
 
     @quietly
-    def quantile(self, p: Any, level: float = 0.95) -> Estimate:
-        """Return the value below which a share ``p`` of the bulk lies."""
-        return self._of_population(derived.quantile, p, level)
+    def quantile(self, p: Any, level: float = 0.95, *, side: str = "both") -> Estimate:
+        """Return the value below which a share ``p`` of the fitted distribution lies.
+
+        Parameters
+        ----------
+        p : float or array-like
+            Probabilities between 0 and 1.
+        level : float
+            The chance that the interval covers.
+        side : "both", "lower" or "upper"
+            For a one-sided bound, which limit is wanted. The other is then the end of the range.
+
+        Returns
+        -------
+        Estimate
+            The quantile, its standard error and limits, and the one that all the rows show.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> bound = sf.fit(sf.datasets.newcomb(), "normal").quantile(0.1, side="lower")
+        >>> round(bound.value, 1), round(bound.low, 1), bound.high
+        (21.3, 19.7, inf)
+        """
+        return derived.quantile(self.core, p, level, side)
 
     @quietly
     def tail(self, x: Any, level: float = 0.95) -> Estimate:
-        """Return the probability that a value from the bulk exceeds ``x``."""
-        return self._of_population(derived.tail, x, level)
+        """Return the probability that a value from the fitted distribution exceeds ``x``.
 
-    def _of_population(self, derive: Callable[..., Estimate], at: Any, level: float) -> Estimate:
-        self._rows.check_unchanged()
-        model = self._model.population
-        found = derive(model, self._fit, self._rows, self.n, at, self._critical(level))
-        # A truncated sample is no witness to the whole distribution.
-        return found if model is self._model else found._replace(observed=found.value * math.nan)
+        Parameters
+        ----------
+        x : float or array-like
+            Thresholds.
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            The probability, its standard error and limits, and the share of all rows above ``x``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").tail(35).value, 3)
+        0.075
+        """
+        return derived.tail(self.core, x, level)
 
     @quietly
     def influence(self, x: Any) -> dict[str, Any]:
-        """Return n times the change in each estimate that one more row at ``x`` would cause."""
-        model, fit = self._model, self._fit
-        values = as_points(x)
-        steps = self._estimator.influence(model.family.support.to_working(values), self._data, fit)
+        """Return n times the change in each estimate that one more row at ``x`` would cause.
+
+        Parameters
+        ----------
+        x : float or array-like
+            Where the row would lie.
+
+        Returns
+        -------
+        dict
+            For each parameter, values shaped like ``x``; 0 where the row would be set aside.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> float(sf.fit(sf.datasets.newcomb(), "normal").influence(-100)["mean"])
+        0.0
+        """
+        core, values = self.core, as_points(x)
+        spec, fit, y = core.spec, core.estimates, core.spec.family.support.to_working(values)
         change = np.zeros((len(self.params), len(values)))
-        change[model.free] = steps * inference.natural_units(model, fit.theta)
+        steps = core.estimator.influence(y, core.kept, fit)
+        change[spec.free] = steps * errors.natural_units(spec, fit.theta)
+        if self.method.sets_aside:
+            low, high = core.fences
+            change[:, (y < low) | (y > high)] = 0.0
         change[:, np.isnan(values)] = np.nan
         shaped = (row.reshape(np.shape(x))[()] for row in change)
         return dict(zip(self.params, shaped, strict=True))
@@ -226,65 +272,92 @@ class Fit(Printable, Presentable):
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
-        """Refit resamples of the rows, at this fit's q. ``rng`` is a seed or a generator."""
-        check_replicates(replicates, bootstrap.MAX_REPLICATES)
-        model, batch, source = self._model, self._data.batch, (self._data, self._fit)
-        generator, threads = np.random.default_rng(rng), thread_count(n_jobs)
-        theta = bootstrap.resample_fits(self._estimator, *source, replicates, generator, threads)
+        """Refit resamples of the rows that the estimate rests on, at this fit's q.
+
+        Parameters
+        ----------
+        replicates : int
+            How many resamples to draw.
+        rng : int or numpy.random.Generator
+            Seeds them.
+        n_jobs : int, optional
+            Threads. It never changes the result.
+
+        Returns
+        -------
+        Bootstrap
+            The estimates from each resample, with their errors and intervals.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").bootstrap().se["mean"], 1)
+        0.6
+        """
+        check_replicates(replicates, MAX_REPLICATES)
+        core, spec, batch = self.core, self.core.spec, self.core.kept.batch
+        generator, source = np.random.default_rng(rng), (core.kept, core.estimates)
+        theta = resample_fits(core.estimator, *source, replicates, generator, thread_count(n_jobs))
         fitted = np.isfinite(theta).all(axis=0)
         failed = count_failures(int(fitted.sum()), replicates)
-        influence = self._estimator.influence(batch.values[0], *source)
-        speeds = bootstrap.acceleration(influence, batch.weights[0]).tolist()
-        free = [name for name in self.params if name not in model.fixed]
-        draws = dict(zip(self.params, model.params(theta[:, fitted]), strict=True))
-        edges = {name: self.conf_int for name in free if name == model.family.edge}
+        influence = core.estimator.influence(batch.values[0], *source)
+        speeds = acceleration(influence, batch.weights[0]).tolist()
+        free = [name for name in self.params if name not in spec.fixed]
+        draws = dict(zip(self.params, spec.params(theta[:, fitted]), strict=True))
+        edges = {name: self.conf_int for name in free if name == spec.family.edge}
         return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)), edges)
 
     def goodness_of_fit(self) -> GoodnessOfFit:
-        """Test whether the bulk of the sample comes from this family; junk does not count."""
-        return goodness_of_fit(self._estimator, self._data, self._fit)
+        """Test whether the bulk of the sample comes from this family; junk does not count.
 
-    @functools.cached_property
-    def _found(self) -> Found:
-        return self._points.find(self._is_outlier, _OUTLIERS_KEPT)
+        Returns
+        -------
+        GoodnessOfFit
+            The statistic, its p-value, and the largest gap between the distribution functions.
 
-    @property
-    def _set_aside(self) -> tuple[int, Array]:
-        return self._found.total, self._found.values[:_OUTLIERS_SHOWN]
-
-    def _judged(self) -> Iterable[dict[str, Array]]:
-        """Return each row's value, weight and flag, piece by piece."""
-        self._points.check_unchanged()
-        weigh = functools.partial(_weigh, self._estimator, self._data, self._fit)
-        return self._points.map(functools.partial(_judge, weigh, self._is_outlier))
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> sf.fit(sf.datasets.newcomb(), "normal").goodness_of_fit().pvalue > 0.05
+        True
+        """
+        return goodness_of_fit(self.core.estimator, self.core.data, self.core.estimates)
 
     def save_flags(self, path: str | os.PathLike[str], *, outliers_only: bool = False) -> None:
-        """Write each row's index, value, weight and flag to a CSV or Parquet file.
+        """Write each row's index, value, weight and flag to a file.
 
         The rows pass through a piece at a time, so this works for inputs larger than memory.
+
+        Parameters
+        ----------
+        path : path
+            A CSV or Parquet file.
+        outliers_only : bool
+            Leave out the other rows.
         """
         from steadyfit.io.export import write_flags
 
-        write_flags(path, self._judged(), self._rows.files, outliers_only=outliers_only)
+        write_flags(path, self.core.judged(), self.core.rows.files, outliers_only=outliers_only)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the result as plain values that JSON can hold."""
-        limits = self.conf_int()
+        """Return the result as plain values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            The estimates, errors and intervals, the counts of rows, the status and the notes.
+        """
+        numbers = {"params": self.params, "se": self.se, "conf_int": self.conf_int()}
         return {
             "family": self.family,
-            "method": self._describe_method(),
+            "method": self.describe_method(),
             "status": self.status,
-            "params": {name: finite_or_none(value) for name, value in self.params.items()},
-            "se": {name: finite_or_none(value) for name, value in self.se.items()},
-            "conf_int": {name: list(map(finite_or_none, pair)) for name, pair in limits.items()},
-            "mle": {name: finite_or_none(value) for name, value in self.mle.items()},
-            "fixed": list(self._model.fixed),
-            "q": finite_or_none(self.q),
-            "tuning": self.tuning,
-            "distance": finite_or_none(self.distance),
+            **plain_values(numbers | {"mle": self.mle}),
+            "fixed": list(self.core.spec.fixed),
+            **plain_values({"q": self.q, "tuning": self.tuning, "distance": self.distance}),
             "n": self.n,
             "n_missing": self.n_missing,
-            "n_outliers": self._set_aside[0],
+            "n_outliers": self.n_outliers,
             "contamination": self.contamination,
             "notes": list(self.notes),
         }
@@ -294,58 +367,56 @@ class Fit(Printable, Presentable):
         limits, rows = self.conf_int(), []
         for name, value in self.params.items():
             se = self.se[name]
-            limit = "fixed" if name in self._model.fixed else interval(*limits[name], se)
+            limit = "fixed" if name in self.core.spec.fixed else interval(*limits[name], se)
             rows.append([name, number(value, se), limit, number(self.mle[name], se)])
-        doubtful = "" if self.status == "ok" else f"DOUBTFUL ({self.status}): "
         missing = f" ({self.n_missing:,} missing skipped)" if self.n_missing else ""
-        title = f"{doubtful}{self.family} fit to {plural(self.n, 'value')}{missing}"
+        title = self._titled(f"{self.family} fit to {plural(self.n, 'value')}{missing}")
         remarks = [
-            self._describe_outliers(),
-            f"Method: {self._describe_method()}.",
-            *(f"Note: {note}" for note in self.notes),
+            *filter(None, [self.describe_rows()]),
+            self.describe_outliers(),
+            f"Method: {self.describe_method()}.",
+            *self._remarks_on_notes(),
         ]
         return Summary(title, ["", "estimate", "95% interval", "plain MLE"], rows, remarks)
 
-    def _describe_method(self) -> str:
-        parts = [self._estimator.describe(self._fit)]
+    def describe_rows(self) -> str:
+        """Return a sentence on how the rows were recorded; empty if they are plain numbers."""
+        rows = self.core.rows
+        said = ["Durations were read as seconds."] * rows.durations
+        if isinstance(rows, RecordedRows) and (kinds := rows.record.censoring()):
+            exact, left, right, between = kinds
+            seen = "failed" if right and not (left or between) else "exact"
+            ways = {
+                seen: exact,
+                "left-censored": left,
+                "right-censored": right,
+                "in intervals": between,
+            }
+            parts = [f"{count:,} {way}" for way, count in ways.items() if count or way == seen]
+            said.append(f"Rows: {', '.join(parts)}.")
+        return " ".join(said)
+
+    def describe_method(self) -> str:
+        """Return the method and its tuning in a few words."""
+        parts = [self.core.estimator.describe(self.core.estimates)]
         if "resolution" in self.tuning:
             parts.append(f"values taken as rounded to {self.tuning['resolution']:g}")
-        if (truncated := self._model.truncated) is not None:
+        if (truncated := self.core.spec.truncated) is not None:
             parts.append("sample truncated to the range {:g} to {:g}".format(*truncated.limits))
         return "; ".join(parts)
 
-    def _describe_outliers(self) -> str:
-        count, values = self._set_aside
+    def describe_outliers(self) -> str:
+        """Return a sentence on the outliers."""
+        core, count = self.core, self.n_outliers
         # Large offsets need more digits to show how a value differs from the bulk.
-        low, high = self._model.family.support.from_working(self._data.batch.quantiles[0, [10, 30]])
+        low, high = core.spec.family.support.from_working(core.data.batch.quantiles[0, [10, 30]])
         digits = 12 if abs(high) > 1000 * (high - low) else 7
-        shown = ", ".join(f"{value:.{digits}g}" for value in values)
+        shown = ", ".join(f"{value:.{digits}g}" for value in core.flagged.values[:_OUTLIERS_SHOWN])
         which = f": {shown}" + ", ..." * (count > _OUTLIERS_SHOWN)
         return outlier_remark(
-            count, self.n, which, self.contamination, counted=self._counts_outliers
+            count, self.n, which, self.contamination, counted=self.counts_outliers
         )
 
-    @property
-    def _counts_outliers(self) -> bool:
-        """Impossible values never count, whatever the q."""
-        return self.q >= 1 and self._set_aside[0] > self._data.n_outside[0]
 
-
-def _named(model: Model, column: Array) -> dict[str, float]:
-    return dict(zip(model.family.parameters, column[:, 0].tolist(), strict=True))
-
-
-def _judge(
-    weigh: Callable[[Array], Array], flag: Callable[[Array], Array], values: Array
-) -> dict[str, Array]:
-    return {"value": values, "weight": weigh(values), "outlier": flag(values)}
-
-
-def _weigh(estimator: Estimator, data: Prepared, fit: Estimates, values: Array) -> Array:
-    return row_weights(estimator, data, fit, values[None])[0]
-
-
-def _flag(
-    model: Model, data: Prepared, fit: Estimates, cutoffs: tuple[Array, Array], values: Array
-) -> Array:
-    return row_flags(model, data, fit, cutoffs, values[None])[0]
+def _named(core: FittedColumn, column: Array) -> dict[str, float]:
+    return dict(zip(core.spec.family.parameters, column[:, 0].tolist(), strict=True))

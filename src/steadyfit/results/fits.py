@@ -8,26 +8,32 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.data.sample import Prepared
-from steadyfit.engine import flags, inference
-from steadyfit.engine.estimates import Estimates, Estimator, Status
-from steadyfit.engine.hellinger.estimator import distance_of
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.inference.diagnostics import Diagnostic
+from steadyfit.inference.status import Status
+from steadyfit.methods import Method
+from steadyfit.models.variable.diagnosis import raise_if_failed
+from steadyfit.models.variable.errors import standard_errors
+from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.fitted import FittedBatch, FittedColumn
+from steadyfit.models.variable.hellinger.estimator import distance_of
+from steadyfit.models.variable.intervals import has_skewed_parameters, parameter_limits
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
-from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural, rough
-from steadyfit.results.fit import Fit, quietly
+from steadyfit.results.base import Result, quietly
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.display import Summary, group_name, number, plural, rough
+from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
-from steadyfit.results.presentable import Presentable
-from steadyfit.results.problems import doubt, raise_if_failed
-from steadyfit.results.weights import fitted_median, row_flags, row_weights
+from steadyfit.results.table import plain_values
 
-Result = TypeVar("Result")
+Found = TypeVar("Found")
 _LABELS = np.array([status.label for status in Status], dtype=object)
 GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits(Printable, Presentable):
+class Fits(Result):
     """One family fitted to many samples. Arrays have one entry a group; ``fits[key]`` is a `Fit`.
 
     Attributes
@@ -44,8 +50,10 @@ class Fits(Printable, Presentable):
         As in `Fit`.
     status : ndarray of str
         ``"ok"``, a doubt (such as ``"mostly ties"`` or ``"too narrow"``), or why there is no fit.
-    notes : tuple of str
-        How many groups had which problem; also issued as a ``FitWarning``.
+    diagnostics : tuple
+        How many groups had which problem; ``notes`` has it in words.
+    estimator, groups, estimates
+        The method, the rows and the fits as the library holds them. Plots and reports read them.
     """
 
     family: str
@@ -57,11 +65,10 @@ class Fits(Printable, Presentable):
     n: Array
     n_missing: Array
     status: Array
-    notes: tuple[str, ...]
-    _estimator: Estimator
-    _groups: Groups
-    _fits: Estimates
-    _n_used: Array
+    diagnostics: tuple[Diagnostic, ...]
+    estimator: Estimator
+    groups: Groups
+    estimates: Estimates
     _threads: int
 
     @classmethod
@@ -72,14 +79,18 @@ class Fits(Printable, Presentable):
         """Build the result; ``census`` counts each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
-        se = dict(zip(names, inference.standard_errors(model, fits.theta, fits.cov), strict=True))
+        se = dict(zip(names, standard_errors(model, fits.theta, fits.cov), strict=True))
         n = census[0] + census[1]
         tuning = dict(zip(estimator.tuning_names, fits.tuning, strict=True))
         q = tuning.get("q", np.full(len(n), np.nan))
         status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
         public = groups.keys, params, se, q, tuning, n, census[2], _LABELS[status]
-        private = estimator, groups, fits, census[0], threads
-        return cls(model.family.name, *public, _notes(status), *private)
+        return cls(model.family.name, *public, _diagnose(status), estimator, groups, fits, threads)
+
+    @property
+    def method(self) -> Method:
+        """The method, with the options that it was given."""
+        return self.estimator.method
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -100,43 +111,90 @@ class Fits(Printable, Presentable):
         """Return one group's fit, or raise the error that says why it has none."""
         if key not in self._places:
             raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
-        estimator, fit = self._estimator, self._fits.take(np.array([self._places[key]]))
-        sample = self._groups.sample_at(self._places[key])
+        estimator, fit = self.estimator, self.estimates.take(np.array([self._places[key]]))
+        sample = self.groups.sample_at(self._places[key])
         rows, data = sample.rows, sample.prepare(estimator.model.family.support, estimator.notices)
         raise_if_failed(estimator, rows, data, int(fit.status[0]))
-        return Fit.of(estimator, rows, data, fit, list(filter(None, [doubt(estimator, data, fit)])))
+        return Fit.of(FittedColumn(estimator, data, fit, rows))
 
     @quietly
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
-        """Return the lower and the upper limits of each parameter."""
-        model, fits = self._estimator.model, self._fits
-        df = inference.degrees_of_freedom(self._n_used, fits.share, model.size)
-        limits = inference.intervals(
-            model, fits.theta, fits.cov, inference.critical_value(level, df)
-        )
-        return dict(zip(self.params, zip(*limits, strict=True), strict=True))
+        """Return the confidence interval that `Fit.conf_int` gives each group.
+
+        Parameters
+        ----------
+        level : float
+            The chance that each interval covers.
+
+        Returns
+        -------
+        dict
+            For each parameter, an array of lower limits and one of upper limits.
+        """
+        return dict(zip(self.params, zip(*self._limits(level), strict=True), strict=True))
+
+    def _limits(self, level: float) -> Array:
+        limits = parameter_limits(self.estimator, None, self.estimates, level)
+        if has_skewed_parameters(self.estimator.model, self._has_intervals):
+            self._profile(limits, level)
+        return limits
+
+    @property
+    def _has_intervals(self) -> bool:
+        return self.groups.record.low is not None
+
+    def _profile(self, limits: Array, level: float) -> None:
+        def profile(batch: FittedBatch, _: Array) -> Array:
+            return parameter_limits(batch.estimator, batch.data, batch.estimates, level)
+
+        for chunk, found in self._revisit(profile):
+            limits[:, :, chunk] = found
+
+    def bootstrap(
+        self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
+    ) -> dict[Any, Bootstrap]:
+        """Return `Fit.bootstrap` of each group that has a fit.
+
+        Parameters
+        ----------
+        replicates : int
+            How many resamples to draw of each group.
+        rng : int or numpy.random.Generator
+            Seeds them.
+        n_jobs : int, optional
+            Threads. It never changes the result.
+
+        Returns
+        -------
+        dict
+            A `Bootstrap` under each group's label.
+        """
+        generator, found = np.random.default_rng(rng), self.estimates.found
+        keys = [key for key, place in self._places.items() if found[place]]
+        return {key: self[key].bootstrap(replicates, rng=generator, n_jobs=n_jobs) for key in keys}
 
     def _revisit(
-        self, function: Callable[[Prepared, Estimates, Array], Result]
-    ) -> list[tuple[Array, Result]]:
-        """Apply ``function`` to each chunk's prepared samples, fits and table of values."""
-        groups, model = self._groups, self._estimator.model
+        self, function: Callable[[FittedBatch, Array], Found]
+    ) -> list[tuple[Array, Found]]:
+        """Apply ``function`` to each chunk's fits and table of values."""
+        groups, estimator = self.groups, self.estimator
         groups.values.check()
 
-        def visit(chunk: Array) -> tuple[Array, Result]:
-            table, fits = groups.table(chunk), self._fits.take(chunk)
-            data = groups.prepare(table, model.family.support, self._estimator.notices)
-            centre = 0.0 if table.low is None else fitted_median(model, fits)[:, None]
-            return chunk, function(data, fits, table.nearest(centre))
+        def visit(chunk: Array) -> tuple[Array, Found]:
+            table = groups.table(chunk)
+            data = groups.prepare(table, estimator.model.family.support, estimator.notices)
+            batch = FittedBatch(estimator, data, self.estimates.take(chunk))
+            centre = 0.0 if table.low is None else batch.medians()[:, None]
+            return chunk, function(batch, table.nearest(centre))
 
         return ordered_map(visit, groups.chunks(), self._threads)
 
     def _per_row(self, tables: list[tuple[Array, Array]]) -> Any:
-        result = np.empty(self._groups.sizes.sum(), dtype=tables[0][1].dtype)
+        result = np.empty(self.groups.sizes.sum(), dtype=tables[0][1].dtype)
         for chunk, table in tables:
-            rows, present = self._groups.locate(chunk)
+            rows, present = self.groups.locate(chunk)
             result[rows] = table[present]
-        return self._groups.like_input(result)
+        return self.groups.like_input(result)
 
     @property
     def distance(self) -> Array:
@@ -144,29 +202,22 @@ class Fits(Printable, Presentable):
         return distance_of(self.tuning.get("affinity", np.full(len(self), np.nan)))
 
     @property
-    def _headline(self) -> tuple[str, Array]:
+    def headline(self) -> tuple[str, Array]:
         """The one number that tables show of each fit's tuning."""
         return ("q", self.q) if "q" in self.tuning else ("distance", self.distance)
 
     @functools.cached_property
-    def weights(self) -> Any:
+    def weights(self) -> Any:  # type: ignore[override]
         """Each input row's say in its group's fit, arranged as the input was."""
-        return self._per_row(self._revisit(functools.partial(row_weights, self._estimator)))
+        return self._per_row(self._revisit(FittedBatch.weights))
 
     @functools.cached_property
     def _flags(self) -> tuple[Any, Array, Array]:
-        model = self._estimator.model
-
-        def flag(data: Prepared, fits: Estimates, table: Array) -> tuple[Array, Array]:
-            cutoffs = flags.cutoffs(model, data, fits)
-            share = flags.contamination(model, data, fits, *cutoffs)
-            return row_flags(model, data, fits, cutoffs, table), share
-
-        visited = self._revisit(flag)
+        visited = self._revisit(lambda batch, table: (batch.flags(table), batch.contamination()))
         counts, shares = np.zeros(len(self), dtype=int), np.empty(len(self))
         for chunk, (flagged, share) in visited:
-            if self._groups.record.counts is not None:
-                flagged = flagged * self._groups.table(chunk).counts
+            if self.groups.record.counts is not None:
+                flagged = flagged * self.groups.table(chunk).counts
             counts[chunk], shares[chunk] = flagged.sum(axis=1), share
         return self._per_row([(chunk, result[0]) for chunk, result in visited]), counts, shares
 
@@ -194,26 +245,18 @@ class Fits(Printable, Presentable):
         for name, (low, high) in self.conf_int().items():
             parts = self.params[name], self.se[name], low, high
             columns |= zip((name, f"{name}_se", f"{name}_low", f"{name}_high"), parts, strict=True)
-        columns |= [self._headline, ("n_outliers", self.n_outliers), ("status", self.status)]
+        columns |= [self.headline, ("n_outliers", self.n_outliers), ("status", self.status)]
         return to_frame(columns, backend)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold, with one list entry a group."""
-
-        def listed(values: Array) -> list[float | None]:
-            return list(map(finite_or_none, values.tolist()))
-
         plain = (str, int, float, type(None))
-        limits = self.conf_int()
+        numbers = {"params": self.params, "se": self.se, "conf_int": self.conf_int()}
         return {
             "family": self.family,
             "keys": [key if isinstance(key, plain) else str(key) for key in self],
             "status": self.status.tolist(),
-            "params": {name: listed(values) for name, values in self.params.items()},
-            "se": {name: listed(values) for name, values in self.se.items()},
-            "conf_int": {name: list(map(listed, pair)) for name, pair in limits.items()},
-            "q": listed(self.q),
-            "tuning": {name: listed(values) for name, values in self.tuning.items()},
+            **plain_values(numbers | {"q": self.q, "tuning": self.tuning}),
             "n": self.n.tolist(),
             "n_missing": self.n_missing.tolist(),
             "n_outliers": self.n_outliers.tolist(),
@@ -223,15 +266,15 @@ class Fits(Printable, Presentable):
     def summary(self, shown: int = GROUPS_SHOWN) -> Summary:
         """Return the table that printing shows, with at most ``shown`` groups."""
         header = ["group", "n", *(f"{name} (std. error)" for name in self.params)]
-        rows, (headline, tuned) = [], self._headline
+        rows, (headline, tuned) = [], self.headline
         for place, key in enumerate(self.keys[:shown]):
             pairs = ((self.params[name][place], self.se[name][place]) for name in self.params)
             cells = ["-" if np.isnan(v) else f"{number(v, se)} ({rough(se)})" for v, se in pairs]
             q = "-" if np.isnan(tuned[place]) else f"{tuned[place]:.4g}"
-            label = "(no label)" if key is None else str(key)
+            label = group_name(key)
             counts = f"{self.n[place]:,}", f"{self.n_outliers[place]:,}"
             rows.append([label, counts[0], *cells, q, counts[1], self.status[place]])
-        remarks = [f"Note: {note}" for note in self.notes]
+        remarks = self._remarks_on_notes()
         if self.n_missing.any():
             remarks.insert(0, f"Skipped {plural(int(self.n_missing.sum()), 'missing value')}.")
         if len(self) > shown:
@@ -240,14 +283,7 @@ class Fits(Printable, Presentable):
         return Summary(title, [*header, headline, "outliers", "status"], rows, remarks)
 
 
-def _notes(status: Array) -> tuple[str, ...]:
-    counts = np.bincount(status)
-    if counts[Status.OK] == len(status):
-        return ()
-    kinds = ", ".join(
-        f"{_LABELS[code]}: {counts[code]:,}" for code in np.flatnonzero(counts) if code
-    )
-    return (
-        f"{len(status) - counts[Status.OK]:,} of {plural(len(status), 'group')} had no fit or a "
-        f"doubtful one ({kinds}). Each group's status says which.",
-    )
+def _diagnose(status: Array) -> tuple[Diagnostic, ...]:
+    found = enumerate(np.bincount(status).tolist())
+    counts = {_LABELS[code]: count for code, count in found if code and count}
+    return (Diagnostic.of("doubtful groups", n=len(status), counts=counts),) if counts else ()

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.sample import Prepared
-from steadyfit.engine.estimates import Estimates, Estimator
-from steadyfit.engine.goodness import smooth_test
 from steadyfit.errors import DataError
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.goodness import smooth_test
 from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural, rough
 
 

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import steadyfit as sf
+from steadyfit.design.width import check_width
 from steadyfit.methods import check_choice, check_flag
 from steadyfit.numerics import Array
-from steadyfit.regression.design import check_width
 from steadyfit.sklearn.degenerate import NO_FIT, independent_columns, standardised, warn_of
 
 # The mean of each is exp(xβ), and its variance is about this power of the mean.

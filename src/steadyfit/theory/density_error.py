@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.engine.hellinger import amise as formulas
 from steadyfit.methods import check_choice, check_flag
+from steadyfit.models.variable.hellinger import amise as formulas
 from steadyfit.numerics import Array
 from steadyfit.theory.shared import gauss_rule, plain, positive
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.engine import asymptotics
 from steadyfit.methods import check_positive
+from steadyfit.models.variable import asymptotics
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.theory.shared import gauss_rule, plain, quietly

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.engine import asymptotics
-from steadyfit.engine.inference import natural_cov, sandwich_cov
-from steadyfit.engine.model import Model
-from steadyfit.engine.objective import power_of
-from steadyfit.engine.solver import Solution
-from steadyfit.engine.strategies import by_efficiency
 from steadyfit.errors import unknown_name
+from steadyfit.estimation.solver import Solution
 from steadyfit.families import find_family
+from steadyfit.inference.covariance import sandwich_cov
 from steadyfit.methods import MLq, check_positive
+from steadyfit.models.variable import asymptotics
+from steadyfit.models.variable.errors import natural_cov
+from steadyfit.models.variable.objective import power_of
+from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.strategies import by_efficiency
 from steadyfit.numerics import Array
 from steadyfit.theory.shared import plain, positive, quietly
 
@@ -88,7 +89,8 @@ def asymptotic_cov(
     (model, theta), levels = _truth(family, params, fixed), np.array([q], dtype=float)
     if not method.corrected:
         target = _target(model, theta, levels)
-        return natural_cov(model, target.theta, sandwich_cov(target.local))[:, :, 0]
+        cov = sandwich_cov(target.local.curvature, target.local.scatter)
+        return natural_cov(model, target.theta, cov)[:, :, 0]
     model = replace(model, own_scale=method.transform is None)
     power = power_of(levels, corrected=True)
     _require(asymptotics.has_mean(model, theta, levels, theta, 2 * power), levels, "variance")
@@ -126,9 +128,9 @@ def best_q(family: Any, params: Params, n: Any, *, fixed: Params | None = None) 
     return plain(by_efficiency(model, thetas, n.ravel()).reshape(n.shape))
 
 
-def _truth(family: Any, params: Params, fixed: Params | None) -> tuple[Model, Array]:
+def _truth(family: Any, params: Params, fixed: Params | None) -> tuple[Spec, Array]:
     """Return the raw estimator's model, and the true theta as one column."""
-    model = replace(Model.checked(find_family(family), fixed), own_scale=True)
+    model = replace(Spec.checked(find_family(family), fixed), own_scale=True)
     name, links = model.family.name, model.family.parameters
     if not isinstance(params, Mapping):
         raise TypeError(f"params must map {', '.join(links)} to true values, not {params!r}.")
@@ -147,7 +149,7 @@ def _truth(family: Any, params: Params, fixed: Params | None) -> tuple[Model, Ar
     return model, theta
 
 
-def _target(model: Model, theta: Array, q: Array, order: int = 2) -> Solution:
+def _target(model: Spec, theta: Array, q: Array, order: int = 2) -> Solution:
     """Return the raw target, where the weights must have a finite moment of this order."""
     target = asymptotics.raw_target(model, theta, q)
     _require(

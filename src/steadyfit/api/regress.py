@@ -1,0 +1,156 @@
+"""``regress``."""
+
+import sys
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from steadyfit.design.arrays import Recipe
+from steadyfit.design.options import RowOptions
+from steadyfit.design.reading import read_regression
+from steadyfit.errors import DataError, unknown_name, warn_of
+from steadyfit.methods import MLq
+from steadyfit.models.linear.basis import Columns
+from steadyfit.models.linear.binding import bind
+from steadyfit.models.linear.fitting import fit_linear
+from steadyfit.models.linear.response import Response
+from steadyfit.numerics.threads import thread_count
+from steadyfit.results.regression import Regression
+from steadyfit.voice import option, say
+
+
+def regress(
+    formula: Any,
+    data: Any,
+    family: str = "normal",
+    *,
+    method: MLq | None = None,
+    offset: Any = None,
+    trials: Any = None,
+    dispersion: str | Mapping[str, str] | None = None,
+    weights: Any = None,
+    counts: Any = None,
+    intercept: bool = True,
+    n_jobs: int | None = None,
+) -> Regression:
+    """Fit a generalised linear model to the bulk of the rows, and find those that do not belong.
+
+    Parameters
+    ----------
+    formula : str or array-like
+        Such as ``"y ~ log(x) + C(group) * z + offset(log(days))"``, or the response itself.
+    data : data frame, dict or array-like
+        The formula's columns, or the predictors with one row a case. Rows with a missing value
+        are skipped and counted. Dask frames and arrays are fitted on their scheduler.
+    family : str
+        ``"normal"`` or ``"student_t"``; with a log link ``"exponential"``, ``"gamma"``, ``"poisson"`` or
+        ``"negative_binomial"``; or with a logit link ``"binomial"``.
+    method : MLq, optional
+        By default ``MLq()``, which sets junk aside and keeps real tails.
+    offset, trials : number, array-like or column name, optional
+        A known part of the linear predictor, and a binomial's number of trials.
+    dispersion : str or dict, optional
+        A formula such as ``"~ group"`` for the log of the family's scale or shape, or one for each
+        of several parameters by name.
+    weights, counts : array-like or column name, optional
+        Sampling weights, whose scale changes nothing, and how often each row occurs.
+    intercept : bool
+        Whether to add one to arrays. A formula has one unless it says ``- 1``.
+    n_jobs : int, optional
+        Threads for large inputs; by default one a core.
+
+    Returns
+    -------
+    Regression
+        The coefficients with their errors, the outliers, and predictions.
+
+    Raises
+    ------
+    DataError
+        If the input cannot be fitted, as when a column depends on others.
+    FitError
+        If there is no finite estimate, as when the classes are separated.
+
+    Examples
+    --------
+    >>> x = np.arange(20.0)
+    >>> y = 1 + 2 * x + np.sin(7 * x)
+    >>> y[5] = 999
+    >>> model = regress("y ~ x", {"x": x, "y": y})
+    >>> round(model.params["x"], 1), model.outliers.nonzero()[0]
+    (2.0, array([5]))
+    """
+    response, method, threads = Response.named(family), _checked(method), thread_count(n_jobs)
+    if trials is not None and not response.has_trials:
+        raise ValueError(
+            f"{say('trials', '--trials')} belongs to {option('family', 'binomial')}; leave it out."
+        )
+    if isinstance(formula, str) and not intercept:
+        raise ValueError("In a formula, leave out the intercept with '- 1'.")
+    caller, options = sys._getframe(1), RowOptions(offset, trials, counts, weights)
+    scope, others = (
+        ChainMap(caller.f_locals, caller.f_globals),
+        _others(formula, dispersion, response),
+    )
+    with np.errstate(all="ignore"):
+        recipes, source = read_regression(
+            [formula, *others.values()],
+            data,
+            scope,
+            response.family,
+            options,
+            intercept=intercept,
+            threads=threads,
+        )
+        by_parameter = dict(zip(others, recipes[1:], strict=True))
+        columns = _columns([recipes[0], *map(by_parameter.get, response.others)])
+        result = Regression(fit_linear(bind(source, columns, response, method)), recipes, options)
+    warn_of(result.notes)
+    return result
+
+
+def _checked(method: Any) -> MLq:
+    if method is not None and not isinstance(method, MLq):
+        raise TypeError(f"Regression takes method=steadyfit.MLq(...), not {method!r}.")
+    method = method or MLq()
+    if isinstance(method.q, str) and method.q != "auto":
+        raise ValueError(
+            f"{option('q', method.q)} is for one variable. Use {option('q', 'auto')} or a number."
+        )
+    return method
+
+
+def _others(formula: Any, dispersion: Any, response: Response) -> dict[str, str]:
+    """Return a whole formula for each other parameter that has predictors, in the family's order."""
+    if dispersion is None:
+        return {}
+    if not response.others:
+        raise ValueError(
+            f"The {response.family.name} family has no scale or shape. Leave out dispersion."
+        )
+    given = dispersion if isinstance(dispersion, Mapping) else {response.others[0]: dispersion}
+    for name, text in given.items():
+        if name not in response.others:
+            raise ValueError(unknown_name("parameter", name, response.others))
+        if not (isinstance(formula, str) and isinstance(text, str) and text.strip()[:1] == "~"):
+            raise ValueError(
+                f"dispersion is a formula such as '~ group' beside one for the mean, not {text!r}."
+            )
+    return {n: formula.partition("~")[0] + given[n] for n in response.others if n in given}
+
+
+def _columns(recipes: list[Recipe | None]) -> list[Columns]:
+    """Return where each predictor's columns stand; one that has no recipe has none."""
+    found, before = [], 0
+    for recipe in recipes:
+        names, terms = (recipe.names, recipe.terms) if recipe else ([], {})
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise DataError(f"Two coefficients would be called {twice!r}. Rename that column.")
+        if found and recipe and names[:1] != ["Intercept"]:
+            raise ValueError("The formula for a dispersion needs its intercept. Leave out '- 1'.")
+        found.append(Columns(names, terms, slice(before, before + len(names))))
+        before += len(names)
+    return found

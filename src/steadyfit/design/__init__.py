@@ -1,0 +1,1 @@
+"""From a user's tables and formulas to blocks of numbers."""

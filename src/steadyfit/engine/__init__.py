@@ -1,1 +1,0 @@
-"""The estimators, on batches: objectives, the solver, the choice of q, errors and flags."""

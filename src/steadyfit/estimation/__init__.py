@@ -1,0 +1,1 @@
+"""The one driver, what it asks of a model, and the solver."""

@@ -1,0 +1,115 @@
+"""The one way from a model to its estimates: search, judge the rows, fit those that are kept."""
+
+import functools
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.model import Climb, Model
+from steadyfit.inference.contamination import Verdict, judge
+from steadyfit.inference.status import Status
+from steadyfit.numerics import Array
+
+M = TypeVar("M", bound=Model)
+# An unsound pilot is tried again at these shares of its gamma.
+_MILDER = (0.4, 0.15)
+
+
+class Outcome(NamedTuple, Generic[M]):
+    fitted: M  # the model on the rows that the estimate rests on
+    judged: M  # the model on the rows that are not outliers
+    fits: Estimates
+
+
+def estimate(model: M) -> Outcome[M]:
+    """Fit each of the model's samples by its method, and find the outliers."""
+    if not model.method.sets_aside:
+        return _as_given(model)
+    long_tail = model.method.tail == "real"
+    fit, gamma, verdict = search(model, long_tail=long_tail)
+    kept = model.keeping(fit, verdict.cuts)
+    # Where junk is held to overlap the bulk, no cut can part them and the pilot's weights must.
+    gamma = verdict.gamma if long_tail else gamma * verdict.contested
+    fits = kept.finish(np.round(1 / (1 + gamma), 2), fit.theta)
+    fits.share[:] = 1 - verdict.contamination
+    _conclude(kept, fits, verdict.status * (long_tail | (verdict.status != Status.LONG_TAIL)))
+    return Outcome(kept, kept, fits)
+
+
+def pilot_gamma(model: Model) -> Array:
+    """Return the firmest weights that each sample's information pays for."""
+    spare = np.maximum(model.events / max(model.size, 2) - policy.PILOT_SPARE_EVENTS, 0.0)
+    gamma = np.maximum(policy.PILOT_GAMMA * np.sqrt(spare), policy.LEAST_GAMMA)
+    return np.minimum(gamma, min(policy.MOST_GAMMA, model.most_gamma))
+
+
+def find_pilot(model: Model) -> tuple[Climb, Array]:
+    """Return a firm fit to each sample, or its start if none is sound, and the fit's gamma."""
+    start, gamma = model.start(), pilot_gamma(model)
+    fit, firmest = model.climb(gamma, start), gamma.copy()
+    for share in _MILDER:
+        again = np.flatnonzero(~fit.sound)
+        gamma[again] = share * firmest[again]
+        if len(again) == len(gamma):
+            fit = model.climb(gamma, start)
+        elif len(again):
+            found = model.take(again).climb(gamma[again], start[:, again])
+            fit.theta[:, again], fit.sound[again] = found.theta, found.sound
+        else:
+            break
+    return fit, gamma
+
+
+def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdict]:
+    """Return the fit by which the rows were judged, the pilot's gamma, and the verdict."""
+    rough = model.rough
+    fit, gamma = find_pilot(rough)
+    rule = functools.partial(judge, long_tail=long_tail, widen=not model.has_scale)
+    verdict = rule(rough.scores(fit), rough.df)
+    if model.flexible and long_tail and np.count_nonzero(verdict.contested):
+        some = np.flatnonzero(verdict.contested)
+        verdict.put(some, _make_room(rough.take(some), fit.take(some), verdict.take(some)))
+    for _ in range(model.rounds * long_tail):
+        if not verdict.contested.any():
+            break
+        plain = rough.keeping(fit, verdict.cuts).climb(0 * gamma, fit.theta)
+        if not plain.sound.all():
+            break
+        # A long tail widens the plain fit, so its bulk has narrow scores.
+        rule, before = functools.partial(rule, widen=True, narrow=True), verdict.contamination
+        fit, verdict = plain, rule(rough.scores(plain), rough.df)
+        if (abs(verdict.contamination - before) * rough.events < 0.5).all():
+            break
+    return fit, gamma, rule(model.scores(fit), model.df) if rough.is_subsample else verdict
+
+
+def _make_room(model: Model, fit: Climb, verdict: Verdict) -> Verdict:
+    """Keep the suspects wherever the plain fit holds them at little cost to the other rows."""
+    plain = np.zeros(len(fit.sound))
+    narrow, wide = (model.keeping(fit, cuts) for cuts in (verdict.cuts, verdict.far))
+    without, within = (rows.climb(plain, fit.theta) for rows in (narrow, wide))
+    deviance = 2 * (narrow.log_likelihood(without.theta) - narrow.log_likelihood(within.theta))
+    second = judge(wide.scores(within), model.df)
+    fits = within.sound & ~second.contested & (second.contamination == 0)
+    return verdict.acquitting(fits & ~(deviance > policy.AFFORDABLE_DEVIANCE))
+
+
+def _as_given(model: M) -> Outcome[M]:
+    """Fit all the rows with the tuning that was asked for. Its outliers are the family's."""
+    fits = model.finish(None, None)
+    fit = model.reference(fits)
+    verdict = judge(model.scores(fit), model.df, long_tail=False, widen=not model.has_scale)
+    judged = model.keeping(fit, verdict.cuts)
+    lost_tail = verdict.status == Status.LONG_TAIL
+    status = np.where(lost_tail, Status.TAIL_SET_ASIDE, verdict.status)
+    _conclude(judged, fits, status * model.method.resists)
+    return Outcome(model, judged, fits)
+
+
+def _conclude(judged: Model, fits: Estimates, status: Array) -> None:
+    if judged.limits is not None:
+        fits.limits[:] = judged.limits
+    np.copyto(fits.status, status, where=fits.status == int(Status.OK), casting="unsafe")
+    judged.check(fits)

@@ -1,0 +1,162 @@
+"""The one rule for what is junk, on any model's normal scores.
+
+Rows past a gap that no real tail would leave are junk under any description. If none of the
+others is a surprise to the family, that is all. Otherwise rival descriptions compete, and a row is
+junk where it is more likely junk than real.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.inference.rivals import NODES, Rival, position, weigh_rivals
+from steadyfit.inference.scores import Scores
+from steadyfit.inference.status import Status
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
+
+_SIGNS = np.array([[-1.0], [1.0]])
+_CENTRE = len(NODES) // 2
+_JUST_BEYOND = 1.01
+
+
+class Verdict(NamedTuple):
+    """What each sample's scores say, one sample along the last axis."""
+
+    cuts: Array  # the scores below and above which rows are junk
+    far: Array  # the same, for the junk past a gap alone
+    far_share: Array
+    contested: Array  # whether the rivals had to compete
+    gamma: Array  # gives the most doubtful row that is kept its chance to be real as its weight
+    contamination: Array
+    status: Array
+
+    def take(self, samples: Array) -> "Verdict":
+        return Verdict(*[field[..., samples] for field in self])
+
+    def put(self, samples: Array, other: "Verdict") -> None:
+        for field, source in zip(self, other, strict=True):
+            field[..., samples] = source
+
+    def acquitting(self, samples: Array) -> "Verdict":
+        """Return the verdict with no junk in these samples but what lies past a gap."""
+        return self._replace(
+            cuts=np.where(samples, self.far, self.cuts),
+            gamma=self.gamma * ~samples,
+            contamination=np.where(samples, self.far_share, self.contamination),
+            status=self.status * ~samples,
+        )
+
+
+def judge(
+    scores: Scores, df: Array, *, long_tail: bool = True, widen: bool = False, narrow: bool = False
+) -> Verdict:
+    """Say which rows are junk.
+
+    ``df`` is what the fit behind the scores rests on. Without ``long_tail``, a tail that the
+    family lacks is junk too. ``widen`` and ``narrow`` allow for a bulk that is far from standard.
+    """
+    if widen:
+        shift, stretch = scores.frame(narrow=narrow)
+        found = judge(scores.within(shift, stretch), df, long_tail=long_tail)
+        return found._replace(cuts=shift + stretch * found.cuts, far=shift + stretch * found.far)
+    special, n, df = scipy_special(), scores.n[:, None], df[:, None]
+    depth, ranks = _from_outside(scores)
+    least = lone_cut(n, df)
+    n_far, inner = past_a_gap(depth, ranks, n, policy.GAP_BEYOND_CUT * least)
+    tails = special.ndtr(-_allowing_for_error(depth, df))
+    discoveries = 2 / policy.FALSE_DISCOVERY_RATE * n * tails < np.ceil(ranks - n_far)
+    contested = np.logical_or.reduce(discoveries, axis=(0, 2))
+    far = _SIGNS * np.maximum(least, _JUST_BEYOND * inner)[:, :, 0]
+    share, none = (n_far[0, :, 0] + n_far[1, :, 0]) / scores.n, np.zeros(len(n))
+    verdict = Verdict(far.copy(), far, share.copy(), contested, none, share, none.astype(np.int8))
+    if np.count_nonzero(contested):
+        samples = np.flatnonzero(contested)
+        verdict.put(samples, _contest(scores.take(samples), verdict.take(samples), long_tail))
+    if verdict.contamination.max() >= policy.POPULATION_SHARE:
+        verdict.status[_has_second_population(scores, verdict.cuts)] = Status.SECOND_POPULATION
+    return verdict
+
+
+def lone_cut(n: Array, df: Array) -> Array:
+    """Return the score at which one row among n is a discovery."""
+    special = scipy_special()
+    score = special.ndtri(policy.FALSE_DISCOVERY_RATE / 2 / n) * (8 * df + 3) / (8 * df + 1)
+    return np.sqrt(df * np.expm1(score * score / df))
+
+
+def _allowing_for_error(depth: Array, df: Array) -> Array:
+    """Read scores on Student's t, by Wallace's (1959) formula; those below 0 count as 0."""
+    depth = np.maximum(depth, 0.0)
+    return np.sqrt(df * np.log1p(depth * depth / df)) * ((8 * df + 1) / (8 * df + 3))
+
+
+def _from_outside(scores: Scores) -> tuple[Array, Array]:
+    """Return, for each side, how far out each row is and how many are at least as far."""
+    values, counts = scores.values, scores.counts
+    if counts is None:
+        half = values.shape[1] // 2 + 1
+        return np.array([-values[:, :half], values[:, ::-1][:, :half]]), np.arange(1.0, half + 1)
+    return np.array([-values, values[:, ::-1]]), np.array([counts, counts[:, ::-1]]).cumsum(axis=2)
+
+
+def past_a_gap(depth: Array, ranks: Array, n: Array, least: Array | float) -> tuple[Array, Array]:
+    """Return how many rows lie past a gap that no tail would leave, and the depth before it.
+
+    ``depth`` falls along the last axis, ``ranks`` counts the rows so far, and a gap must end
+    beyond ``least``.
+    """
+    outer, ranks = depth[..., :-1], ranks[..., :-1]
+    ratio = outer / np.maximum(depth[..., 1:], policy.TAIL_BEGINS)
+    gaps = (ratio >= policy.GAP_RATIO) & (outer > least) & (2 * ranks < n)
+    if not np.count_nonzero(gaps):
+        return 0 * n + np.zeros_like(depth[..., :1]), depth[..., :1]
+    # Junk further out is no evidence against the rows before it.
+    rows = passed = np.maximum.accumulate(gaps * ranks, axis=-1)
+    rows[..., 1:] = passed[..., 1:] - passed[..., :-1]
+    gaps &= np.maximum(rows, 1.0) * np.log(ratio) >= policy.GAP_EVIDENCE
+    count = np.maximum.reduce(gaps * ranks, axis=-1, keepdims=True)
+    inner = np.minimum.reduce(depth[..., 1:], axis=-1, where=gaps, initial=np.inf, keepdims=True)
+    return count, np.minimum(inner, depth[..., :1])
+
+
+def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
+    values = scores.values
+    low, high = verdict.far[:, :, None]
+    counts = scores.weights * ((values >= low) & (values <= high))
+    chances, real = weigh_rivals(scores, counts, long_tail=long_tail)
+    # Each side, from the centre outward. No row is more real than one nearer the bulk.
+    outward = np.array([real[:, _CENTRE::-1], real[:, _CENTRE:]])
+    outward[:, :, NODES[_CENTRE:] < policy.TAIL_BEGINS] = 1.0
+    outward = np.minimum.accumulate(outward, axis=2)
+    cuts = _SIGNS * np.minimum(_where_half(outward), np.abs(verdict.far))
+    real = np.hstack((outward[0, :, :0:-1], outward[1]))
+    place = position(values)
+    node = place.astype(np.intp)
+    before, after = (np.take_along_axis(real, node + step, axis=1) for step in (0, 1))
+    real = before + (place - node) * (after - before)
+    kept = (values >= cuts[0, :, None]) & (values <= cuts[1, :, None]) & (counts > 0)
+    gamma = np.max(
+        -2 * np.log(real) / (values * values), axis=1, where=kept & (real < 1), initial=0
+    )
+    contamination = 1 - np.vecdot(counts, real) / scores.n
+    status = np.where(chances[:, Rival.LONG_TAIL] > 0.5, Status.LONG_TAIL, Status.OK)
+    return verdict._replace(cuts=cuts, gamma=gamma, contamination=contamination, status=status)
+
+
+def _where_half(outward: Array) -> Array:
+    """Return the score at which falling chances reach a half; infinite if they never do."""
+    last = np.count_nonzero(outward >= 0.5, axis=2) - 1
+    steps = np.minimum(last + np.array([[[0]], [[1]]]), _CENTRE)
+    before, after = np.take_along_axis(outward[None], steps[..., None], axis=3)[..., 0]
+    inner, outer = NODES[_CENTRE + steps]
+    crossing = inner + (outer - inner) * (before - 0.5) / (before - after)
+    return np.where(last < _CENTRE, crossing, np.inf)
+
+
+def _has_second_population(scores: Scores, cuts: Array) -> Array:
+    depth = _SIGNS[:, :, None] * scores.values
+    near = (depth > np.abs(cuts)[:, :, None]) & (depth < policy.POPULATION_REACH)
+    rows = np.vecdot(scores.weights, near).max(axis=0)
+    return rows >= np.maximum(policy.POPULATION_SHARE * scores.n, policy.POPULATION_ROWS)

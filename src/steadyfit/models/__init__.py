@@ -1,0 +1,1 @@
+"""What can be fitted. Each model is bound to its rows."""

@@ -1,0 +1,1 @@
+"""A family whose parameters follow linear predictors."""

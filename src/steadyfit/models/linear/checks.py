@@ -1,0 +1,88 @@
+"""Regressions that have no fit, and fits that do not describe their rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.block import Block
+from steadyfit.data.source import InMemory
+from steadyfit.errors import FitError
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.inference.dispersion import is_overdispersed
+from steadyfit.inference.status import Status
+from steadyfit.models.linear.objective import Glm, GlmObjective
+from steadyfit.models.linear.scores import Scorer, Spread
+from steadyfit.numerics import Array
+
+# Relative to the most that the rows say of any direction, this little is nothing.
+_NO_INFORMATION = 1e-10
+
+
+def outcome(
+    glm: Glm,
+    fit: Solution,
+    some: Block,
+    start: Array,
+    q: float,
+    named: Callable[[Array], dict[str, float]],
+) -> Status:
+    """Return how a search ended, or raise the error that says why it has no fit."""
+    response, reached = glm.response, [b for row, b in glm.bounds if b.reached(fit.theta[row, 0])]
+    for bound in reached:
+        if not bound.is_family:
+            raise FitError(f"The {response.family.name} fit {bound.meaning}")
+    if _has_maximum(fit):
+        return Status.AT_A_LIMIT if reached else Status.OK
+    if response.shifts:
+        rise = np.abs(glm.typical_phi(fit.theta) - glm.typical_phi(start))[:1]
+        collapsed = (rise > policy.COLLAPSE_RISE).any()
+        cause = "collapses onto a few rows" if collapsed else "did not converge"
+        if q == 1:
+            raise FitError(f"Even the plain fit {cause}. Use fewer predictors, or another family.")
+        raise FitError(f"At q = {q:g} the fit {cause}. Use a q nearer 1, or fewer predictors.")
+    likelihood = GlmObjective(glm, InMemory([some]), np.zeros(1))
+    if q < 1 and _has_maximum(maximise(likelihood, start)):
+        raise FitError(
+            f"At q = {q:g} there is no finite estimate: the data are separated once a few rows "
+            "lose their weight. Use a q nearer 1, or the default."
+        )
+    origin = start * (np.arange(glm.size) >= glm.width)[:, None]
+    early, late = (maximise(likelihood, origin, max_steps=steps).theta for steps in (10, 14))
+    growth = {name: abs(size) for name, size in named((late - early)[: glm.width, 0]).items()}
+    running = [name for name, size in growth.items() if size > 0.2 * max(growth.values())]
+    what = "classes" if response.has_trials else "zeros and the other counts"
+    raise FitError(
+        f"The {what} are separated by {', '.join(running[:6]) or 'the predictors'}, so there is "
+        "no finite estimate. Leave out or merge what separates them."
+    )
+
+
+def _has_maximum(fit: Solution) -> bool:
+    if not (fit.converged[0] and np.isfinite(fit.local.value[0] + fit.local.metric.sum())):
+        return False
+    return bool(np.linalg.eigvalsh(fit.local.metric[:, :, 0])[0] > _NO_INFORMATION)
+
+
+def description(glm: Glm, fits: Estimates, some: Block) -> Status:
+    """Return what is amiss with a fit, given some of the rows that are no junk."""
+    if overdispersion(glm, fits.theta, some) > 1:
+        return Status.TOO_NARROW
+    if glm.response.shifts and glm.width > 1 and not any(glm.widths[1:]):
+        scores = Scorer(glm, fits.theta, np.zeros((glm.width,) * 2), 1.0).standardised(some)[0]
+        spread = Spread.of(some.x[: glm.width], scores, some.mass)
+        if spread is not None and spread.high - spread.low > np.log(policy.UNEQUAL_SCATTER_RATIO):
+            return Status.UNEQUAL_SCATTER
+    return Status.OK
+
+
+def overdispersion(glm: Glm, theta: Array, some: Block) -> float:
+    """Return how many times as much counts vary as their family allows; 1 unless that is clear."""
+    response, mass = glm.response, some.mass
+    if response.shifts or response.others or (response.has_trials and some.trials.max() == 1):
+        return 1.0
+    terms = glm.row_terms(theta, np.zeros(1), some)
+    pearson = np.where(mass > 0, np.nan_to_num(terms.score[0][0] ** 2 / terms.metric[0][0]), 0.0)
+    ratio = float(mass @ pearson / max(mass.sum() - glm.width, 1.0))
+    return ratio if is_overdispersed(ratio, mass.sum()) else 1.0

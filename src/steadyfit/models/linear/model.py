@@ -1,0 +1,202 @@
+"""A regression, as the driver sees it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.block import Block
+from steadyfit.data.source import InMemory
+from steadyfit.estimation import driver
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.model import Climb
+from steadyfit.estimation.solver import Local, maximise
+from steadyfit.inference.covariance import at_least, sandwich_cov
+from steadyfit.inference.status import Status
+from steadyfit.methods import MLq
+from steadyfit.models.linear import checks
+from steadyfit.models.linear.basis import Basis, Columns
+from steadyfit.models.linear.leverage import calmed
+from steadyfit.models.linear.objective import Glm, GlmObjective
+from steadyfit.models.linear.rowwise import Weighting
+from steadyfit.models.linear.scores import Scorer
+from steadyfit.models.table import TableModel, reinstated
+from steadyfit.models.variable.objective import power_of
+from steadyfit.numerics import Array, linalg
+
+_ROUGH, _ROUGH_STEPS = 0.02, 25
+_NEAR_ENOUGH = 3e-5
+
+
+class LinearModel(TableModel):
+    """`bind` makes one: it needs its coordinates and its starts as well as its rows."""
+
+    method: MLq
+    glm: Glm
+    columns: list[Columns]
+    bases: list[Basis]
+    rivals: Array
+    # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
+    exact = False
+    rounds = 3
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.glm.response.family.name
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return self.glm.size
+
+    @property
+    def has_scale(self) -> bool:  # type: ignore[override]
+        return bool(self.glm.response.others)
+
+    @functools.cached_property
+    def is_one_variable(self) -> bool:
+        """Whether every row has the same distribution."""
+        glm, some = self.glm, self.subsample
+        if sum(glm.widths) > 1 or glm.response.has_trials:
+            return False
+        return not self.source.total(functools.partial(_count_unlike, some.x[0, 0]))[0]
+
+    def start(self) -> Array:
+        return self.rivals
+
+    def climb(self, gamma: Array, start: Array) -> Climb:
+        glm, some, sound = self.glm, self.subsample, np.ones(1, dtype=bool)
+        if self.exact:
+            return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
+        rows = InMemory([calmed(some) if gamma[0] else some])
+        objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
+        steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
+        fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
+        sound = fits.converged & (fits.local.share > policy.LEAST_INLIERS)
+        best = np.array([np.where(sound, fits.local.value, -np.inf).argmax()])
+        theta, local = fits.theta[:, best], fits.local.take(best)
+        if not sound.any():
+            theta, local = start[:, :1], objective.evaluate(start[:, :1], best)
+        return Climb(
+            theta, sound[best], self._scorer(theta, local, gamma, rows.pieces[0].mass.sum())
+        )
+
+    def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
+        width = self.glm.width
+        # Rows that the fit ignores have no part in its information.
+        n *= np.clip(np.nan_to_num(local.share[0]), policy.LEAST_INLIERS, 1.0)
+        cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
+        whole = reinstated(self.subsample)
+        return Scorer(self.glm, theta, np.nan_to_num(cov), self.inflation(n)).fitted_to(whole)
+
+    def inflation(self, n: float) -> float:
+        """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
+        response, width = self.glm.response, self.glm.width
+        return n / max(n - width, 1.0) if response.shifts and response.others else 1.0
+
+    def _model_cov(self, theta: Array, local: Local, gamma: Array, n: float) -> Array:
+        # Exact for a normal response, and near enough for the others.
+        loss = (1 + np.abs(gamma)) ** 2 / (1 + 2 * np.abs(gamma)) ** 1.5
+        return linalg.invert(local.metric)[0] * linalg.outer(self.glm.units(theta)) * (loss / n)
+
+    def scorer(self, fit: Climb) -> Scorer:
+        return fit.context
+
+    def reference(self, fits: Estimates) -> Climb:
+        """The sandwich is noisy where rows are few, and suspects inflate it, so it is not used."""
+        if self.exact:
+            return self.climb(np.zeros(1), fits.theta)
+        gamma = self.gamma(fits)
+        objective = GlmObjective(self._as_asked, InMemory([self.subsample]), gamma)
+        local = objective.evaluate(fits.theta, np.zeros(1, dtype=np.intp))
+        if not self.method.corrected or gamma[0] <= 0:
+            local = local._replace(share=np.ones(1))
+        return Climb(fits.theta, fits.found, self._scorer(fits.theta, local, gamma, self.rows.mass))
+
+    def gamma(self, fits: Estimates) -> Array:
+        return power_of(fits.tuning[0], corrected=self.method.corrected)
+
+    @property
+    def _as_asked(self) -> Glm:
+        method = self.method
+        own_scale = method.q != 1 and (method.transform is None or not method.corrected)
+        return replace(
+            self.glm, weighting=Weighting(self.glm.response, method.corrected, own_scale)
+        )
+
+    def finish(self, q: Array | None, start: Array | None) -> Estimates:
+        method, glm, n = self.method, self._as_asked, self.rows.mass
+        if q is None or start is None:
+            q = np.array([float(method.q)])
+            robust = method.resists and method.start == "robust"
+            first = driver.find_pilot(self.rough)[0] if robust else self.climb(0 * q, self.rivals)
+            start = first.theta
+        gamma, status = power_of(q, corrected=method.corrected), np.zeros(1, dtype=np.int8)
+        if self.exact:
+            cov, df = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
+            return Estimates.of(start, cov, q[None], np.ones(1), df, status + Status.EXACT_FIT)
+        if not self.is_whole:
+            # Long steps are cheaper on the subsample.
+            rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
+            near = maximise(rough, start, tolerance=_ROUGH)
+            start = near.theta if near.converged[0] else start
+        tolerance = 1e-6 if self.is_whole else 1e-4
+        objective = GlmObjective(glm, self.rough.source if self.is_whole else self.source, gamma)
+        fit = maximise(objective, start, tolerance=tolerance, max_steps=300)
+        # The error of a tabulated norm can stall a climb a hair from the top.
+        fit.converged[:] |= fit.last_step < _NEAR_ENOUGH
+        status += checks.outcome(glm, fit, self.subsample, start, q[0], self._named_coefficients)
+        share = fit.local.share if method.corrected and q[0] < 1 else np.ones(1)
+        kept = n * min(share[0], 1.0)
+        df = max(kept - glm.width, 1.0)
+        cov = sandwich_cov(fit.local.curvature, fit.local.scatter) * (kept / df)
+        # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
+        floor = 1.0 if method.sets_aside else policy.LEAST_OF_MODEL_VARIANCE
+        own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
+        cov = self._floored(cov, floor * own)
+        return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
+
+    def _floored(self, cov: Array, floor: Array) -> Array:
+        """Raise the covariance to its floor in each direction, so the columns' coding is no matter."""
+        try:
+            root = np.linalg.cholesky(floor[:, :, 0])
+        except np.linalg.LinAlgError:
+            return at_least(cov, floor)
+        values, vectors = np.linalg.eigh(
+            np.linalg.solve(root, np.linalg.solve(root, cov[:, :, 0]).T)
+        )
+        axes = root @ vectors
+        return ((axes * np.maximum(values, 1.0)) @ axes.T)[:, :, None]
+
+    def check(self, fits: Estimates) -> None:
+        if fits.status[0] <= int(Status.AT_A_LIMIT):
+            fits.status[0] = checks.description(self.glm, fits, self.subsample) or fits.status[0]
+
+    def _named_coefficients(self, delta: Array) -> dict[str, float]:
+        """Return a change in η's whitened coefficients as one in each standardised column."""
+        return dict(
+            zip(self.columns[0].names, (self.bases[0].matrix @ delta).tolist(), strict=True)
+        )
+
+    def entries(self, fits: Estimates) -> dict[str, float]:
+        basis, delta = self.bases[0], fits.theta[: self.glm.width, 0]
+        values = basis.to_coefficients @ self.glm.anchor + basis.to_coefficients @ delta
+        values[basis.aliased] = np.nan
+        return dict(zip(self.columns[0].names, values.tolist(), strict=True))
+
+    def log_weigher(self, fits: Estimates) -> Callable[[Block], Array]:
+        return functools.partial(_log_weights, self._as_asked, fits.theta, self.gamma(fits))
+
+
+def _count_unlike(x: float, block: Block) -> Array:
+    return np.array([np.count_nonzero(block.usable & ((block.x[0] != x) | (block.offset != 0)))])
+
+
+def _log_weights(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:
+    if not gamma[0]:
+        return np.zeros(block.size)
+    terms = glm.row_terms(theta, gamma, block)
+    return np.fmax(
+        terms.log_share[0] if glm.weighting.corrected else gamma * terms.value[0], -np.inf
+    )

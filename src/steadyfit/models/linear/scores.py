@@ -1,0 +1,113 @@
+"""The normal scores of a regression's rows, allowing for the error of the fit itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.block import Block
+from steadyfit.data.frame import quantile
+from steadyfit.inference.scores import nearest
+from steadyfit.models.linear.leverage import is_apart
+from steadyfit.models.linear.objective import Glm
+from steadyfit.models.linear.rowwise import LARGEST_ETA
+from steadyfit.numerics import Array
+from steadyfit.numerics.products import cross, transform
+from steadyfit.numerics.special import scipy_special
+
+# The log of a score is taken with this added, so that scores near 0 do not decide it.
+_SOFTENING = 0.3
+_UPPER_QUARTILE = 1.15
+
+
+class Spread(NamedTuple):
+    """How the log of the scores' spread follows the columns, within the range that they show."""
+
+    slopes: Array
+    level: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, z: Array, scores: Array, mass: Array) -> "Spread | None":
+        """Return the trend in the size of these rows' scores, if there clearly is one."""
+        n, sizes = mass.sum(), np.abs(scores)
+        if n < 3 * len(z):
+            return None
+        typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
+        logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
+        logs, centre = logs - mass @ logs / n, z @ mass / n
+        z = z - centre[:, None]
+        slopes, _, rank, _ = np.linalg.lstsq(cross(z * mass, z), z @ (mass * logs), rcond=1e-10)
+        trend = slopes @ z
+        explained, left = mass @ trend**2, mass @ (logs - trend) ** 2
+        ratio = explained / max(rank, 1) / (left / (n - rank - 1))
+        if not scipy_special().fdtrc(rank, n - rank - 1, ratio) < policy.UNEQUAL_SCATTER_LEVEL:
+            return None
+        low, middle, high = (quantile(trend[None], mass, p)[0] for p in (0.02, 0.5, 0.98))
+        return cls(slopes, slopes @ centre + middle, low - middle, high - middle)
+
+    def at(self, z: Array) -> Array:
+        return np.exp(np.clip(self.slopes @ z - self.level, self.low, self.high))
+
+
+class Scorer(NamedTuple):
+    """Maps a block to the low and the high score of each row."""
+
+    glm: Glm
+    theta: Array
+    cov: Array  # of η's coefficients, if the model holds
+    inflation: float  # of the variance, for the degrees of freedom that the fit has used
+    spread: Spread | None = None
+    # A row that stands apart in a predictor is junk from this score on.
+    disagreement: float = np.inf
+
+    def fitted_to(self, some: Block) -> "Scorer":
+        """Allow for unequal scatter, which is no junk, and see whether the remote rows agree."""
+        low, high = self(some)
+        scores, apart, mass = nearest(low, high), is_apart(some), some.mass
+        inner, spread = mass * ~apart, None
+        if self.glm.response.shifts and inner.any():
+            spread = Spread.of(some.x[: self.glm.width], scores, inner)
+            scores = scores if spread is None else scores / spread.at(some.x[: self.glm.width])
+        usual = quantile(np.abs(scores)[None], inner + 1e-300, 0.75)[0] / _UPPER_QUARTILE
+        limit = policy.DISAGREEMENT * max(usual, 1.0)
+        outer = mass * apart
+        if outer @ (np.abs(scores) > limit) < policy.DISAGREEING_SHARE * outer.sum():
+            limit = np.inf
+        return self._replace(spread=spread, disagreement=limit)
+
+    def __call__(self, block: Block) -> Array:
+        scores = self.standardised(block)
+        if self.spread is not None:
+            scores /= np.maximum(self.spread.at(block.x[: self.glm.width]), 1.0)
+        if self.disagreement < np.inf and np.count_nonzero(apart := is_apart(block)):
+            best = nearest(*scores)
+            off = apart & (np.abs(best) > self.disagreement)
+            scores[:, off] = np.copysign(np.inf, best[off])
+        return scores
+
+    def standardised(self, block: Block) -> Array:
+        """Return each row's two scores, shrunk by how unsure the fit is of that row."""
+        glm, response = self.glm, self.glm.response
+        known, moved = glm.known(block), glm.moved(self.theta, block)[0]
+        phi = glm.phi(self.theta, block.x)[:, 0]
+        residual = response.linearised(block.y, block.trials) - known - moved
+        if response.shifts:
+            best = response.family.normal_scores(residual, response.theta(np.zeros(1), phi))
+            scores = np.array([best, best])
+        else:
+            eta = (known + moved).clip(-LARGEST_ETA, LARGEST_ETA)
+            theta = response.theta(eta, phi, block.trials)
+            scores = np.array(response.family.count_scores(block.y, theta))
+            best = nearest(*scores)
+        # The row's noise and the fit's error add in squares on the scale of η.
+        error = self.eta_variance(block.x) / (residual * residual + 1e-300)
+        shrunk = scores / np.sqrt(self.inflation * (1 + error * best * best))
+        if np.count_nonzero(lost := ~(np.abs(best) < 1e150)):
+            shrunk[:, lost] = np.copysign(1 / np.sqrt(error[lost]), residual[lost])
+        return np.where(np.isnan(shrunk), scores, shrunk)
+
+    def eta_variance(self, x: Array) -> Array:
+        z = x[: self.glm.width]
+        return np.einsum("ij,ij->j", z, transform(self.cov, z)).clip(0)

@@ -1,0 +1,145 @@
+"""What the models of a table share: the subsample, the scores of all rows, and those that are kept."""
+
+import copy
+import functools
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Self
+
+import numpy as np
+
+from steadyfit.data.block import Block, Kind, RowCounts
+from steadyfit.data.source import InMemory, Source
+from steadyfit.data.subsample import Subsampler
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.model import Climb, Model
+from steadyfit.inference.scores import Scores, nearest, tally_scores
+from steadyfit.methods import Method
+from steadyfit.numerics import Array
+
+# Maps a block to each row's normal score, or to a row of low and a row of high scores.
+Scorer = Callable[[Block], Array]
+
+
+class TableModel(Model):
+    """A model of one table. Functions that it hands to its source must pickle."""
+
+    name: str
+
+    def __init__(
+        self, source: Source[Block], method: Method, rows: RowCounts, subsample: Block
+    ) -> None:
+        self.source, self.method, self.rows, self.subsample = source, method, rows, subsample
+        self._scored: tuple[Climb, Source[Block]] | None = None
+
+    @classmethod
+    def of(cls, source: Source[Block], method: Method) -> Self:
+        """Return the model of all a source's rows."""
+        rows = RowCounts.of(source)
+        return cls(source, method, rows, Subsampler(source, rows).draw(source))
+
+    @abstractmethod
+    def scorer(self, fit: Climb) -> Scorer:
+        """Return the function that gives a block's quantile residuals under a fit."""
+
+    @abstractmethod
+    def log_weigher(self, fits: Estimates) -> Callable[[Block], Array]:
+        """Return the function that gives the log of each row's say, up to a constant."""
+
+    @abstractmethod
+    def entries(self, fits: Estimates) -> dict[str, float]:
+        """Return the estimates by name."""
+
+    @property
+    def events(self) -> Array:
+        return np.array([self.rows.mass])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the subsample has all the rows."""
+        return self.subsample.mass.sum() >= self.rows.mass * (1 - 1e-9)
+
+    @functools.cached_property
+    def rough(self) -> Self:  # type: ignore[override]
+        if self.is_whole and isinstance(self.source, InMemory):
+            return self
+        rough = self.on(InMemory([self.subsample]), self.subsample)
+        rough.is_subsample = not self.is_whole
+        return rough
+
+    def on(self, source: Source[Block], subsample: Block) -> Self:
+        """Return the same model on other rows."""
+        other = copy.copy(self)
+        vars(other).pop("rough", None)
+        TableModel.__init__(other, source, self.method, RowCounts.of(source), subsample)
+        return other
+
+    def _with_scores(self, fit: Climb) -> Source[Block]:
+        if self._scored is None or self._scored[0] is not fit:
+            self._scored = fit, self.source.mapped(functools.partial(_score, self.scorer(fit)))
+        return self._scored[1]
+
+    def scores(self, fit: Climb) -> Scores:
+        source = self._with_scores(fit)
+        if not self.is_whole:
+            return Scores.from_tally(source.total(_tally))
+        low, high, mass = source.fold(_scores_of_kept, _side_by_side)[:, None]
+        return Scores.of(low, None if (low == high).all() else high, mass)
+
+    def keeping(self, fit: Climb, cuts: Array) -> Self:
+        mark = functools.partial(_set_aside, *cuts[:, 0])
+        source = self._with_scores(fit).mapped(mark)
+        if isinstance(source, InMemory) and source.pieces[0].size == self.subsample.size:
+            subsample = source.pieces[0]
+        else:
+            subsample = mark(_score(self.scorer(fit), self.subsample))
+        kept, self._scored = self.on(source, subsample), None
+        kept.limits = cuts
+        return kept
+
+    def without(self, is_junk: Callable[[Block], Array]) -> Self:
+        """Return the model without the rows that a function marks."""
+
+        def mark(block: Block) -> Block:
+            return _as_junk(block, is_junk(block))
+
+        return self.on(self.source.mapped(mark), mark(self.subsample))
+
+    def with_junk(self, method: Method) -> Self:
+        """Return the model on all its usable rows again, under another method."""
+        other = self.on(self.source.mapped(reinstated), reinstated(self.subsample))
+        other.method, other.limits = method, None
+        return other
+
+
+def reinstated(block: Block) -> Block:
+    """Return the block with no row set aside."""
+    return block._replace(kind=block.kind * (block.kind != int(Kind.JUNK)))
+
+
+def _score(scorer: Scorer, block: Block) -> Block:
+    scores = np.broadcast_to(scorer(block), (2, block.size))
+    return block._replace(marks=np.vstack((block.marks, scores)))
+
+
+def _tally(block: Block) -> Array:
+    return tally_scores(*block.marks[-2:], block.mass)
+
+
+def _scores_of_kept(block: Block) -> Array:
+    mass = block.mass
+    return np.vstack((block.marks[-2:], mass))[:, mass > 0]
+
+
+def _side_by_side(parts: Iterable[Array]) -> Array:
+    return np.hstack(list(parts))
+
+
+def _set_aside(low: float, high: float, block: Block) -> Block:
+    scores = nearest(*block.marks[-2:])
+    return _as_junk(block._replace(marks=block.marks[:-2]), (scores < low) | (scores > high))
+
+
+def _as_junk(block: Block, rows: Array) -> Block:
+    junk = rows & (block.kind == int(Kind.KEPT))
+    return block._replace(kind=np.where(junk, np.int8(Kind.JUNK), block.kind))

@@ -1,0 +1,1 @@
+"""One family for one column, or for each of many."""

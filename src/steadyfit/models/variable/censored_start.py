@@ -1,0 +1,128 @@
+"""Where the search begins when rows are intervals."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.batch import Batch
+from steadyfit.data.spans import Spans, middle
+from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.families.bulk import shortest_half
+from steadyfit.models.variable.censoring import IntervalSamples, LikelihoodSamples
+from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.starts import plain_fit, robust_start
+from steadyfit.models.variable.threshold import gap_above
+from steadyfit.numerics import Array
+
+# With fewer open intervals than this, their finite ends can pass for values.
+_FEW_OPEN = 0.05
+# In halves of the shortest half: three standard deviations of a normal.
+_FENCE = 4.5
+_ROUGH = 1e-2
+_LEAST_BEYOND = 10
+# Fewer uncensored rows than this share, outside the fence, are not the bulk's.
+_LEAST_OTHERS = 0.1
+
+
+def plain_interval_fit(model: Spec, spans: Spans, steps: int = 1000) -> Array:
+    """Return the maximum-likelihood fit, roughly."""
+    spans = _above_edge(model, spans)
+    votes, held = _votes(model, spans), _without_an_end(model)
+    plain = plain_fit(held, votes, _ROUGH, steps)
+    start = plain.theta
+    if not plain.converged.all():
+        start = np.where(plain.converged, start, held.pin(model.family.starts(votes.quantiles)[0]))
+    if held is not model:
+        start = _climb(held, spans, start, 0.0, steps).theta
+    return _climb(model, spans, start, 0.0, steps).theta
+
+
+def _without_an_end(model: Spec) -> Spec:
+    """Hold a free shape: without its censored rows a sample ends abruptly, and would mislead it."""
+    fixed = {**model.family.endless, **model.fixed}
+    if len(fixed) in (len(model.fixed), len(model.family.parameters)):
+        return model
+    return replace(model, fixed=fixed)
+
+
+def _above_edge(model: Spec, spans: Spans) -> Spans:
+    """Leave out the rows below a limit, if they only tell where an edge is: it is placed later."""
+    if model.edge is None:
+        return spans
+    enough = np.vecdot(spans.counts, ~spans.is_open)[:, None] > model.size
+    return replace(spans, counts=spans.counts * ~(enough & (spans.low == -np.inf)))
+
+
+def _votes(model: Spec, spans: Spans) -> Batch:
+    """Return a point for each row, but one for all that share a limit: it is no sign of spread."""
+    inset = model.family.support.discrete / 2
+    points = middle(spans.low + inset, spans.high - inset)
+    votes = np.where(spans.is_open, np.minimum(spans.counts, 1.0), spans.counts)
+    return Batch.of(np.round(points) if inset else points, votes)
+
+
+def robust_interval_start(model: Spec, batch: Batch, spans: Spans) -> Array:
+    start = robust_start(model, batch)
+    censored = np.flatnonzero(np.vecdot(spans.counts, spans.is_open) > _FEW_OPEN * batch.n)
+    if censored.size:
+        found = _censored_start(model, _above_edge(model, spans.take(censored)))
+        start[:, censored] = np.where(np.isfinite(found).all(axis=0), found, start[:, censored])
+    return start
+
+
+def fit_beyond_edge(model: Spec, start: Array, spans: Spans) -> Array:
+    """Fit the rows above the interval that holds the edge; they decay at the same rate."""
+    assert model.edge is not None
+    raised = start.copy()
+    raised[model.edge] += gap_above(spans, start[model.edge])
+    margin = 1e-6 * model.family.units(start)[model.edge]
+    counts = spans.counts * (spans.low > (raised[model.edge] - margin)[:, None])
+    fits = _climb(model, replace(spans, counts=counts), raised, 0.5, 40)
+    fits.theta[model.edge] = start[model.edge]
+    return np.where(fits.converged & (counts.sum(axis=1) > _LEAST_BEYOND), fits.theta, start)
+
+
+def _censored_start(model: Spec, spans: Spans) -> Array:
+    """Fit the rows inside a wide fence by likelihood, then climb from there with robust weights."""
+    distances, reach, held = _fence(model, spans, spans.counts)
+    others = spans.counts * ((distances > reach) & ~spans.is_open)
+    doubtful = (held < 0.5) & (others.sum(axis=1) > _LEAST_OTHERS * spans.counts.sum(axis=1))
+    if doubtful.any():
+        # Junk can outnumber the uncensored rows of the bulk, so the others get a turn.
+        second = _fence(model, spans, others)
+        better = (doubtful & (second[2] > 0.5))[:, None]
+        distances, reach = (
+            np.where(better, second[0], distances),
+            np.where(better, second[1], reach),
+        )
+    # Junk is a minority, so the fence holds half of the rows however far off they were censored.
+    median = Batch.of(distances, spans.counts).quantiles_at(np.array([0.5]))
+    inside = distances <= np.fmax(reach, median)
+    plain = plain_interval_fit(
+        _without_an_end(model), replace(spans, counts=spans.counts * inside), 40
+    )
+    robust = _climb(model, spans, plain, 0.5, 40)
+    return np.where(
+        robust.converged & (robust.local.share > policy.LEAST_INLIERS), robust.theta, plain
+    )
+
+
+def _fence(model: Spec, spans: Spans, voters: Array) -> tuple[Array, Array, Array]:
+    """Return each row's distance from the voters' bulk, a fence, and the share recorded inside."""
+    votes = _votes(model, replace(spans, counts=voters))
+    centre, spread = (part[:, None] for part in shortest_half(votes.quantiles))
+    distances = np.maximum(spans.low - centre, centre - spans.high).clip(0)
+    # A repeated exact value, such as a sentinel, has no spread of its own.
+    flat = 2 * (voters * (spans.low == spans.high)).max(axis=1) > votes.n
+    reach = _FENCE * spread * ~flat[:, None]
+    recorded = np.where(spans.is_open, np.abs(middle(spans.low, spans.high) - centre), distances)
+    return distances, reach, np.vecdot(spans.counts, recorded <= reach) / spans.counts.sum(axis=1)
+
+
+def _climb(model: Spec, spans: Spans, start: Array, power: float, steps: int) -> Solution:
+    count = start.shape[1]
+    samples = (IntervalSamples if power else LikelihoodSamples)(model.family, spans)
+    objective = LqObjective(model, samples, np.full(count, power), np.arange(count))
+    return maximise(objective, start, tolerance=_ROUGH, max_steps=steps)

@@ -1,0 +1,146 @@
+"""Maximum Lq-likelihood, from a batch to its estimates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.rounding import Notice, default_notice
+from steadyfit.data.sample import Prepared
+from steadyfit.estimation import driver
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
+from steadyfit.inference.covariance import at_least, sandwich_cov
+from steadyfit.methods import MLq
+from steadyfit.models.variable import strategies
+from steadyfit.models.variable.censoring import summable
+from steadyfit.models.variable.guesses import plain_guess, robust_guess
+from steadyfit.models.variable.model import VariableModel
+from steadyfit.models.variable.objective import LqObjective, power_of
+from steadyfit.models.variable.outcome import outcome
+from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.threshold import climb_with_edge, place_edge
+from steadyfit.numerics import Array, linalg
+from steadyfit.voice import option
+
+# A pass over all rows is dear, and a step this short leaves an error of 1e-10.
+_EXACT_TOLERANCE = 1e-5
+# A last step this short leaves an error of 1e-8.
+_AUTO_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class LqEstimator:
+    model: Spec
+    method: MLq
+    tuning_names = ("q",)
+
+    @classmethod
+    def of(cls, model: Spec, method: MLq) -> "LqEstimator":
+        own_scale = method.q != 1 and (method.transform is None or not method.corrected)
+        return cls(replace(model, own_scale=own_scale), method)
+
+    @property
+    def notices(self) -> Notice:
+        if self.method.sets_aside:
+            return default_notice(self.model.family)
+        return Notice(self.method.resists and not self.model.own_scale)
+
+    def finish(self, data: Prepared, q: Array | None, start: Array | None) -> Estimates:
+        family = self.model.family
+        if q is None or start is None:
+            q, start = self._as_asked(data)
+        elif self.method.sets_aside:
+            data = data.sparing(family)
+            if self.model.flexible or family.numeric or data.spans is not None:
+                # The rows that are kept may lie far from the pilot, or past its end.
+                start = plain_guess(self.model, self._rough(data), robust_edge=False)
+            else:
+                start = place_edge(self.model, start, data, robust=False)
+        return self._errors(data, q, self._climb(data, q, start), start)
+
+    def start(self, data: Prepared) -> Array:
+        """Return where the search begins, given q."""
+        if self.method.start == "mle" or not self.method.resists:
+            return plain_guess(self.model, data, robust_edge=self.method.resists)
+        return robust_guess(self.model, data)
+
+    def _rough(self, data: Prepared) -> Prepared:
+        return data if self.model.family.edge else data.rough(self.model.family.support)
+
+    def _as_asked(self, data: Prepared) -> tuple[Array, Array]:
+        start = self.start(self._rough(data))
+        if not isinstance(self.method.q, str):
+            return np.full(len(data.batch), float(self.method.q)), start
+        q = self._by_strategy(data, start)
+        if (q >= 1).any():
+            start = np.where(q >= 1, plain_guess(self.model, data, robust_edge=False), start)
+        return q, start
+
+    def _by_strategy(self, data: Prepared, start: Array) -> Array:
+        if data.spans is not None:
+            raise ValueError(
+                f"{option('q', self.method.q)} is for exact values. For intervals or a "
+                f"resolution, use {option('q', 'auto')} or a number."
+            )
+        raw, batch = replace(self.model, own_scale=True), data.batch
+        if self.method.q == "windham":
+            return strategies.by_windham(raw, batch, start, self.method.grid)
+        # The other two need the true parameters, and the default fit is the best guess at them.
+        default = VariableModel(LqEstimator.of(self.model, MLq()), replace(data, exact=None))
+        guess = driver.estimate(default).fits.theta
+        if self.method.q == "efficiency":
+            return strategies.by_efficiency(raw, guess, batch.n)
+        return strategies.by_bootstrap(raw, guess, batch.n, self.method.rng)
+
+    def _climb(self, data: Prepared, q: Array, theta: Array) -> Solution:
+        model, method = self.model, self.method
+        power, samples = power_of(q, corrected=method.corrected), np.arange(len(q))
+        rows = summable(model.family, data, plain=method.q == 1 or (len(q) == 1 and q[0] == 1))
+        objective = LqObjective(model, rows, power, samples, corrected=method.corrected)
+        if model.edge is None or data.spans is None:
+            loose = method.sets_aside and model.smooth
+            fits = maximise(objective, theta, tolerance=_AUTO_TOLERANCE if loose else TOLERANCE)
+        else:
+            robust = method.resists and not method.sets_aside
+            fits = climb_with_edge(objective, theta, data, TOLERANCE, robust=robust)
+        if data.exact is None or not fits.converged.all():
+            return fits
+        # A summary places the rows at a cut only roughly.
+        exact = data.exact.counted() if method.sets_aside and data.exact.is_cut else data.exact
+        objective = LqObjective(model, exact, power, samples, corrected=method.corrected)
+        return maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
+
+    def _errors(self, data: Prepared, q: Array, fits: Solution, start: Array) -> Estimates:
+        model, local, n, share = self.model, fits.local, data.batch.n, fits.local.share
+        power = power_of(q, corrected=self.method.corrected)
+        cov = sandwich_cov(local.curvature, local.scatter) * (n / np.maximum(n - 1, n / 2))
+        if self.method.sets_aside:
+            # In small samples the sandwich is noisy and runs low, and intervals would undercover.
+            own = model.variance(fits.theta, power, compiled=data.batch.compiled)
+            cov = at_least(cov, own / (n * np.minimum(share, 1.0)))
+        elif not self.method.corrected or power.min() < 0:
+            # Here the share is too rough to measure junk; it can only expose a collapse.
+            share = np.where((share < policy.LEAST_INLIERS) & (power > 0), share, 1.0)
+        df = data.events * np.minimum(share, 1.0) - model.size
+        return Estimates.of(fits.theta, cov, q[None], share, df, outcome(model, fits, start))
+
+    def log_weights(self, y: Array, data: Prepared, fits: Estimates) -> Array:
+        power = power_of(fits.tuning[0], corrected=self.method.corrected)[:, None]
+        log_kernel = self.model.density.log_kernel(y, fits.theta[:, :, None])
+        return np.where(power == 0, 0.0, power * log_kernel)
+
+    def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
+        model, only = self.model, np.zeros(1, dtype=np.intp)
+        batch = summable(model.family, data.as_cells(model.family.support))
+        power = power_of(fit.tuning[0], corrected=self.method.corrected)
+        objective = LqObjective(model, batch, power, only, corrected=self.method.corrected)
+        inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]
+        moments = batch.moments(model.density, fit.theta, power, only)
+        weights = np.exp(self.log_weights(y[None], data, fit)[0]) * batch.n / moments.mass
+        score = np.array(model.density.terms(y, model.density.constants(fit.theta))[1])
+        pull = np.where((weights > 0) & np.isfinite(y), weights * (score - moments.score), 0.0)
+        return inverse @ model.vector(pull)
+
+    def describe(self, fit: Estimates) -> str:
+        return self.method.describe(fit.tuning[0, 0])

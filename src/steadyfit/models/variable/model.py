@@ -1,0 +1,103 @@
+"""One family on a batch of samples, as the driver sees it."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.sample import Prepared
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.model import Climb, Model
+from steadyfit.estimation.solver import maximise
+from steadyfit.inference.scores import Scores, nearest
+from steadyfit.models.variable import checks
+from steadyfit.models.variable.censoring import summable
+from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.guesses import plain_guess, robust_guess
+from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.scores import row_scores
+from steadyfit.numerics import Array
+
+_STEPS, _LEAST_TOLERANCE = 25, 0.05
+
+
+class VariableModel(Model):
+    def __init__(self, estimator: Estimator, data: Prepared, limits: Array | None = None) -> None:
+        self.estimator, self.data, self.limits = estimator, data, limits
+        self.method, self.spec = estimator.method, estimator.model.on_working_scale
+        self.size, self.most_gamma = self.spec.size, self.spec.family.most_power
+        self.flexible, self.has_scale = self.spec.flexible, self.spec.has_scale
+        self._scored: tuple[Climb, Array, Array | None] | None = None
+
+    @functools.cached_property
+    def events(self) -> Array:  # type: ignore[override]
+        return self.data.events
+
+    @property
+    def rough(self) -> "VariableModel":
+        family = self.spec.family
+        data = self.data if family.edge else self.data.rough(family.support)
+        return self if data is self.data else VariableModel(self.estimator, data)
+
+    def take(self, samples: Array) -> "VariableModel":
+        return VariableModel(self.estimator, self.data.take(samples))
+
+    def start(self) -> Array:
+        if getattr(self.method, "start", "robust") == "mle":
+            return plain_guess(self.spec, self.data, robust_edge=True)
+        return robust_guess(self.spec, self.data)
+
+    def climb(self, gamma: Array, start: Array) -> Climb:
+        plain = not gamma.any()
+        if plain:
+            # The rows may reach past the end of a robust start.
+            start = plain_guess(self.spec, replace(self.data, exact=None), robust_edge=False)
+        tolerance = np.minimum(_LEAST_TOLERANCE, 0.2 * self.events**-0.25)
+        objective = self._objective(gamma, plain=plain)
+        fits = maximise(objective, start, tolerance=tolerance, max_steps=_STEPS)
+        sound = (fits.last_step < 5 * tolerance) | fits.converged
+        sound &= (fits.local.share > policy.LEAST_INLIERS) & (fits.local.value > -np.inf)
+        return Climb(np.where(sound, fits.theta, start), sound)
+
+    def _objective(self, gamma: Array, *, plain: bool) -> LqObjective:
+        rows = summable(self.spec.family, self.data, plain=plain)
+        return LqObjective(self.spec, rows, gamma, np.arange(len(gamma)))
+
+    def log_likelihood(self, theta: Array) -> Array:
+        samples = np.arange(theta.shape[1])
+        objective = self._objective(0.0 * samples, plain=True)
+        return objective.evaluate(theta, samples).value * self.data.batch.n
+
+    def _row_scores(self, fit: Climb) -> tuple[Array, Array | None]:
+        if self._scored is None or self._scored[0] is not fit:
+            self._scored = fit, *row_scores(self.spec.family, self.data, fit.theta, self.events)
+        return self._scored[1:]
+
+    def scores(self, fit: Climb) -> Scores:
+        batch, (low, high) = self.data.batch, self._row_scores(fit)
+        if high is None:
+            return Scores(low, batch.counts, batch.n)
+        spans = self.data.intervals(self.spec.family.support)
+        return Scores.of(low, high, batch.counts if spans is None else spans.counts)
+
+    def keeping(self, fit: Climb, cuts: Array) -> "VariableModel":
+        family, (low, high) = self.spec.family, self._row_scores(fit)
+        scores = low if high is None else nearest(low, high)
+        out = np.array([scores < cuts[0, :, None], scores > cuts[1, :, None]])
+        if not np.count_nonzero(out):
+            return self
+        points = self.data.points(family, fit.theta)[0]
+        depth = np.array([-points, points])
+        first_out = np.minimum.reduce(depth, axis=2, where=out, initial=np.inf)
+        last_in = np.maximum.reduce(depth, axis=2, where=~out, initial=-np.inf)
+        # A rounded row is judged by its cell's inner end, and its value lies half a cell beyond.
+        limits = np.where(last_in > -np.inf, 0.25 * last_in + 0.75 * first_out, np.inf)
+        limits[0] *= -1
+        return VariableModel(self.estimator, self.data.between(family.support, *limits), limits)
+
+    def finish(self, q: Array | None, start: Array | None) -> Estimates:
+        return checks.finished(self.estimator, self.data, q, start)
+
+    def check(self, fits: Estimates) -> None:
+        checks.check_description(self.estimator, self.data, fits)

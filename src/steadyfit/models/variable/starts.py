@@ -1,0 +1,89 @@
+"""Where the search for a local optimum begins."""
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.batch import Batch
+from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.spec import Spec
+from steadyfit.numerics import Array
+
+# Rival starts are compared under these weights: robust, yet safe from collapse.
+_CONTEST_POWER = 0.5
+_MILD_POWER = 0.1
+_ROUGH, _TRUNCATED_STEPS = 1e-2, 60
+_LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
+# In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
+_MARGIN = 0.4
+
+
+def robust_start(model: Spec, batch: Batch) -> Array:
+    """Return a deterministic start that survives up to 45% junk."""
+    starts = [model.pin(start) for start in model.family.starts(batch.quantiles)]
+    if model.fixed and not model.family.numeric:
+        # The family's guess ignores what is fixed; the middle half of the rows corrects it.
+        quarter = batch.quantiles.shape[1] // 4
+        middle = Batch.of(batch.quantiles[:, quarter:-quarter], compiled=batch.compiled)
+        starts.append(plain_fit(model, middle, _ROUGH).theta)
+    if len(starts) == 1:
+        return starts[0]
+    power, samples = np.full(len(starts) * len(batch), _CONTEST_POWER), _tiled(batch, starts)
+    objective = LqObjective(model, batch, power, samples)
+    rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
+    sound = rivals.converged & (rivals.local.share > policy.LEAST_INLIERS)
+    best = _best(np.where(sound, rivals.local.value, -np.inf), len(batch))
+    start = np.where(sound[best], rivals.theta[:, best], starts[0])
+    if not model.family.numeric:
+        return start
+    bounded = (model.bound_reached(rivals.theta) >= 0).reshape(-1, len(batch)).any(axis=0)
+    samples = np.flatnonzero(bounded & ~sound[best])
+    if samples.size:
+        # If mild weights lead to a bound too, an inner optimum at some other q is only noise.
+        objective = LqObjective(model, batch, np.full(samples.size, _MILD_POWER), samples)
+        mild = maximise(objective, start[:, samples], tolerance=_ROUGH / 10).theta
+        start[:, samples] = np.where(model.bound_reached(mild) >= 0, mild, start[:, samples])
+    return _covering(model, batch, start)
+
+
+def _covering(model: Spec, batch: Batch, start: Array) -> Array:
+    """Return a start whose support takes in the rows just beyond that of ``start``.
+
+    A row outside the support has no pull, so no search would ever bring it back.
+    """
+    low, first, third, high = model.family.ppf(_LANDMARKS[:, None], start)[:, :, None]
+    margin = _MARGIN * (third - first)
+    near = (batch.values > low - margin) & (batch.values < high + margin)
+    missed = near & np.isinf(model.family.log_kernel(batch.values, start[:, :, None]))
+    samples = np.flatnonzero(missed.any(axis=1))
+    if samples.size:
+        bulk = Batch.of(batch.values[samples], (batch.weights * near)[samples])
+        fits = plain_fit(model, bulk, _ROUGH)
+        start[:, samples] = np.where(fits.converged, fits.theta, start[:, samples])
+    return start
+
+
+def plain_fit(model: Spec, batch: Batch, tolerance: float, max_steps: int = 1000) -> Solution:
+    """Return the maximum-likelihood fit, however wild the data."""
+    family, mean_sd_reach = model.family, batch.mean_sd_reach()
+    guesses = [*family.plain_starts(*mean_sd_reach), *family.starts(batch.quantiles)]
+    starts = np.hstack([model.pin(guess) for guess in guesses])
+    entries, samples = np.arange(starts.shape[1]), _tiled(batch, guesses)
+    rivals = LqObjective(model, batch, np.zeros(len(entries)), samples).evaluate(starts, entries)
+    usable = np.isfinite(rivals.curvature.sum(axis=(0, 1)))
+    best = _best(np.where(usable, rivals.value, -np.inf), len(batch))
+    objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
+    if model.truncated is not None:
+        # Seen through a window, a family often has a ridge with no summit, and its steps are dear.
+        max_steps = min(max_steps, _TRUNCATED_STEPS)
+    return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=max_steps)
+
+
+def _tiled(batch: Batch, rivals: list[Array]) -> Array:
+    return np.tile(np.arange(len(batch)), len(rivals))
+
+
+def _best(values: Array, count: int) -> Array:
+    """Return the entry of the highest rival for each sample."""
+    rival = np.fmax(values, -np.inf).reshape(-1, count).argmax(axis=0)
+    return rival * count + np.arange(count)

@@ -1,0 +1,117 @@
+"""Every statistical threshold, with its reason.
+
+A name in brackets is the benchmark that is worse without it. Tolerances of searches and sizes of
+blocks change no answer, and stay beside their code.
+"""
+
+# The search.
+
+# The pilot's gamma is the first number times the root of the events for each parameter, less the
+# second. Firmer weights settle on chance clumps, and milder ones slide onto a cluster [accuracy].
+PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.15, 3.0
+# With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
+# resists no better [accuracy].
+LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
+# A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
+LEAST_INLIERS = 0.45
+# A density that rises by this many e-folds during a search is shrinking onto a value.
+COLLAPSE_RISE = 4.0
+
+# What is junk.
+
+# Benjamini and Hochberg's rate. A sample with no discovery at this rate is not questioned.
+FALSE_DISCOVERY_RATE = 0.02
+# A gap ends this many times as far out as it begins; rounding and heaping make narrower ones.
+GAP_RATIO = 2.0
+# The k rows past a gap of ratio r are junk if k·log r exceeds this. In a tail as long as that of
+# Student's t on 2 degrees of freedom, such a gap has a chance of 1% [boards].
+GAP_EVIDENCE = 2.3
+# They must also lie this many times as far out as one row must to be a discovery.
+GAP_BEYOND_CUT = 1.5
+# The normal score at which a tail begins, and so the least at which a gap can.
+TAIL_BEGINS = 2.0
+# The rivals' prior chances: the family alone, with scattered junk, with a cluster, and a long tail.
+RIVAL_PRIORS = (0.5, 0.25, 0.15, 0.1)
+# No rival is exactly true, so more rows than this add no evidence [boards].
+MOST_EVIDENCE = 400.0
+# Scores are rescaled where the model cannot keep their spread within this factor of 1.
+SPREAD_SLACK = 1.5
+# Rows set aside are a second population if this share of all rows, and this many, lie on one side
+# within this normal score.
+POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 9.0
+# A family with a free tail or end keeps its suspects if they cost the other rows less than this
+# deviance, and are then no surprise [small samples].
+AFFORDABLE_DEVIANCE = 9.0
+# Such a family's tail is trusted only as far out as this many rows show it [small samples].
+ROWS_IN_TAIL = 6.0
+
+# The rivals' candidates.
+
+# Where the bulk may lie among the pilot's scores, and how wide it may be: the pilot has errors.
+BULK_FRAMES = (
+    (0.0, 1.0), (0.0, 0.85), (0.0, 1.17), (-0.2, 1.05), (0.2, 1.05),
+    (0.0, 1.45), (-0.5, 1.7), (0.5, 1.7), (0.0, 2.4), (0.0, 3.6),
+)  # fmt: skip
+# Scattered junk is Student's t on 4 degrees of freedom, on one side or both. Any narrower, it
+# could not be told from a real tail.
+SCATTER_SHARES, SCATTER_SCALES = (0.005, 0.03, 0.1, 0.22), (8.0, 30.0)
+# A cluster is as wide as the bulk, or this share of its distance if that is more.
+CLUSTER_SHARES, CLUSTER_WIDTH = (0.04, 0.1, 0.2, 0.35), 0.12
+CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
+# A long tail's two halves have this ratio of widths and, on one side or both, these degrees of
+# freedom.
+TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.5, 2.5, 4.0, 8.0, 50.0)
+# Half of the long-tailed candidates have scattered junk too, of this share and scale.
+JUNK_BEYOND_TAIL = (0.03, 80.0)
+# Every candidate allows for this share of rows anywhere, so that no one row rules it out.
+STRAY_SHARE = 1e-5
+
+# Diagnostics. None of these changes an estimate.
+
+# Overdispersion is named from this ratio of variances, and this many standard errors above 1.
+LEAST_OVERDISPERSION, DISPERSION_SCORE = 1.3, 5.0
+# A spike holds this share of the rows; at an end of the data, where it is likely to be a limit of
+# the scale, the second share is enough.
+SPIKE_SHARE, END_SPIKE_SHARE = 0.1, 0.02
+# It has this many times the rows that rounding or heaping would give it.
+SPIKE_HEIGHT = 4.0
+# Where one value holds this share of the rows, the others are spikes on a constant.
+ONE_VALUE = 0.9
+
+# Tables.
+
+# The search uses about this many rows, and this many more for each column.
+SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
+# Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
+FAR_OUT = 6.0
+# Rows that stand apart in a predictor are a part of the design if they are more than this share.
+MOST_REMOTE = 0.25
+# Such rows disagree with the rest from this normal score on. Those that do are junk if they are
+# this share of all that stand apart; a curve or a long tail leaves fewer [regression].
+DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
+# Scatter that follows the predictors at this level is no junk. It is named from this ratio of
+# spreads on.
+UNEQUAL_SCATTER_LEVEL, UNEQUAL_SCATTER_RATIO = 1e-4, 2.0
+# With q fixed, errors are the sandwich's, but no less than this share of the model's variance: a
+# level with a row or two shows none.
+LEAST_OF_MODEL_VARIANCE = 0.2
+# A surface that holds most rows is an exact fit if they have this many more values than it has
+# coefficients, or if the others are a few spikes and no more than this many.
+EXACT_VALUES, MOST_SPIKES = 5, 30
+# This many fractions among counts, or this share of the rows, can be slips.
+FEW_FRACTIONS, FRACTION_SHARE = 2, 0.005
+
+# Intervals.
+
+# With more events than this, Wald's intervals are as good as the likelihood's.
+MOST_EVENTS_PROFILED = 2000
+# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. For
+# a normal mean that is exact [small samples].
+BARTLETT_PER_PARAMETER = 0.75
+# At this many events, a plain fit's sandwich and its model's variance are trusted equally.
+EVENTS_FOR_SANDWICH = 100.0
+# Kept rows that stand apart in a predictor are noted if they set this share of a coefficient, and
+# one has less than this say in the pilot, as it does from 20 standard deviations out.
+REMOTE_SAY, REMOTE_MARK = 0.7, 1e-6
+# With fewer rows than this for each column, only gross outliers can be told.
+FEW_ROWS_PER_COLUMN = 3
