@@ -1,7 +1,9 @@
 """Every kind of column gives the same fit, and every bad one a clear error."""
 
+from datetime import timedelta
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,8 @@ import pyarrow as pa
 import pytest
 
 import steadyfit as sf
+from steadyfit.data.columns import as_numbers, holds_durations
+from steadyfit.data.labels import look_alikes
 
 VALUES = [*sf.datasets.newcomb().astype(int).tolist(), None]
 FLOATS = np.array(VALUES, dtype=float)
@@ -51,7 +55,11 @@ def test_every_kind_of_column(make):
         ("data.txt", "normal", "data.txt"),
         (3.0, "normal", "got float"),
         ([1j, 2, 3], "normal", "complex"),
-        (np.arange(5).astype("timedelta64[s]"), "normal", "durations"),
+        (np.arange(5).astype("datetime64[s]"), "normal", "dates"),
+        (np.arange(5).astype("timedelta64[M]"), "normal", "months"),
+        ([np.timedelta64(3), None, np.timedelta64(4)], "normal", "no unit"),
+        ([np.timedelta64(3, "ms"), 4, 5], "normal", "Some values are durations"),
+        ([4.0, None, timedelta(seconds=5)], "normal", "Some values are durations"),
         (np.ones((3, 4)), "normal", "fit_many"),
         ([[1, 2], [3]], "normal", "fit_many"),
         (pd.DataFrame({"a": [1], "b": [2]}), "normal", "'a', 'b'"),
@@ -116,3 +124,90 @@ def test_a_later_change_to_the_input_cannot_falsify_the_result():
     large[123_456] = 50
     with pytest.raises(sf.DataError, match="changed after the fit"):
         _ = result.outliers
+
+
+SPANS = [timedelta(milliseconds=250 * value) if value else None for value in VALUES]
+
+
+def in_mixed_units(spans):
+    units = ["ms", "us", "ns"] * len(spans)
+    pairs = zip(spans, units, strict=False)
+    return [span and np.timedelta64(span).astype(f"m8[{unit}]") for span, unit in pairs]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        in_mixed_units,
+        lambda spans: [pd.Timedelta(span) for span in spans],
+        lambda spans: [span or np.nan for span in spans],
+        lambda spans: np.array(spans, dtype="m8[ms]"),
+        lambda spans: np.array(spans, dtype="m8[250ms]"),
+        lambda spans: np.ma.array([s or spans[0] for s in spans], "m8[ns]", mask=np.isnan(FLOATS)),
+        pd.Series,
+        pd.TimedeltaIndex,
+        lambda spans: pd.Series(spans, dtype=object),
+        lambda spans: pd.Series(spans, dtype="duration[ms][pyarrow]"),
+        lambda spans: pd.DataFrame({"time": spans}),
+        pl.Series,
+        lambda spans: pl.DataFrame({"time": spans}),
+        lambda spans: pl.LazyFrame({"time": spans}),
+        lambda spans: pa.chunked_array([spans]),
+        lambda spans: pa.table({"time": spans}),
+        lambda spans: dd.from_pandas(pd.Series(spans), npartitions=3),
+    ],
+)
+def test_durations_are_read_as_seconds(make):
+    result, expected = sf.fit(make(SPANS), "normal"), sf.fit(FLOATS / 4, "normal")
+    assert result.params == pytest.approx(expected.params) and result.n_missing == 1
+    assert holds_durations(make(SPANS))
+
+
+def test_durations_of_very_different_units_keep_their_own():
+    spans = [np.timedelta64(40_000, "W"), np.timedelta64(2, "m"), np.timedelta64(3, "ns")]
+    for given in (spans, [*spans, None]):
+        assert as_numbers(given)[:3].tolist() == pytest.approx([40_000 * 604_800, 120, 3e-9])
+
+
+@pytest.mark.parametrize(
+    "x",
+    [VALUES, FLOATS, [], "a.csv", 3, pl.Series(VALUES), pd.DataFrame({"a": VALUES}), {"a": ["x"]}],
+)
+def test_other_inputs_hold_no_durations(x):
+    assert not holds_durations(x)
+
+
+def test_looking_for_durations_spends_no_iterator():
+    spans = iter(SPANS)
+    holds_durations(spans)
+    assert list(spans) == SPANS
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda ids: [np.nan if i is None else i for i in ids],
+        lambda ids: np.ma.masked_equal([i or 0 for i in ids], 0),
+        lambda ids: pd.Series(ids, dtype="Int64"),
+        pl.Series,
+    ],
+)
+def test_long_group_labels_stay_apart_beside_a_missing_one(make):
+    ids = [15 * 10**17 + k % 3 for k in range(60)] + [None] * 20
+    fits = sf.fit_many(np.sin(np.arange(80)), "normal", by=make(ids), method=sf.MLq(1))
+    assert fits.keys.tolist()[:3] == ids[:3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["a", "A", "b", " b", "c", None, 1], [["a", "A"], ["b", " b"]]),
+        (np.array(["New York", "new\xa0york", "Newark"]), [["New York", "new\xa0york"]]),
+        ([("a", "x"), ("A", "y"), ("a", "y")], [["a", "A"]]),
+        (np.arange(5), []),
+        ([], []),
+    ],
+)
+def test_labels_that_differ_only_in_case_or_spaces(keys, expected):
+    assert look_alikes(keys) == expected

@@ -1,7 +1,8 @@
 """Users' lists, arrays and data-frame columns as NumPy arrays."""
 
+import datetime
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,17 @@ from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 
 _ITEMS_CHECKED = 32
+_DURATIONS = datetime.timedelta, np.timedelta64
+# Each of NumPy's units in seconds, as a fraction.
+_SECONDS_IN = {
+    "W": (604800, 1.0),
+    "D": (86400, 1.0),
+    "h": (3600, 1.0),
+    "m": (60, 1.0),
+    **{unit: (1, 1e3**k) for k, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])},
+}
+# From here on, floats skip whole numbers.
+_EXACT_BELOW = 2**53
 
 
 def is_dask(data: Any) -> bool:
@@ -78,6 +90,8 @@ def as_array(data: Any) -> Array:
     """Return any column or nested list as an array of whatever it holds, with nulls as None."""
     refuse_dask(data)
     if isinstance(data, np.ma.MaskedArray):
+        if data.dtype.kind in "mM":
+            return np.where(np.ma.getmaskarray(data), np.array("NaT", data.dtype), data.data)
         kind = float if data.dtype.kind in "biuf" else object
         return np.where(np.ma.getmaskarray(data), np.nan, data.data.astype(kind))
     if isinstance(data, np.ndarray):
@@ -104,32 +118,123 @@ def as_array(data: Any) -> Array:
         raise DataError(
             "The rows differ in length. To fit each as its own sample, use fit_many."
         ) from None
-    # NumPy turns the numbers of a list that also holds text into text.
-    return np.asarray(items, dtype=object) if array.dtype.kind in "US" else array
+    # NumPy turns the numbers of a list that also holds text into text. It does likewise for
+    # durations, and brings those to their finest unit even if that wraps round.
+    mixed = array.dtype.kind in "US" or (
+        array.dtype.kind == "m"
+        and isinstance(items, list | tuple)
+        and not all(hasattr(item, "dtype") and np.ndim(item) for item in items)
+    )
+    return np.asarray(items, dtype=object) if mixed else array
+
+
+def as_exact(data: Any) -> Array:
+    """Like ``as_array``, but long integers beside a missing value are not rounded to floats."""
+    data = list(data) if isinstance(data, Iterator) else data
+    array = as_array(data)
+    if array.dtype.kind != "f" or array.ndim != 1:
+        return array
+    if getattr(getattr(data, "dtype", None), "kind", "") == "f" or not _are_long(array).any():
+        return array
+    listers = (getattr(data, name, None) for name in ("to_pylist", "to_list", "tolist"))
+    items = next(filter(None, listers), lambda: list(data))()
+    exact = np.where(np.isnan(array), np.array(None), np.fromiter(items, dtype=object))
+    return exact if has_long_integers(exact, array) else array
+
+
+def has_long_integers(items: Array, rounded: Array) -> bool:
+    """Return whether some whole numbers among ``items`` may differ from their floats."""
+    return any(isinstance(item, numbers.Integral | Decimal) for item in items[_are_long(rounded)])
+
+
+def _are_long(values: Array) -> Array:
+    return np.abs(values) >= np.float64(_EXACT_BELOW)
+
+
+def holds_durations(x: Any) -> bool:
+    """Return whether a column, or any column of a table, holds durations. Nothing is computed.
+
+    >>> holds_durations([None, datetime.timedelta(minutes=2)]), holds_durations([120.0])
+    (True, False)
+    """
+    if isinstance(x, Mapping):
+        return any(map(holds_durations, x.values()))
+    if isinstance(x, _DURATIONS):
+        return True
+    if hasattr(x, "collect_schema"):  # Polars' frames
+        return any(map(_is_duration_type, x.collect_schema().dtypes()))
+    if (
+        hasattr(type(x), "columns") and getattr(x, "ndim", 2) == 2
+    ):  # those of pandas and Dask, or of Arrow
+        types = x.dtypes if hasattr(x, "dtypes") else getattr(x.schema, "types", [])
+        return any(map(_is_duration_type, types))
+    dtype = x.dtype if hasattr(x, "dtype") else getattr(x, "type", None)
+    if is_dask(x) or not (isinstance(x, list | tuple) or str(dtype) == "object"):
+        return _is_duration_type(dtype)
+    items = x.flat if isinstance(x, np.ndarray) else x
+    # Durations among numbers are refused, so the first value speaks for all.
+    return holds_durations(next((item for item in items if not _is_missing(item)), None))
+
+
+def _is_duration_type(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "") == "m" or str(dtype).lower().startswith("duration")
+
+
+def _is_missing(item: Any) -> bool:
+    is_nan = isinstance(item, float) and item != item
+    return item is None or is_nan or type(item).__name__ in ("NAType", "NaTType")
 
 
 def as_numbers(data: Any) -> Array:
-    """Return a real array with NaN for missing values. It may share memory with ``data``."""
+    """Return a real array, with NaN for missing values and durations in seconds.
+
+    It may share memory with ``data``.
+    """
     array = as_array(data)
     if array.dtype.kind in "biuf":
         return array
-    if array.dtype.kind in "mM":
+    if array.dtype.kind == "m":
+        return _seconds(array)
+    if array.dtype.kind == "M":
         raise DataError(
-            "The values are dates or durations. Convert them to numbers in the unit you want, "
-            "for example durations / np.timedelta64(1, 's')."
+            "The values are dates. Subtract a start from them: durations are read as seconds."
         )
+    timed = holds_durations(array)
     converted = np.full(array.size, np.nan)
     for index, item in enumerate(array.ravel().tolist()):
-        if isinstance(item, numbers.Real | Decimal):
+        # NumPy counts its timedelta64 among the integers.
+        if isinstance(item, _DURATIONS) != timed and not _is_missing(item):
+            raise DataError(
+                f"Some values are durations and some are not (index {index} holds "
+                f"{_shorten(item)}). Make them all durations, or all numbers in one unit."
+            )
+        if timed:
+            converted[index] = np.nan if _is_missing(item) else _seconds(item)
+        elif isinstance(item, numbers.Real | Decimal):
             huge = isinstance(item, int) and item.bit_length() > 1023
             converted[index] = (np.inf if item > 0 else -np.inf) if huge else item  # type: ignore[operator]
-        elif item is not None and type(item).__name__ != "NAType":
+        elif not _is_missing(item):
             kind = "text" if isinstance(item, str | bytes) else type(item).__name__
             raise DataError(
                 f"The values must be real numbers, but index {index} holds {kind}: "
                 f"{_shorten(item)}. Convert it, or replace it by NaN or None to skip it."
             )
     return converted.reshape(array.shape)
+
+
+def _seconds(durations: Any) -> Any:
+    if isinstance(durations, datetime.timedelta):
+        return durations / datetime.timedelta(seconds=1)
+    unit, count = np.datetime_data(durations.dtype)
+    if unit not in _SECONDS_IN and not np.isnat(durations).all():
+        raise DataError(
+            "These durations are in months or years, which vary in length, or have no unit. "
+            "Convert them to days, or to plain numbers."
+        )
+    # Dividing by a timedelta64 would first convert to the finer unit, which can wrap round.
+    times, over = _SECONDS_IN.get(unit, (1, 1))
+    ticks = np.asarray(durations).astype(np.int64).astype(float)
+    return np.where(np.isnat(durations), np.nan, ticks * (count * times) / over)
 
 
 def as_column(data: Any) -> Array:

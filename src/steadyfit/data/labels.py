@@ -1,11 +1,12 @@
 """Users' group labels as sorted keys, and each row's place among them."""
 
+import collections
 import itertools
 from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import as_array, frame_columns, refuse_shuffled
+from steadyfit.data.columns import as_array, as_exact, frame_columns, refuse_shuffled
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 
@@ -32,7 +33,7 @@ def _coded(column: Any) -> tuple[Array, Array]:
     if hasattr(column, "to_numpy") and (hashed := _hashed(column)) is not None:
         keys, places = factorise(hashed[0])
         return keys, places[hashed[1]]
-    labels = as_array(column)
+    labels = as_exact(column)
     if labels.ndim == 2:
         return _combined([factorise(part) for part in labels.T])
     return factorise(labels.ravel())
@@ -112,6 +113,31 @@ def _by_hashing(items: list[Any]) -> tuple[Array, Array]:
 
 def _missing_last(key: tuple[Any, ...]) -> list[tuple[bool, Any]]:
     return [(part is None, part) for part in key]
+
+
+def look_alikes(keys: Any) -> list[list[str]]:
+    """Return each set of labels that differ only in case or spaces.
+
+    Keys made of several columns are compared column by column.
+
+    >>> look_alikes(["North", "north ", "South", None])
+    [['North', 'north ']]
+    """
+    if isinstance(keys, np.ndarray) and keys.dtype.kind not in "OUT":
+        return []
+    labels = keys.tolist() if isinstance(keys, np.ndarray) else list(keys)
+    if labels and all(isinstance(label, tuple) for label in labels):
+        columns = (dict.fromkeys(column) for column in zip(*labels, strict=False))
+        return [alike for column in columns for alike in look_alikes(column)]
+    texts = [label for label in labels if isinstance(label, str)]
+    folded = ["".join(text.casefold().split()) for text in texts]
+    if len(set(folded)) == len(folded):
+        return []
+    counts, sets = collections.Counter(folded), collections.defaultdict[str, dict[str, None]](dict)
+    for text, plain in zip(texts, folded, strict=True):
+        if counts[plain] > 1:
+            sets[plain][text] = None
+    return [list(alike) for alike in sets.values() if len(alike) > 1]
 
 
 def group_order(codes: Array) -> Array | None:
