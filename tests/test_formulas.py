@@ -16,6 +16,14 @@ def frame():
     return pd.DataFrame({"x": x, "y": 1 + 0.01 * x**2 + (x > 0) + rng.normal(size=200)})
 
 
+def top(x):
+    return np.sort(x)[-3]
+
+
+def capped(x):
+    return np.fmin(x, top(x))
+
+
 def coefficients(model):
     return list(model.params.values())
 
@@ -63,12 +71,22 @@ def test_predictions_do_not_depend_on_the_other_new_rows(frame, term):
         "I(x.clip(upper=x.quantile(.99)))",
         "x.fillna(x.mean())",
         "np.fmin(x, np.nanquantile(x, 0.99))",
+        "np.fmin(x, top(x))",
+        "capped(x)",
+        "x.ffill()",
+        "np.cumsum(x)",
+        "C(pd.cut(x, 3))",
     ],
 )
 def test_a_term_that_would_change_its_meaning_is_not_predicted(frame, term):
     model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
     with pytest.raises(sf.DataError, match="depends on the other rows"):
         model.predict(frame.head())
+
+
+def test_a_lag_is_taken_among_the_new_rows(frame):
+    model = sf.regress("y ~ lag(x)", frame, method=sf.MLq(1))
+    assert model.predict(frame.head()) == approx(model.fitted[:5], nan_ok=True)
 
 
 @pytest.mark.parametrize("power", ["x^2", "x ** 2"])
@@ -146,7 +164,13 @@ def test_gaps_in_a_column_that_is_only_a_part_of_a_name_drop_no_rows(frame, term
         ("cbind(y, x) ~ x", "no cbind"),
         ("y ~ I(x^2)", r"x\*\*2"),
         ("y ~ x + Intercept", "Two coefficients"),
-        ("y ~ .", "column '1'"),
+        ("y ~ I(abs(x)^2)", r"x\*\*2"),
+        ("y ~ abs(x)**2", r"write I\(abs\(x\)\*\*2\)"),
+        ("y / x ~ x", "nor / divide"),
+        ("y ~ x:(-y)", "no terms"),
+        ("y ~ . - xx", "Did you mean 'x'"),
+        ("y ~ lgo(x)", "Unknown function"),
+        ("y ~ x | x", "has the form"),
     ],
 )
 def test_what_would_mean_something_else_is_refused(frame, formula, message):
