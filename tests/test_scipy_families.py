@@ -9,6 +9,7 @@ from scipy import optimize, stats
 import steadyfit as sf
 from steadyfit.families import FAMILIES
 from steadyfit.families.bulk import PROBABILITIES
+from steadyfit.families.generic import scipy_internals
 from steadyfit.families.generic.formulas import FORMULAS
 from steadyfit.families.resolve import resolve_family
 
@@ -225,6 +226,10 @@ def test_fits_are_deterministic_picklable_and_the_same_in_a_batch():
 @pytest.mark.parametrize(
     ("name", "shapes"),
     [
+        ("gengamma", (4.4, 3.1)),
+        ("gengamma", (0.5, -2)),
+        ("geninvgauss", (2.3, 1.5)),
+        ("geninvgauss", (-0.5, 20)),
         ("nct", (14, 0.24)),
         ("nct", (0.7, -3)),
         ("nct", (300, 20)),
@@ -243,3 +248,25 @@ def test_our_own_formulas_match_scipys(name, shapes):
 def test_a_shape_that_runs_away_is_named():
     with pytest.raises(sf.FitError, match="n runs to infinity"):
         sf.fit(G(1).binomial(10, 0.5, 500), stats.nbinom)
+
+
+def test_scipys_internals_mean_what_we_take_them_for():
+    z, shapes = np.array([0.0, 1.0, 2.0]), np.array([[-0.25]])
+    assert scipy_internals.log_density(stats.genpareto)(z, *shapes) == pytest.approx(
+        stats.genpareto.logpdf(z, -0.25)
+    )
+    assert scipy_internals.log_density(stats.poisson)(z, 2.0) == pytest.approx(
+        stats.poisson.logpmf(z, 2.0)
+    )
+    assert np.hstack(scipy_internals.support(stats.genpareto, shapes)).tolist() == [0, 4]
+    assert scipy_internals.allows(stats.gamma, np.array([[-1, 1]])).tolist() == [False, True]
+    domains = scipy_internals.shape_domains(stats.binom)
+    assert domains == {"n": (0, np.inf, True), "p": (0, 1, False)}
+    assert scipy_internals.shape_domains(stats.rv_continuous()) is None
+
+
+@pytest.mark.parametrize("name", ["geninvgauss", "gengamma", "erlang", "ncx2", "invgauss", "beta"])
+def test_wild_trial_shapes_bring_no_warning(name):
+    family = resolve_family(getattr(stats, name))
+    shapes = np.exp(G(0).uniform(-12, 12, (len(family.shape_names), 200)))
+    assert (family.law.log_density(G(1).uniform(0, 1, 200), shapes) < np.inf).all()

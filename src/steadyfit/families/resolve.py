@@ -28,7 +28,10 @@ def resolve_family(family: Any, *, shift: bool = False) -> Family:
     found = _own_family(family)
     if found is None:
         from steadyfit.families.generic.from_scipy import scipy_family
+        from steadyfit.families.generic.from_scipy_classes import class_family, is_scipy_class
 
+        if is_scipy_class(family):
+            return class_family(family, shift=shift)
         return scipy_family(_by_name(family) if isinstance(family, str) else family, shift=shift)
     if not shift:
         return found

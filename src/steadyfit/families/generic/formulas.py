@@ -1,4 +1,4 @@
-"""Log densities at a fixed cost a value, where SciPy's cost grows with the shapes or is a loop."""
+"""Log densities in place of SciPy's, where those are slow or do not suit arrays of trial shapes."""
 
 import math
 from collections.abc import Callable
@@ -18,6 +18,18 @@ def _genhyperbolic(z: Array, p: Array, a: Array, b: Array) -> Array:
     norm = p * np.log(gamma) - np.log(special.kve(p, gamma)) + gamma - HALF_LOG_2PI
     bessel = np.log(special.kve(p - 0.5, a * radius)) - a * radius
     return np.asarray(norm + b * z + bessel + (p - 0.5) * np.log(radius / a))
+
+
+def _gengamma(z: Array, a: Array, c: Array) -> Array:
+    """Before version 1.17, SciPy's own fails on an array of shapes."""
+    logs = np.log(np.abs(c)) + special.xlogy(c * a - 1, z) - z**c - special.gammaln(a)
+    return np.where((z > 0) | (c > 0), logs, -np.inf)
+
+
+def _geninvgauss(z: Array, p: Array, b: Array) -> Array:
+    """SciPy's own also warns wherever a trial step makes the Bessel function overflow."""
+    norm = math.log(2) + np.log(special.kve(p, b))
+    return np.asarray((p - 1) * np.log(z) - 0.5 * b * (z - 1) * (1 - 1 / z) - norm)
 
 
 def _nct(z: Array, df: Array, nc: Array) -> Array:
@@ -57,7 +69,9 @@ def _ncf(z: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
 
 
 FORMULAS: dict[str, Callable[..., Array]] = {
+    "gengamma": _gengamma,
     "genhyperbolic": _genhyperbolic,
+    "geninvgauss": _geninvgauss,
     "ncf": _ncf,
     "nct": _nct,
 }

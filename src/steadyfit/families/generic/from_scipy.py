@@ -2,16 +2,14 @@
 
 import contextlib
 import functools
-import math
-import threading
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from steadyfit.families.base import Family
+from steadyfit.families.generic import scipy_internals
 from steadyfit.families.generic.formulas import FORMULAS
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.numeric import NumericFamily
@@ -19,6 +17,7 @@ from steadyfit.families.generic.placement import Kind, Placement
 from steadyfit.families.generic.ranges import SIGNED, WHOLE, link_between
 from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Link
 from steadyfit.numerics import Array
+from steadyfit.voice import option, say
 
 _SLOW = "SciPy computes its density one value at a time, and a fit would take minutes or hours."
 _REFUSED = {
@@ -40,11 +39,8 @@ _SELF_SCALED = {"dpareto_lognorm", "genexpon", "loguniform", "reciprocal"}
 # SciPy marks this shape as whole, yet defines the distribution for any positive value.
 _REAL_SHAPES = {("nbinom", "n")}
 _NEED_FLAT_ARGUMENTS = {"nchypergeom_fisher", "zipfian"}
-_HALF_LINE_HINT = " (shift=True fits a threshold)"
 # An end further out than this is of no account, and would cost the nodes their digits.
 _REMOTE = 1e7
-# Warning filters belong to the process, so only one thread at a time may change them.
-_FILTERS = threading.RLock()
 
 
 class SciPyLaw(Law):
@@ -54,22 +50,22 @@ class SciPyLaw(Law):
         self.discrete = isinstance(dist, stats.rv_discrete)
         self.kinked = self.name in _KINKED
 
+    @np.errstate(all="ignore")
     def formula(self, z: Array, shapes: Array) -> Array:
         if self.name in FORMULAS:
             return FORMULAS[self.name](z, *shapes)
-        with _FILTERS, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            method = self._dist._logpmf if self.discrete else self._dist._logpdf
-            if self.name and self.name not in _NEED_FLAT_ARGUMENTS:
-                return _guarded(method, z, *shapes)
-            arguments = np.broadcast_arrays(z, *shapes)
-            return _guarded(method, *map(np.ravel, arguments)).reshape(arguments[0].shape)
+        method = scipy_internals.log_density(self._dist)
+        if self.name and self.name not in _NEED_FLAT_ARGUMENTS:
+            return _guarded(method, z, *shapes)
+        arguments = np.broadcast_arrays(z, *shapes)
+        return _guarded(method, *map(np.ravel, arguments)).reshape(arguments[0].shape)
 
     def ends(self, shapes: Array) -> tuple[Array, Array]:
         # The Erlang's check warns of shapes that a trial step or a missing fit leaves fractional.
-        allowed = shapes[0] > 0 if self.name == "erlang" else self._dist._argcheck(*shapes)
+        is_erlang = self.name == "erlang"
+        allowed = shapes[0] > 0 if is_erlang else scipy_internals.allows(self._dist, shapes)
         valid = np.logical_and(np.isfinite(shapes).all(axis=0), allowed)
-        low, high = self._dist._get_support(*shapes)
+        low, high = scipy_internals.support(self._dist, shapes)
         if self.name == "pearson3":
             # SciPy declares the whole line, though the density ends at −2/skew.
             end = -2 / shapes[0]
@@ -110,44 +106,58 @@ def scipy_family(source: Any, *, shift: bool) -> Family:
             "The family must be a name such as 'weibull', a univariate scipy.stats distribution "
             f"such as scipy.stats.burr12, or a custom_family(...), not {source!r:.80}."
         )
-    if _is_scipys_own(dist) and dist.name in _REFUSED:
-        raise ValueError(f"The {dist.name} distribution cannot be fitted: {_REFUSED[dist.name]}")
     start = {}
     if source is not dist:
         start = dict(zip([*_shape_names(dist), "loc", "scale"], source.args, strict=False))
         start.update(source.kwds)
-        if any(np.ndim(value) for value in start.values()):
-            raise ValueError("A frozen distribution must have one value for each parameter.")
     # Freezing copies a distribution, and the copy would miss the cache.
     dist = getattr(stats, dist.name) if _is_scipys_own(dist) and source is not dist else dist
-    return _family(dist, shift, tuple((key, float(value)) for key, value in start.items()))
+    return classic_family(dist, shift, tuple(single_values(start).items()), ("loc", "scale"))
+
+
+def single_values(parameters: Mapping[str, Any]) -> dict[str, float]:
+    if any(map(np.ndim, parameters.values())):
+        raise ValueError("A frozen distribution must have one value for each parameter.")
+    return {name: float(value) for name, value in parameters.items()}
+
+
+def classic_family(
+    dist: Any, shift: bool, values: tuple[tuple[str, float], ...], place: tuple[str, str]
+) -> Family:
+    """``values`` are a start, and ``place`` has the names of the location and the scale."""
+    if _is_scipys_own(dist) and dist.name in _REFUSED:
+        raise ValueError(f"The {dist.name} distribution cannot be fitted: {_REFUSED[dist.name]}")
+    return _family(dist, shift, values, place, option("shift", True))
 
 
 @functools.lru_cache(maxsize=128)
 @np.errstate(all="ignore")
-def _family(dist: Any, shift: bool, values: tuple[tuple[str, float], ...]) -> Family:
+def _family(
+    dist: Any, shift: bool, values: tuple[tuple[str, float], ...], place: tuple[str, str], flag: str
+) -> Family:
+    """``flag`` spells the option ``shift``, which the family's own messages name."""
     law, links, start = SciPyLaw(dist), _shape_links(dist), dict(values)
     held = {key: start[key] for key, link in links.items() if link == WHOLE and key in start}
     if law.discrete:
         if shift:
+            known = say('fixed={"loc": ...}', "--fixed loc=...")
             raise ValueError(
-                f"shift=True does not apply to {dist.name}, whose values are whole numbers. "
-                'Give a known shift as fixed={"loc": ...}.'
+                f"{flag} does not apply to {dist.name}, whose values are whole "
+                f"numbers. Give a known shift as {known}."
             )
         held |= {"loc": start.get("loc", 0.0), "scale": 1.0}
         placement, links = Placement("line", "loc", "scale"), links | {"loc": WHOLE}
         return NumericFamily(dist.name, law, links, placement, held=held, start=start)
-    placement = _placement(law, links)
+    placement = _placement(law, links, place, flag)
     if shift and placement.kind == "line":
         raise ValueError(
-            f"shift=True does not apply to {dist.name}, whose location is always fitted. "
-            "Leave it out."
+            f"{flag} does not apply to {dist.name}, whose location is always fitted. Leave it out."
         )
     if law.name in _SELF_SCALED or (placement.kind == "interval" and not shift):
         held["scale"] = start.get("scale", 1.0)
     if placement.kind != "line" and not shift:
         held["loc"] = start.get("loc", 0.0)
-    links |= {"loc": UNBOUNDED, "scale": ABOVE_ZERO}
+    links |= {placement.loc: UNBOUNDED, placement.scale: ABOVE_ZERO}
     return NumericFamily(dist.name, law, links, placement, held=held, start=start)
 
 
@@ -157,21 +167,21 @@ def _shape_names(dist: Any) -> list[str]:
 
 def _shape_links(dist: Any) -> dict[str, Link]:
     names = _shape_names(dist)
-    if not hasattr(dist, "_shape_info"):
+    if (domains := scipy_internals.shape_domains(dist)) is None:
         # A user's subclass says no more than which shapes are valid.
         tries = 1 - 2 * np.eye(len(names))
-        signed = (np.all(dist._argcheck(*row)) for row in tries)
+        signed = (np.all(scipy_internals.allows(dist, row)) for row in tries)
         return {name: SIGNED if next(signed) else ABOVE_ZERO for name in names}
     links = {}
-    for info in dist._shape_info():
-        # SciPy moves an open end inward by the least amount.
-        low, high = (round(end, 12) if abs(end) < 1e300 else end * math.inf for end in info.domain)
-        whole = info.integrality and (dist.name, info.name) not in _REAL_SHAPES
-        links[info.name] = WHOLE if whole else link_between(low, high)
+    for name, domain in domains.items():
+        whole = domain.whole and (dist.name, name) not in _REAL_SHAPES
+        links[name] = WHOLE if whole else link_between(domain.low, domain.high)
     return links
 
 
-def _placement(law: SciPyLaw, links: dict[str, Link]) -> Placement:
+def _placement(
+    law: SciPyLaw, links: dict[str, Link], place: tuple[str, str], flag: str
+) -> Placement:
     """Return where the law lives, from its ends at a spread of shapes."""
     tries = np.random.default_rng(0).uniform(-2, 2, (len(links), 64))
     for row, link in zip(tries, links.values(), strict=True):
@@ -189,5 +199,5 @@ def _placement(law: SciPyLaw, links: dict[str, Link]) -> Placement:
         bool(np.isfinite(high).any()) and kind != "interval",
     )
     closed = bool(np.isfinite(law.log_density(np.zeros(len(low)), tries)).all())
-    hint = " (shift=True fits the ends too)" if kind == "interval" else _HALF_LINE_HINT
-    return Placement(kind, "loc", "scale", moving, closed, hint)
+    hint = f" ({flag} fits {'the ends too' if kind == 'interval' else 'a threshold'})"
+    return Placement(kind, *place, moving, closed, hint)

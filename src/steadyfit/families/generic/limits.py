@@ -10,6 +10,7 @@ from steadyfit.families.generic.ranges import SIGNED, WHOLE
 from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Bound
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.special import scipy_special
+from steadyfit.voice import say
 
 if TYPE_CHECKING:
     from steadyfit.families.generic.numeric import NumericFamily
@@ -34,9 +35,13 @@ def check_fittable(family: "NumericFamily") -> None:
     free = {key: link for key, link in family.parameters.items() if key not in family.known}
     if whole := [key for key, link in free.items() if link == WHOLE]:
         example = ", ".join(f'"{key}": ...' for key in whole)
+        way_out = say(
+            f"fixed={{{example}}}, or a frozen distribution with the right value",
+            " ".join(f"--fixed {key}=..." for key in whole),
+        )
         raise ValueError(
             f"The {family.name} family's {', '.join(whole)} must be whole, so cannot be fitted. "
-            f"Pass fixed={{{example}}}, or a frozen distribution with the right value."
+            f"Pass {way_out}."
         )
     if not free:
         raise ValueError(

@@ -13,6 +13,7 @@ from steadyfit.families.generic.numeric import NumericFamily
 from steadyfit.families.generic.placement import Placement
 from steadyfit.families.support import UNBOUNDED
 from steadyfit.numerics import Array
+from steadyfit.voice import option
 
 
 class _FamilyLaw(Law):
@@ -43,8 +44,8 @@ def shifted(family: Family) -> Family:
     """Return the family with one more parameter, ``threshold``."""
     if family.support.scale != "log x" or "threshold" in family.parameters:
         raise ValueError(
-            f"shift=True fits the threshold of a family that begins at 0, and the {family.name} "
-            f"family takes {family.support.description}. Leave it out."
+            f"{option('shift', True)} fits the threshold of a family that begins at 0, and the "
+            f"{family.name} family takes {family.support.description}. Leave it out."
         )
     family = family.given({})
     placement = Placement("half-line", "threshold", "", (family.edge is not None, False))
