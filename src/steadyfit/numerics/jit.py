@@ -32,6 +32,7 @@ def compile_kernel(function: F, name: str = "") -> F:
     from numba.extending import register_jitable
 
     from steadyfit.numerics import vectorised  # noqa: F401  (registers its overloads)
+    from steadyfit.numerics.kernel_cache import keep_on_disk
 
     with _lock:
         while _unregistered:
@@ -40,10 +41,10 @@ def compile_kernel(function: F, name: str = "") -> F:
     # name gives each closure its own files and retires them when any formula changes.
     label = re.sub(r"\W", "_", name)
     function.__qualname__ = f"{function.__name__}_{label}_{_source_digest()}"
-    try:
-        return numba.njit(function, nogil=True, cache=True, **OPTIONS)
-    except RuntimeError:  # No cache folder is writable.
-        return numba.njit(function, nogil=True, **OPTIONS)
+    kernel = numba.njit(function, nogil=True, **OPTIONS)
+    if kernel is not function:  # as it is under NUMBA_DISABLE_JIT
+        keep_on_disk(kernel)
+    return kernel
 
 
 @functools.cache
