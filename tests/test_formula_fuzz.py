@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import steadyfit as sf
-from steadyfit.regression.formula import Formula
+from steadyfit.design.formula import Formula
 
 N = 40
 NAMES = [

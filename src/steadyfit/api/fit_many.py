@@ -84,7 +84,7 @@ def fit_many(
 def _fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
     support = estimator.model.family.support
     estimates = blank(estimator, np.zeros(len(groups), dtype=np.int8))
-    census = np.empty((3, len(groups)), dtype=int)
+    row_counts = np.empty((3, len(groups)), dtype=int)
 
     def fit_chunk(chunk: Array) -> None:
         table = groups.table(chunk)
@@ -93,7 +93,11 @@ def _fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
             table.counts is None and table.weights is None
         )
         estimates.put(chunk, estimate_all(estimator, data))
-        census[:, chunk] = data.unweighted.batch.n.round(), data.n_outside, data.n_missing - padding
+        row_counts[:, chunk] = (
+            data.unweighted.batch.n.round(),
+            data.n_outside,
+            data.n_missing - padding,
+        )
 
     ordered_map(fit_chunk, groups.chunks(), threads)
-    return Fits.of(estimator, groups, estimates, census, threads)
+    return Fits.of(estimator, groups, estimates, row_counts, threads)

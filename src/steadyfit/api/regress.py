@@ -143,7 +143,8 @@ def _others(formula: Any, dispersion: Any, response: Response) -> dict[str, str]
 
 def _columns(recipes: list[Recipe | None]) -> list[Columns]:
     """Return where each predictor's columns stand; one that has no recipe has none."""
-    found, before = [], 0
+    found: list[Columns] = []
+    before = 0
     for recipe in recipes:
         names, terms = (recipe.names, recipe.terms) if recipe else ([], {})
         if len(set(names)) < len(names):

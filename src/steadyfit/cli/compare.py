@@ -41,7 +41,7 @@ def compare(
     """
     from steadyfit import fitting
     from steadyfit.cli import answers, findings, saving, selection
-    from steadyfit.comparison.contest import candidates
+    from steadyfit.comparison.selection import candidates
 
     with checking_options():
         # A mistyped option should not have to wait for a large file.

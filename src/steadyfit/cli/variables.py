@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadyfit.design.evaluation import factors_of, read_by
+from steadyfit.design.formula import parse
 from steadyfit.errors import DataError
 from steadyfit.io import Table
 from steadyfit.io.affixes import shared_unit, split_unit
 from steadyfit.io.spelling import as_text, natural, number, quoted
 from steadyfit.numerics import Array
-from steadyfit.regression.evaluation import factors_of, read_by
-from steadyfit.regression.formula import parse
 
 _FACTOR = re.compile(r"C\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
 _LOGICAL = ({"false", "true"}, {"f", "t"}, {"no", "yes"}, {"n", "y"})

@@ -1,5 +1,5 @@
 """Which family does a sample come from?"""
 
-from steadyfit.comparison.contest import rank, with_better_family
+from steadyfit.comparison.selection import rank, with_better_family
 
 __all__ = ["rank", "with_better_family"]

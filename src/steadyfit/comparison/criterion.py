@@ -12,15 +12,15 @@ import numpy as np
 
 from steadyfit.comparison.evidence import Evidence
 from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.sample import Prepared
-from steadyfit.data.spans import Spans, middle
 from steadyfit.estimation.solver import maximise
 from steadyfit.families.base import Family
 from steadyfit.families.segments import working_span
-from steadyfit.models.variable.censoring import IntervalSamples
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
-from steadyfit.models.variable.threshold import place_edge
+from steadyfit.models.variable.summing import IntervalSamples
+from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
 
 # The scale of the junk's Cauchy density, in e-folds of distance from the bulk.
@@ -91,7 +91,7 @@ def _log_cauchy(t: Array) -> Array:
 
 def penalty(model: Spec, n: float) -> float:
     """Return BIC's price of the parameters. An edge overfits by twice as much as the others."""
-    return float(model.size * np.log(n) + 2 * (model.edge is not None))
+    return float(model.size * np.log(n) + 2 * (model.threshold_row is not None))
 
 
 def polish(
@@ -105,7 +105,7 @@ def polish(
     only = np.zeros(1, dtype=np.intp)
     rows = _weighted(model.family, evidence, counts)
     if isinstance(rows, Batch):
-        theta = place_edge(model, theta, Prepared(rows, only, only), robust=True)
+        theta = place_threshold(model, theta, Prepared(rows, only, only), robust=True)
     best, peak = -np.inf, model.family.log_norm(theta)[0]
     commonest, ceiling = counts.argmax(), np.nan
     for _ in range(_ROUNDS):
@@ -133,7 +133,9 @@ def _weighted(family: Family, evidence: Evidence, weights: Array) -> Batch | Int
     if evidence.ends is None:
         return Batch.of(evidence.working(family.support)[None], weights[None])
     low, high = working_span(family.support, *evidence.ends[:, None])
-    return IntervalSamples(family, Spans.of(low, high, weights * np.isfinite(middle(low, high))))
+    return IntervalSamples(
+        family, CensoringIntervals.of(low, high, weights * np.isfinite(middle(low, high)))
+    )
 
 
 def _mix(logs: Array, junk: Array, counts: Array) -> tuple[float, Array]:

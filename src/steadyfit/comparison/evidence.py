@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import middle
 from steadyfit.data.recorded import Sample
 from steadyfit.data.rounding import find_step, with_ends_inside
-from steadyfit.data.spans import middle
 from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
@@ -52,8 +52,11 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
     real, supports = sample.prepare(REAL), [fit.core.spec.family.support for fit in fits]
     # A count's probability is that of a unit cell, so its rivals get no narrower ones.
     step = float(any(support.discrete for support in supports))
-    if real.spans is not None:
-        ends, counts = np.vstack([real.spans.low, real.spans.high]), real.spans.counts[0]
+    if real.censoring is not None:
+        ends, counts = (
+            np.vstack([real.censoring.low, real.censoring.high]),
+            real.censoring.counts[0],
+        )
         x = middle(*ends)
         order = np.argsort(x)
         return Evidence(x[order], counts[order], step, False, ends=ends[:, order])
@@ -68,10 +71,10 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
 
 def whole_share(sample: Sample) -> float:
     """Return the share of rows that are whole numbers, or intervals that end on them."""
-    spans = sample.prepare(REAL).spans
+    censoring = sample.prepare(REAL).censoring
     x, counts = _recorded_values(sample)
-    if spans is not None:
-        x, counts = np.r_[spans.low[0], spans.high[0]], np.tile(spans.counts[0], 2)
+    if censoring is not None:
+        x, counts = np.r_[censoring.low[0], censoring.high[0]], np.tile(censoring.counts[0], 2)
     counts = counts * np.isfinite(x)
     return float(np.average(x == x.round(), weights=counts)) if counts.any() else 1.0
 
@@ -81,9 +84,9 @@ def _recorded_values(sample: Sample) -> tuple[Array, Array]:
     real = sample.prepare(REAL)
     if real.exact is None:
         return real.batch.values[0], real.batch.weights[0]
-    probe = sample.rows.probe()
-    probe = probe[np.isfinite(probe)]
-    return probe, np.ones(len(probe))
+    preview = sample.rows.preview()
+    preview = preview[np.isfinite(preview)]
+    return preview, np.ones(len(preview))
 
 
 def _all_rows(sample: Sample, supports: Sequence[Support]) -> tuple[Array, Array]:

@@ -69,13 +69,13 @@ class Batch:
         counts = (columns < length) * (1.0 if self.counts is None else self.counts[rows, places])
         return Batch(self.values[rows, places], counts, counts.sum(axis=1), self.compiled)
 
-    def sums(self, density: Density, theta: Array, power: Array, samples: Array) -> Array:
+    def sums(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Array:
         """Return ``moments`` before they are made averages."""
-        return density.sums(theta, power, self.values, self.counts, samples, self.compiled)
+        return density.sums(theta, gamma, self.values, self.counts, samples, self.compiled)
 
-    def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
+    def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
         """Return the weighted averages of one solver step; entry e reads row ``samples[e]``."""
-        return density.moments(theta, power, self.values, self.counts, samples, self.compiled)
+        return density.moments(theta, gamma, self.values, self.counts, samples, self.compiled)
 
     @property
     def weights(self) -> Array:

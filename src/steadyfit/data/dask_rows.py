@@ -44,11 +44,11 @@ class DaskRows(DaskSource[Array], Rows):
     def __len__(self) -> int:
         return sum(self._parts.lengths)
 
-    def probe(self) -> Array:
-        return self._probe
+    def preview(self) -> Array:
+        return self._preview
 
     @functools.cached_property
-    def _probe(self) -> Array:
+    def _preview(self) -> Array:
         """The rows that a fit in memory would take, so that both choose the same q and widths."""
         places, starts = spread_over(len(self), PROBE_SIZE), self._parts.starts
         shares = np.split(places, places.searchsorted(starts[1:]))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyfit.data.censoring import middle
 from steadyfit.data.columns import as_column, as_numbers, refuse_shuffled
-from steadyfit.data.spans import middle
 from steadyfit.data.weights import checked_counts, checked_weights, refuse_no_weight
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -74,7 +74,7 @@ class Record(NamedTuple):
         mass = counts * (self.weights / self.weights.max())
         return mass * (counts.sum() / mass.sum())
 
-    def censoring(self) -> list[int]:
+    def kinds(self) -> list[int]:
         """Return how many rows are exact, open below, open above and between two ends, if any."""
         if self.low is None or self.high is None:
             return []

@@ -10,11 +10,11 @@ import numpy as np
 
 from steadyfit.data import rounding
 from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.record import Record, as_record, checked_resolution, checked_window
 from steadyfit.data.rounding import Notice, Rounding
 from steadyfit.data.rows import ArrayRows, RecordedRows, Rows, spread_over
 from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared, prepare_rows, prepare_table
-from steadyfit.data.spans import Spans, middle
 from steadyfit.data.weights import to_effective_rows
 from steadyfit.families.segments import working_span
 from steadyfit.families.support import Support
@@ -55,7 +55,7 @@ def _prepare_weighted(
         prepare_record(rows._replace(counts=counts * weights**k), support, 0, notice, compiled)
         for k in (1, 2)
     )
-    return replace(plain, batch=once.batch, spans=once.spans, twins=(plain, twice))
+    return replace(plain, batch=once.batch, censoring=once.censoring, twins=(plain, twice))
 
 
 def _prepare_intervals(record: Record, support: Support, low: Array, high: Array) -> Prepared:
@@ -73,13 +73,13 @@ def _prepare_intervals(record: Record, support: Support, low: Array, high: Array
     n_missing, n_outside = (
         np.vecdot(counts, rows).astype(int) for rows in (missing, ~missing & ~usable)
     )
-    spans = Spans.of(low, high, counts * usable)
-    return Prepared(Batch.of(points, counts * usable), n_missing, n_outside, spans=spans)
+    censoring = CensoringIntervals.of(low, high, counts * usable)
+    return Prepared(Batch.of(points, counts * usable), n_missing, n_outside, censoring=censoring)
 
 
 def _with_rounding(
     prepare: Callable[[Support], Prepared],
-    probe: Callable[[], Record],
+    preview: Callable[[], Record],
     on_an_end: Callable[[], Array],
     support: Support,
     resolution: float | None,
@@ -94,7 +94,7 @@ def _with_rounding(
     data = prepare(support)
     if resolution == 0 or not notice or support.discrete or not data.batch.has_ties:
         return data
-    step = rounding.find_step(*probe()[:2], support)
+    step = rounding.find_step(*preview()[:2], support)
     if not step.any():
         return data
     moved = on_an_end() & (step > 0)
@@ -144,7 +144,7 @@ class Sample:
             return prepare_record(table, support, self.resolution, notice, self.compiled)
         return _with_rounding(
             lambda support: prepare_rows(rows, support, compiled=self.compiled),
-            lambda: Record(rows.probe()[None]),
+            lambda: Record(rows.preview()[None]),
             lambda: rows.total(functools.partial(_any_on_an_end, support), np.logical_or),
             support,
             self.resolution,

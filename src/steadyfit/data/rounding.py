@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.data.batch import Batch
-from steadyfit.data.spans import Spans
+from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.support import Support
@@ -35,7 +35,7 @@ class Notice(enum.IntEnum):
 
 
 def default_notice(family: Family) -> Notice:
-    sharp = (family.edge or not family.smooth) and not family.numeric
+    sharp = (family.threshold_parameter or not family.smooth) and not family.numeric
     return Notice.FINE_CELLS if sharp else Notice.CELLS
 
 
@@ -115,7 +115,7 @@ def cell_of(x: Array, step: Array, support: Support) -> tuple[Array, Array]:
     return support.to_working(x - step[:, None] / 2), support.to_working(x + step[:, None] / 2)
 
 
-def cells(batch: Batch, step: Array, support: Support) -> Spans:
+def cells(batch: Batch, step: Array, support: Support) -> CensoringIntervals:
     """Return the intervals of a batch that was prepared ``with_ends_inside``."""
     batch = batch.merged()
     x = support.from_working(batch.values)
@@ -124,13 +124,15 @@ def cells(batch: Batch, step: Array, support: Support) -> Spans:
             np.abs(inward * (x - end) - step[:, None] / 4) < _SLACK * step[:, None], end, x
         )
     low, high = cell_of(x, step, support)
-    return Spans(np.minimum(low, batch.values), np.maximum(high, batch.values), batch.weights)
+    return CensoringIntervals(
+        np.minimum(low, batch.values), np.maximum(high, batch.values), batch.weights
+    )
 
 
 def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:
     """Return which samples' rounding would bias a fit to the values as they stand."""
-    spans = cells(batch, step, support)
+    censoring = cells(batch, step, support)
     scale = shortest_half(batch.quantiles)[1] / 0.6745
-    widths = np.fmin((spans.high - spans.low) / scale[:, None], 2.0)
+    widths = np.fmin((censoring.high - censoring.low) / scale[:, None], 2.0)
     order, limit = (1, _SHARP_FROM) if sharp else (2, _COARSE_FROM)
-    return (np.vecdot(spans.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)
+    return (np.vecdot(censoring.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)

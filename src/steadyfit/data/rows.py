@@ -47,14 +47,14 @@ class Rows(Source[Array]):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def probe(self) -> Array:
+    def preview(self) -> Array:
         """Return a few thousand values from all over the sample."""
 
-    def _enough(self, probe: Array) -> Array:
+    def _enough(self, preview: Array) -> Array:
         """Return the probe, or one from a whole pass if this one is nearly all missing."""
-        if np.isfinite(probe).sum() < PROBE_SIZE // 16 < len(probe):
+        if np.isfinite(preview).sum() < PROBE_SIZE // 16 < len(preview):
             return thin(list(self.map(finite_sample)))
-        return probe
+        return preview
 
     def each(self, function: Callable[[Array], Array]) -> Any:
         """Return one result per row from a function that maps values to results."""
@@ -88,7 +88,7 @@ class Rows(Source[Array]):
         values = np.sort(values[~np.isnan(values)])
         return interpolate(values.take, len(values), probabilities)
 
-    def check_unchanged(self) -> None:  # noqa: B027  (most kinds of rows cannot tell)
+    def check_unchanged(self) -> None:
         """Raise a ``DataError`` if the values are no longer those that were fitted."""
 
     def count_above(self, thresholds: Array) -> Array:
@@ -151,7 +151,7 @@ class ArrayRows(Rows):
     def __len__(self) -> int:
         return len(self._values.array)
 
-    def probe(self) -> Array:
+    def preview(self) -> Array:
         values = self._values.array
         return self._enough(values[spread_over(len(values), PROBE_SIZE)].astype(float))
 

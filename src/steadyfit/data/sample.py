@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
-from steadyfit.data.spans import Spans
 from steadyfit.data.summary import summarise
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
@@ -42,8 +42,8 @@ class AllRows:
         within = functools.partial(_within, self.support, low, high)
         return replace(self, support=replace(self.support, to_working=within), n=n, is_cut=True)
 
-    def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments:
-        sums = functools.partial(_sum_piece, density, theta, power, self.compiled)
+    def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
+        sums = functools.partial(_sum_piece, density, theta, gamma, self.compiled)
         return to_moments(self.total(sums), len(theta))
 
     def counted(self) -> "AllRows":
@@ -70,8 +70,8 @@ def _on_working_scale(function: Callable[[Array], Array], support: Support, valu
     return function(support.to_working(values))
 
 
-def _sum_piece(density: Density, theta: Array, power: Array, compiled: bool, y: Array) -> Array:
-    return density.sums(theta, power, y[None], None, np.zeros(len(power), dtype=np.intp), compiled)
+def _sum_piece(density: Density, theta: Array, gamma: Array, compiled: bool, y: Array) -> Array:
+    return density.sums(theta, gamma, y[None], None, np.zeros(len(gamma), dtype=np.intp), compiled)
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Prepared:
     n_outside: Array  # infinite, or impossible for the family
     exact: AllRows | None = None
     # If the rows are intervals, the batch has only a point to stand for each.
-    spans: Spans | None = None
+    censoring: CensoringIntervals | None = None
     rounding: Rounding | None = None
     # With sampling weights, the counts above are weights that add up to the effective number of
     # rows. These are the same samples with no weights, and with the weights squared.
@@ -101,10 +101,12 @@ class Prepared:
     @property
     def events(self) -> Array:
         """How many rows tell of the parameters. Censored ones do only in pairs, from both sides."""
-        spans = self.spans
-        if spans is None or self.rounding is not None:
+        censoring = self.censoring
+        if censoring is None or self.rounding is not None:
             return self.batch.n
-        sides = (np.vecdot(spans.counts, np.isinf(end)) for end in (spans.low, spans.high))
+        sides = (
+            np.vecdot(censoring.counts, np.isinf(end)) for end in (censoring.low, censoring.high)
+        )
         return np.maximum(self.batch.n - np.maximum(*sides), 1.0)
 
     def _with_twins(self, change: "Callable[[Prepared], Prepared]") -> "Prepared":
@@ -115,9 +117,11 @@ class Prepared:
     def take(self, samples: Array) -> "Prepared":
         def take(data: Prepared) -> Prepared:
             missing, outside = data.n_missing[samples], data.n_outside[samples]
-            spans = data.spans and data.spans.take(samples)
+            censoring = data.censoring and data.censoring.take(samples)
             rounding = data.rounding and data.rounding.take(samples)
-            return Prepared(data.batch.take(samples), missing, outside, data.exact, spans, rounding)
+            return Prepared(
+                data.batch.take(samples), missing, outside, data.exact, censoring, rounding
+            )
 
         return self._with_twins(take)
 
@@ -125,31 +129,35 @@ class Prepared:
         """Return the samples without the rows that lie wholly outside these working values."""
 
         def between(data: Prepared) -> Prepared:
-            spans = data.spans and data.spans.between(low, high)
-            if spans is None or data.rounding is not None:
+            censoring = data.censoring and data.censoring.between(low, high)
+            if censoring is None or data.rounding is not None:
                 batch = data.batch.between(low, high)
             else:
-                batch = Batch.of(spans.points(support), spans.counts)
+                batch = Batch.of(censoring.points(support), censoring.counts)
             exact = data.exact and data.exact.between(low[0], high[0], batch.n)
             none = 0 * data.n_outside
-            return Prepared(batch, data.n_missing, none, exact, spans, data.rounding)
+            return Prepared(batch, data.n_missing, none, exact, censoring, data.rounding)
 
         return self._with_twins(between)
 
     def sparing(self, family: Family) -> "Prepared":
         """Return the samples without their rows, if one more pass over those would tell nothing."""
-        regular = family.smooth and not (family.moving_end or family.edge)
+        regular = family.smooth and not (family.moving_end or family.threshold_parameter)
         if self.exact is None or not regular or self.exact.n[0] < _SUMMARY_SUFFICES_FROM:
             return self
         return replace(self, exact=None)
 
     def rough(self, support: Support) -> "Prepared":
         """Return the samples in enough detail to find the start and q."""
-        if self.spans is None or self.spans.low.shape[1] <= SUMMARISE_ABOVE or support.discrete:
+        if (
+            self.censoring is None
+            or self.censoring.low.shape[1] <= SUMMARISE_ABOVE
+            or support.discrete
+        ):
             return self
-        spans = self.spans.snapped(*shortest_half(self.batch.quantiles))
-        batch = Batch.of(spans.points(support), spans.counts)
-        return replace(self, batch=batch, spans=spans, twins=None)
+        censoring = self.censoring.snapped(*shortest_half(self.batch.quantiles))
+        batch = Batch.of(censoring.points(support), censoring.counts)
+        return replace(self, batch=batch, censoring=censoring, twins=None)
 
     def as_cells(self, support: Support) -> "Prepared":
         """Return the samples as intervals if they are all coarsely rounded."""
@@ -159,28 +167,28 @@ class Prepared:
         step = self.rounding.step
         return self._with_twins(
             lambda data: replace(
-                data, exact=None, spans=cells(data.batch, step, support), rounding=self.rounding
+                data, exact=None, censoring=cells(data.batch, step, support), rounding=self.rounding
             )
         )
 
-    def intervals(self, support: Support) -> Spans | None:
+    def intervals(self, support: Support) -> CensoringIntervals | None:
         """Return the rows as intervals, if they are censored or known to be rounded."""
-        if self.spans is None and self.rounding is not None:
+        if self.censoring is None and self.rounding is not None:
             return cells(self.batch, self.rounding.step, support)
-        return self.spans
+        return self.censoring
 
     def points(self, family: Family, theta: Array) -> tuple[Array, Array | None]:
         """Return the values and counts by which rows are judged: an interval by its best point."""
-        if (spans := self.intervals(family.support)) is None:
+        if (censoring := self.intervals(family.support)) is None:
             return self.batch.values, self.batch.counts
-        return spans.nearest(family, theta), spans.counts
+        return censoring.nearest(family, theta), censoring.counts
 
     def working(self, family: Family, theta: Array, values: Array) -> Array:
         """Return a table of raw values on the working scale, judged as in ``points``."""
         if self.rounding is None:
             return family.support.to_working(values)
         low, high = cell_of(values, self.rounding.step, family.support)
-        return Spans(low, high, low).nearest(family, theta)
+        return CensoringIntervals(low, high, low).nearest(family, theta)
 
 
 def prepare_table(

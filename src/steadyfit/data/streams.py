@@ -41,16 +41,16 @@ class Stream(Protocol):
 class StreamRows(Rows):
     def __init__(self, streams: list[Stream], threads: int) -> None:
         self._streams, self._threads = streams, threads
-        self._probe: Array | None = None
+        self._preview: Array | None = None
 
     def __len__(self) -> int:
         return sum(map(len, self._streams))
 
-    def probe(self) -> Array:
-        if self._probe is None:
+    def preview(self) -> Array:
+        if self._preview is None:
             peeks = zip(self._streams, probe_shares(list(map(len, self._streams))), strict=True)
-            self._probe = self._enough(np.concatenate([s.peek(k) for s, k in peeks if k]))
-        return self._probe
+            self._preview = self._enough(np.concatenate([s.peek(k) for s, k in peeks if k]))
+        return self._preview
 
     def map(self, function: Callable[[Array], Result]) -> Iterable[Result]:
         return in_order(function, self._pieces(), self._threads)

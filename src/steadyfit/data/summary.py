@@ -43,7 +43,7 @@ class Summary(NamedTuple):
 
 def summarise(rows: Rows, support: Support, *, compiled: bool) -> Summary:
     """Return weighted working values that stand for all the rows."""
-    centre, scale = _frame(support.to_working(rows.probe()))
+    centre, scale = _frame(support.to_working(rows.preview()))
     for _ in range(_MOST_PASSES):
         summary = _summarise(rows, support, centre, scale, compiled)
         # A probe can miss the bulk, and the bins are then too wide where it lies.
@@ -79,12 +79,12 @@ def _summarise(
     return Summary(values, counts, int(not_finite - missing), int(missing))
 
 
-def _frame(probe: Array) -> tuple[float, float]:
-    probe = np.sort(probe[np.isfinite(probe)])
-    if probe.size == 0:
+def _frame(preview: Array) -> tuple[float, float]:
+    preview = np.sort(preview[np.isfinite(preview)])
+    if preview.size == 0:
         return 0.0, 1.0
-    quantiles = probe[(PROBABILITIES * (probe.size - 1)).astype(int)]
-    centre, scale = float(probe[probe.size // 2]), float(shortest_half(quantiles[None])[1][0])
+    quantiles = preview[(PROBABILITIES * (preview.size - 1)).astype(int)]
+    centre, scale = float(preview[preview.size // 2]), float(shortest_half(quantiles[None])[1][0])
     return centre, scale if 0 < scale < np.inf else abs(centre) * 1e-6 or 1.0
 
 

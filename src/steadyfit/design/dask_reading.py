@@ -115,8 +115,8 @@ def _from_formula(
     binary: bool,
     by_row: list[Any],
 ) -> tuple[Recipe, Parts, Callable[..., Table]]:
-    from steadyfit.regression.dask_formula import bind
-    from steadyfit.regression.evaluation import mentioned
+    from steadyfit.design.dask_formula import bind
+    from steadyfit.design.evaluation import mentioned
 
     if (columns := _named(data)) is None:
         raise DataError("A formula needs a Dask data frame or a dict of Dask columns.")

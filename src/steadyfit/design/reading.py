@@ -37,6 +37,7 @@ def read_regression(
     if not isinstance(first, str) and _is_table(first) and not _is_table(data):
         # scikit-learn's order, which cannot be mistaken.
         first, data = data, first
+    source: Source[Block]
     if holds_dask(first, data):
         from steadyfit.design.dask_reading import read_collections
 
@@ -92,7 +93,7 @@ def _read(
         spared = [name for name in taken if not (isinstance(formula, str) and name in formula)]
         data = {name: columns[name] for name in columns if name not in spared}
     if isinstance(formula, str):
-        from steadyfit.regression.formula import Formula
+        from steadyfit.design.formula import Formula
 
         return Formula.of(formula, data, scope, binary)
     y = as_column(formula).astype(float)

@@ -33,7 +33,7 @@ def estimate(model: M) -> Outcome[M]:
     # Where junk is held to overlap the bulk, no cut can part them and the pilot's weights must.
     gamma = verdict.gamma if long_tail else gamma * verdict.contested
     fits = kept.finish(np.round(1 / (1 + gamma), 2), fit.theta)
-    fits.share[:] = 1 - verdict.contamination
+    fits.inlier_fraction[:] = 1 - verdict.contamination
     _conclude(kept, fits, verdict.status * (long_tail | (verdict.status != Status.LONG_TAIL)))
     return Outcome(kept, kept, fits)
 

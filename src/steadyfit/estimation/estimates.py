@@ -14,7 +14,7 @@ class Estimates(NamedTuple):
     theta: Array
     cov: Array  # of the free parameters, in solver steps
     tuning: Array  # q, or what else the method chose
-    share: Array  # of the rows that the model accounts for
+    inlier_fraction: Array  # of the rows that the model accounts for
     df: Array  # the events behind the fit, less its parameters
     status: Array
     # Rows below and above these are outliers: working values, or scores, as the model has it.

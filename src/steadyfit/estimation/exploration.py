@@ -74,7 +74,7 @@ def explore(
     inside = bound_reached(theta) < 0
     rough = np.flatnonzero(stalled & inside)
     if rough.size:
-        axes = _axes(local.metric[:, :, rough])
+        axes = _axes(local.fisher[:, :, rough])
         found, converged[rough] = simplex_search(
             objective, theta[:, rough], rough, axes, tolerance[rough]
         )
@@ -83,16 +83,19 @@ def explore(
     converged &= (bound_reached(theta) < 0) & _usable(local)
     # On level ground or a corner, the model's own curvature is the better guide to precision.
     floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
-    concave = linalg.invert(local.curvature - floor)[1]
+    concave = linalg.invert(local.negative_hessian - floor)[1]
     local = local._replace(
-        curvature=np.where(concave, local.curvature, local.metric + floor),
-        scatter=local.scatter + floor * (local.scatter.trace() / local.metric.trace()),
+        negative_hessian=np.where(concave, local.negative_hessian, local.fisher + floor),
+        sampling_cov=local.sampling_cov
+        + floor * (local.sampling_cov.trace() / local.fisher.trace()),
     )
     return Solution(theta, local, converged, np.where(converged, 0.0, np.inf))
 
 
 def _usable(local: Local) -> Array:
-    return np.isfinite(local.value + local.gradient.sum(axis=0) + local.curvature.sum(axis=(0, 1)))
+    return np.isfinite(
+        local.value + local.gradient.sum(axis=0) + local.negative_hessian.sum(axis=(0, 1))
+    )
 
 
 def _try(
@@ -104,7 +107,7 @@ def _try(
     if off.size:
         astray = there.take(off)
         astray = astray._replace(
-            curvature=astray.metric + 0.02 * np.eye(len(astray.metric))[..., None]
+            negative_hessian=astray.fisher + 0.02 * np.eye(len(astray.fisher))[..., None]
         )
         step = _damped_step(astray, np.maximum(length[off], _FIRST_RADIUS))[0]
         trial[:, off] = objective.space.move(trial[:, off], step)
@@ -118,16 +121,16 @@ def _eigen(matrix: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
-def _axes(metric: Array) -> Array:
+def _axes(fisher: Array) -> Array:
     """Return steps of length 1 at right angles, as the columns of one matrix an entry."""
-    values, vectors = _eigen(np.moveaxis(metric, -1, 0))
+    values, vectors = _eigen(np.moveaxis(fisher, -1, 0))
     return vectors / np.sqrt(np.abs(values) + _LEAST_METRIC)[:, None]
 
 
 def _damped_step(local: Local, radius: Array) -> tuple[Array, Array, Array]:
     """Return the best step within the radius, its length, and whether it is Newton's own."""
-    axes = _axes(local.metric)
-    bends, vectors = _eigen(axes.mT @ np.moveaxis(local.curvature, -1, 0) @ axes)
+    axes = _axes(local.fisher)
+    bends, vectors = _eigen(axes.mT @ np.moveaxis(local.negative_hessian, -1, 0) @ axes)
     basis = axes @ vectors
     slopes = (local.gradient.T[:, None] @ basis)[:, 0]
     steps = slopes[:, None] / (np.abs(bends)[:, None] + _DAMPINGS[:, None] + 1e-12)

@@ -98,5 +98,5 @@ class Model(ABC):
         """Return finished fits in the form that `scores` takes."""
         return Climb(fits.theta, fits.found)
 
-    def check(self, fits: Estimates) -> None:  # noqa: B027  (a model need have no checks)
+    def check(self, fits: Estimates) -> None:  # noqa: B027
         """Give a status to fits that do not describe these rows. Estimates never change."""

@@ -44,14 +44,14 @@ def profile_maximum(function: Function, objective: Objective, top: Array, drop: 
         step = _step(here, slope, target[going])
         if (held := objective.space.blocked(at, step)) is not None:
             step = _step(without(here, held), slope * ~held, target[going])
-        turned = np.add.reduce(linalg.apply(here.metric, step) * last[:, going]) < 0
+        turned = np.add.reduce(linalg.apply(here.fisher, step) * last[:, going]) < 0
         stride[going] = np.where(turned, 0.6 * stride[going], np.minimum(1.3 * stride[going], 1.0))
-        length = linalg.quadratic(here.metric, step)
+        length = linalg.quadratic(here.fisher, step)
         taken = step * (stride[going] / np.maximum(np.sqrt(length), 1.0))
         trial = objective.space.move(at, taken)
         there, value = objective.evaluate(trial, going), function(trial, going)
         short = (target[going] - there.value) / drop[going]
-        usable = (short < 1) & np.isfinite(value + there.curvature.sum(axis=(0, 1)))
+        usable = (short < 1) & np.isfinite(value + there.negative_hessian.sum(axis=(0, 1)))
         moved = going[usable]
         theta[:, moved], last[:, moved] = trial[:, usable], step[:, usable]
         local.put(moved, there.take(np.flatnonzero(usable)))
@@ -66,8 +66,8 @@ def profile_maximum(function: Function, objective: Objective, top: Array, drop: 
 
 
 def _step(local: Local, slope: Array, target: Array) -> Array:
-    inverse, concave = linalg.invert(local.curvature)
-    inverse = np.where(concave, inverse, linalg.invert(local.metric)[0])
+    inverse, concave = linalg.invert(local.negative_hessian)
+    inverse = np.where(concave, inverse, linalg.invert(local.fisher)[0])
     slope = slope / np.abs(slope).max(axis=0)
     newton, along = linalg.apply(inverse, local.gradient), linalg.apply(inverse, slope)
     room = local.value + 0.5 * np.add.reduce(local.gradient * newton) - target

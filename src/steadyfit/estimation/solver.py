@@ -26,10 +26,10 @@ class Local(NamedTuple):
 
     value: Array
     gradient: Array
-    curvature: Array  # minus the Hessian
-    metric: Array  # positive definite; the curvature to expect if the model holds
-    scatter: Array  # variance of the gradient from sampling the rows
-    share: Array  # of the rows that the model accounts for
+    negative_hessian: Array  # minus the Hessian
+    fisher: Array  # positive definite; the curvature to expect if the model holds
+    sampling_cov: Array  # variance of the gradient from sampling the rows
+    inlier_fraction: Array  # of the rows that the model accounts for
 
     def take(self, entries: Array) -> "Local":
         return Local(*[field.take(entries, axis=-1) for field in self])
@@ -112,7 +112,7 @@ def maximise(
             step, length, concave = _direction(seen)
         if brake is not None:
             step = np.clip(step, -brake, brake) * (brake > space.resolution(theta) / 2)
-            length = np.sqrt(linalg.quadratic(seen.metric, step))
+            length = np.sqrt(linalg.quadratic(seen.fisher, step))
         largest = np.maximum.reduce(np.abs(step))
         # On the way to a boundary the metric fades while the step does not.
         converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
@@ -157,7 +157,9 @@ def maximise(
             radius = np.where(idle, taken / 2, radius)
         if brake is not None:
             # Across a kink the gradient turns round, and by more than curvature explains.
-            jump = np.abs(there.gradient - local.gradient + linalg.apply(local.curvature, step))
+            jump = np.abs(
+                there.gradient - local.gradient + linalg.apply(local.negative_hessian, step)
+            )
             turned = (local.gradient * there.gradient <= 0) & (step != 0)
             crossed = turned & (shrink | (jump > 0.5 * np.abs(local.gradient)))
             brake = np.where(crossed, np.abs(step) / 3, np.where(better, 1.2, 1) * brake)
@@ -176,16 +178,16 @@ def without(local: Local, held: Array) -> Local:
     moving, identity = linalg.outer(~held), np.eye(len(held))[:, :, None]
     return local._replace(
         gradient=np.where(held, 0.0, local.gradient),
-        curvature=np.where(moving, local.curvature, identity),
-        metric=np.where(moving, local.metric, identity),
-        scatter=np.where(moving, local.scatter, 0.0),
+        negative_hessian=np.where(moving, local.negative_hessian, identity),
+        fisher=np.where(moving, local.fisher, identity),
+        sampling_cov=np.where(moving, local.sampling_cov, 0.0),
     )
 
 
 def _direction(local: Local) -> tuple[Array, Array, Array]:
     """Return Newton's step, or where there is none the scoring step that reweighting takes."""
-    inverse, concave = linalg.invert(local.curvature)
+    inverse, concave = linalg.invert(local.negative_hessian)
     if np.count_nonzero(concave) < len(concave):
-        inverse = np.where(concave, inverse, linalg.invert(local.metric)[0])
+        inverse = np.where(concave, inverse, linalg.invert(local.fisher)[0])
     step = linalg.apply(inverse, local.gradient)
-    return step, np.sqrt(linalg.quadratic(local.metric, step)), concave
+    return step, np.sqrt(linalg.quadratic(local.fisher, step)), concave

@@ -30,8 +30,8 @@ class Family(Density):
     bounds: tuple[Bound, ...] = ()
     # False if the log density has a kink or a jump that moves with a parameter.
     smooth = True
-    # The parameter, if any, at which the density jumps from 0 to its peak; see ``engine.edges``.
-    edge: str | None = None
+    # The parameter, if any, at which the density jumps from 0 to its peak; see ``models.variable.threshold``.
+    threshold_parameter: str | None = None
     # True if an end of the support moves with the parameters, so that single rows matter.
     moving_end = False
     # Values of the parameters at which that end is at infinity.
@@ -39,7 +39,7 @@ class Family(Density):
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
     # The highest power of the density that the default choice of q may weight rows by.
-    most_power = np.inf
+    most_gamma = np.inf
     # Parameters that keep these values unless ``fixed`` gives others.
     held: Mapping[str, float] = MappingProxyType({})
     # How the parameters follow linear predictors; None if the family has no regression.
@@ -97,7 +97,7 @@ class Family(Density):
 
     def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:
         """Return the values that cut off this much of each tail; none at a fitted edge."""
-        return self.ppf(tail * (self.edge is None), theta), self.isf(tail, theta)
+        return self.ppf(tail * (self.threshold_parameter is None), theta), self.isf(tail, theta)
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         """Return guesses at the plain MLE; ``reach`` is the greatest distance from the mean."""
@@ -162,7 +162,7 @@ class Family(Density):
         """Return random working values."""
         return self.ppf(rng.random(shape), theta)
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         values = self.at_normal_scores(_NODE_SCORES, theta)
         return values, np.broadcast_to(_NODE_WEIGHTS, values.shape)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.support import ABOVE_ZERO, UNIT_INTERVAL
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -49,16 +49,16 @@ class Beta(Family):
         log_variance = np.logaddexp(-theta[0], -theta[1])
         return -0.5 * log_variance - HALF_LOG_2PI - _stirling_errors(_sizes(theta))
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # On logit x, a power of the density is again a beta density with the same mean.
-        sizes, tilted = _sizes(theta), 1 + power
+        sizes, tilted = _sizes(theta), 1 + gamma
         both = np.stack([sizes, sizes * tilted], axis=1)
         errors, offsets, information = _stirling_errors(both), _offsets(both), _information(both)
         score = offsets[:, 1] / tilted - offsets[:, 0]
-        curvature, score_cov = information[[[0, 1], [1, 2]]].transpose(2, 0, 1, 3)
-        curvature[[0, 1], [0, 1]] -= score
-        log_mass = errors[1] - errors[0] - 0.5 * np.log1p(power)
-        return Tilt(log_mass, score, score_cov / tilted**2, curvature)
+        negative_hessian, score_cov = information[[[0, 1], [1, 2]]].transpose(2, 0, 1, 3)
+        negative_hessian[[0, 1], [0, 1]] -= score
+        log_mass = errors[1] - errors[0] - 0.5 * np.log1p(gamma)
+        return Escort(log_mass, score, score_cov / tilted**2, negative_hessian)
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)

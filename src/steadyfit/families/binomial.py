@@ -10,7 +10,7 @@ import numpy as np
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, lattice
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.poisson import log_poisson
 from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import COUNTS, PROBABILITY, UNBOUNDED, Link
@@ -23,7 +23,7 @@ from steadyfit.voice import say
 
 # Beyond this, differences of log factorials lose too many digits.
 _TABULATED_BELOW = 2**20
-_TILTS_AT_ONCE = 1024
+_ESCORTS_AT_ONCE = 1024
 
 
 def _whole(n: Array) -> Array:
@@ -81,29 +81,29 @@ class Binomial(Counting):
         sd = np.sqrt(theta[0] * p * q)
         return theta[0] * p, sd, (q - p) / sd
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        values, widths = _spaced_counts(theta, power)
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        values, widths = _spaced_counts(theta, gamma)
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        # A regression needs a tilt for each row. Tabulated factorials make that ten times quicker.
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        # A regression needs escort moments for each row. Tabulated factorials make that ten times quicker.
         if not theta[0].max() < _TABULATED_BELOW:
-            return super().tilt(theta, power, compiled=compiled)
-        parts = slices(len(power), _TILTS_AT_ONCE)
-        mass, mean, variance = np.hstack([self._sums(theta[:, at], power[at]) for at in parts])
-        matrices = np.zeros((2, 2, 2, len(power)))
+            return super().escort(theta, gamma, compiled=compiled)
+        parts = slices(len(gamma), _ESCORTS_AT_ONCE)
+        mass, mean, variance = np.hstack([self._sums(theta[:, at], gamma[at]) for at in parts])
+        matrices = np.zeros((2, 2, 2, len(gamma)))
         matrices[:, 1, 1] = variance, theta[0] * np.prod(_chances(theta), axis=0)
-        return Tilt(np.log(mass) + self.log_norm(theta), np.array([0 * mean, mean]), *matrices)
+        return Escort(np.log(mass) + self.log_norm(theta), np.array([0 * mean, mean]), *matrices)
 
-    def _sums(self, theta: Array, power: Array) -> Array:
+    def _sums(self, theta: Array, gamma: Array) -> Array:
         """Return the sum of kernel^(1 + power), and the score's mean and variance under it."""
-        values, widths = _spaced_counts(theta, power)
+        values, widths = _spaced_counts(theta, gamma)
         (n, eta), counts = theta[:, :, None], np.nan_to_num(values).astype(np.intp)
         trials, table = n.astype(np.intp), _log_factorials(int(n.max()).bit_length())
         # Counted from the nearer end, the terms in η do not cancel.
         logs = (values - n * (eta > 0)) * eta - table[counts] - table[trials - counts]
         logs += table[trials] - n * np.log1p(np.exp(-np.abs(eta))) - self.log_norm(theta)[:, None]
-        weights = widths * np.exp((1 + power[:, None]) * logs)
+        weights = widths * np.exp((1 + gamma[:, None]) * logs)
         score = values - n * PROBABILITY.inverse(eta)
         mass = weights.sum(axis=1)
         mean = np.vecdot(weights, score) / mass
@@ -136,10 +136,10 @@ def _chances(theta: Array) -> tuple[Array, Array]:
     return PROBABILITY.inverse(theta[1]), PROBABILITY.inverse(-theta[1])
 
 
-def _spaced_counts(theta: Array, power: Array) -> tuple[Array, Array]:
+def _spaced_counts(theta: Array, gamma: Array) -> tuple[Array, Array]:
     """Return counts that cover each distribution, and how many each stands for."""
     n, (p, q) = theta[0], _chances(theta)
-    rarer, stride = lattice(n * np.minimum(p, q), n * p * q, power)
+    rarer, stride = lattice(n * np.minimum(p, q), n * p * q, gamma)
     possible, rarer = rarer <= n[:, None], np.minimum(rarer, n[:, None])
     return np.where((p <= q)[:, None], rarer, n[:, None] - rarer), possible * stride
 

@@ -42,14 +42,14 @@ def node_steps(needed: Array) -> Array:
     return np.arange(np.clip(8 * np.ceil(np.nan_to_num(needed).max() / 8), 8, _MAX_NODES))
 
 
-def lattice(mean: Array, variance: Array, power: Array) -> tuple[Array, Array]:
+def lattice(mean: Array, variance: Array, gamma: Array) -> tuple[Array, Array]:
     """Return evenly spaced counts that cover tails no heavier than a Poisson's, and their stride.
 
     Far from zero the terms of a sum are so smooth that every k-th one gives it exactly.
     """
-    width = 1 / np.minimum(1 + power, 1)
+    width = 1 / np.minimum(1 + gamma, 1)
     reach = 8 * np.sqrt(variance * width)
     first = np.maximum(np.floor(mean - reach), 0.0)
-    stride = np.maximum(np.floor(np.sqrt(variance / np.maximum(1 + power, 1)) / 1.7), 1.0)
+    stride = np.maximum(np.floor(np.sqrt(variance / np.maximum(1 + gamma, 1)) / 1.7), 1.0)
     steps = node_steps((mean + reach + 14 * width - first) / stride)
     return first[:, None] + stride[:, None] * steps, stride[:, None]

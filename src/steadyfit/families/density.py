@@ -15,13 +15,13 @@ DERIVATIVES = ContextVar("derivatives", default=True)
 LEAST_INFORMATION = 1e-9
 
 
-class Tilt(NamedTuple):
-    """The model's own averages under the weights density^power, one entry a column."""
+class Escort(NamedTuple):
+    """The model's own averages under the weights density^gamma, one entry a column."""
 
-    log_mass: Array  # log E[kernel^power]
+    log_mass: Array  # log E[kernel^gamma]
     score: Array
     score_cov: Array
-    curvature: Array
+    negative_hessian: Array
 
 
 class Density(ABC):
@@ -33,7 +33,7 @@ class Density(ABC):
     """
 
     name: str
-    # True if the score has the same distribution at every theta, so one tilt serves all.
+    # True if the score has the same distribution at every theta, so one escort serves all.
     standardised = False
     # True if ``terms`` is a formula that Numba can compile.
     compilable = True
@@ -50,7 +50,7 @@ class Density(ABC):
         """Return the log density less the log kernel."""
 
     @abstractmethod
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         """Return values and probabilities, one entry a row, that stand for the distribution."""
 
     def log_kernel(self, y: Array, theta: Array) -> Array:
@@ -62,16 +62,18 @@ class Density(ABC):
         """Return the log density, or log probability, of working values."""
         return self.log_kernel(y, theta) + self.log_norm(theta)
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        """Return the model's averages under the weights density^power."""
-        values, weights = self.nodes(theta, power)
-        moments = self.moments(theta, power, values, weights, np.arange(len(power)), compiled)
-        return Tilt(np.log(moments.mass), moments.score, moments.score_cov, moments.curvature)
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        """Return the model's averages under the weights density^gamma."""
+        values, weights = self.nodes(theta, gamma)
+        moments = self.moments(theta, gamma, values, weights, np.arange(len(gamma)), compiled)
+        return Escort(
+            np.log(moments.mass), moments.score, moments.score_cov, moments.negative_hessian
+        )
 
     def sums(
         self,
         theta: Array,
-        power: Array,
+        gamma: Array,
         values: Array,
         counts: Array | None,
         samples: Array,
@@ -81,19 +83,19 @@ class Density(ABC):
         name = self.name if compiled and self.compilable else None
         shared = self.constants(theta)
         if name is None and not DERIVATIVES.get():
-            return value_sums(self.terms, len(theta), shared, power, values, counts, samples)
+            return value_sums(self.terms, len(theta), shared, gamma, values, counts, samples)
         return power_sums(
-            self.terms, len(theta), shared, power, values, counts, samples, kernel_name=name
+            self.terms, len(theta), shared, gamma, values, counts, samples, kernel_name=name
         )
 
     def moments(
         self,
         theta: Array,
-        power: Array,
+        gamma: Array,
         values: Array,
         counts: Array | None,
         samples: Array,
         compiled: bool,
     ) -> Moments:
         """Return ``sums`` as averages."""
-        return to_moments(self.sums(theta, power, values, counts, samples, compiled), len(theta))
+        return to_moments(self.sums(theta, gamma, values, counts, samples, compiled), len(theta))

@@ -6,7 +6,7 @@ from abc import abstractmethod
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.support import Bound, Link
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import HALF_LOG_2PI, bent_log
@@ -41,20 +41,20 @@ class Extremes(Family):
     moving_end, endless = True, {"shape": 0.0}
 
     @abstractmethod
-    def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:
-        """Return the tilt's log mass, its score, and that score's derivative by the shape."""
+    def log_mass(self, shape: Array, gamma: Array) -> tuple[Array, Array, Array]:
+        """Return the escort's log mass, its score, and that score's derivative by the shape."""
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # The objective needs only the exact mass and its derivatives. The score's covariance
         # measures steps and sets a floor for standard errors, and a coarse rule serves for that.
         row, standard = self.shape_row, np.zeros_like(theta)
         standard[row] = np.maximum(theta[row], _LEAST_REGULAR)
         values = self.at_normal_scores(_SCORES, standard)
-        weights, entries = np.broadcast_to(_WEIGHTS, values.shape), np.arange(len(power))
-        score_cov = self.moments(standard, power, values, weights, entries, compiled).score_cov
-        log_mass, score, bend = self.log_mass(np.expm1(theta[row]), power)
+        weights, entries = np.broadcast_to(_WEIGHTS, values.shape), np.arange(len(gamma))
+        score_cov = self.moments(standard, gamma, values, weights, entries, compiled).score_cov
+        log_mass, score, bend = self.log_mass(np.expm1(theta[row]), gamma)
         rise = np.exp(theta[row])
         score[row] *= rise
-        curvature = (1 + power) * score_cov
-        curvature[row, row] -= rise * rise * bend + score[row]
-        return Tilt(log_mass, score, score_cov, curvature)
+        negative_hessian = (1 + gamma) * score_cov
+        negative_hessian[row, row] -= rise * rise * bend + score[row]
+        return Escort(log_mass, score, score_cov, negative_hessian)

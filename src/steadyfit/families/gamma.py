@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
@@ -37,8 +37,8 @@ class Gamma(Family):
         ratio = exp(u)
         excess = ratio - 1.0
         by_shape = shape * (u - gap)
-        curvature = (information - by_shape, shape, shape * ratio)
-        return shape * (u - excess), (by_shape, shape * excess), curvature
+        negative_hessian = (information - by_shape, shape, shape * ratio)
+        return shape * (u - excess), (by_shape, shape * excess), negative_hessian
 
     def constants(self, theta: Array) -> Array:
         shape = np.exp(theta[0])
@@ -48,15 +48,15 @@ class Gamma(Family):
     def log_norm(self, theta: Array) -> Array:
         return 0.5 * theta[0] - HALF_LOG_2PI - stirling_error(np.exp(theta[0]))
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # On log x, a power of the density is again a gamma density with the same mean.
         shape, _, gap, information = self.constants(theta)
-        tilted = shape * (1 + power)
-        log_mass = stirling_error(tilted) - stirling_error(shape) - 0.5 * np.log1p(power)
+        tilted = shape * (1 + gamma)
+        log_mass = stirling_error(tilted) - stirling_error(shape) - 0.5 * np.log1p(gamma)
         by_shape = shape * (digamma_gap(tilted) - gap)
-        variance = shape / (1 + power)
+        variance = shape / (1 + gamma)
         shape_variance = variance + shape * shape * trigamma_gap(tilted)
-        return Tilt(
+        return Escort(
             log_mass,
             np.array([by_shape, np.zeros_like(shape)]),
             np.array([[shape_variance, variance], [variance, variance]]),

@@ -30,8 +30,8 @@ class GeneralisedPareto(Extremes):
         by_scale = slope * ratio - 1.0
         by_tail = -slope * (t + slope * by_shape)
         in_shape = slope * slope * (2.0 * by_shape + slope * twice_by_shape) - by_tail
-        curvature = (in_shape, slope * by_scale * ratio, slope * ratio * by_z)
-        return 1.0 + log_z - slope * t, (by_tail, by_scale), curvature
+        negative_hessian = (in_shape, slope * by_scale * ratio, slope * ratio * by_z)
+        return 1.0 + log_z - slope * t, (by_tail, by_scale), negative_hessian
 
     def constants(self, theta: Array) -> Array:
         return np.array([np.expm1(theta[0]), theta[1]])
@@ -39,12 +39,12 @@ class GeneralisedPareto(Extremes):
     def log_norm(self, theta: Array) -> Array:
         return np.full_like(theta[0], -1.0)
 
-    def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:
+    def log_mass(self, shape: Array, gamma: Array) -> tuple[Array, Array, Array]:
         # A beta integral, of the second kind for heavy tails and of the first for short ones.
-        tilted, heavy = 1 + power, shape >= 0
-        sign, order = np.where(heavy, -1.0, 1.0), np.where(heavy, tilted, -power)
+        tilted, heavy = 1 + gamma, shape >= 0
+        sign, order = np.where(heavy, -1.0, 1.0), np.where(heavy, tilted, -gamma)
         value, first, second = log_rising(order, np.abs(shape) / tilted)
-        unbent = power + scipy_special().gammaln(tilted) - tilted * np.log(tilted)
+        unbent = gamma + scipy_special().gammaln(tilted) - tilted * np.log(tilted)
         score = np.array([-first / tilted**2, np.zeros_like(first)])
         return unbent + sign * value, score, sign * second / tilted**3
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.negative_binomial import spaced_counts
 from steadyfit.families.support import COUNTS, PROBABILITY
 from steadyfit.numerics import Array, Real
@@ -32,16 +32,18 @@ class Geometric(Family):
     def log_norm(self, theta: Array) -> Array:
         return -_rate(-theta)
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        values, widths = spaced_counts(np.exp(-theta[0]), np.ones_like(power), power)
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        values, widths = spaced_counts(np.exp(-theta[0]), np.ones_like(gamma), gamma)
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # A power of the probabilities is again geometric.
         rate, p, q = self.constants(theta)
-        mean = 1 / np.expm1(rate * (1 + power))
-        score_cov, curvature = np.array([[[p * p * mean * (1 + mean)]], [[p * q * (1 + mean)]]])
-        return Tilt(np.log(p * (1 + mean)), np.array([q - p * mean]), score_cov, curvature)
+        mean = 1 / np.expm1(rate * (1 + gamma))
+        score_cov, negative_hessian = np.array(
+            [[[p * p * mean * (1 + mean)]], [[p * q * (1 + mean)]]]
+        )
+        return Escort(np.log(p * (1 + mean)), np.array([q - p * mean]), score_cov, negative_hessian)
 
     def starts(self, quantiles: Array) -> list[Array]:
         # The middle of the shortest half is the lower quartile, at 0.29 of the mean.

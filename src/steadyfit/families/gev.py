@@ -21,7 +21,7 @@ class GeneralisedExtremeValue(Extremes):
     support = REAL
     shape_row = 2
     # Firmer weights give a pilot with 4 to 20 times the variance of maximum likelihood.
-    most_power = 1.0
+    most_gamma = 1.0
 
     @staticmethod
     @formula
@@ -37,8 +37,8 @@ class GeneralisedExtremeValue(Extremes):
         in_shape = by_shape * (2.0 + hazard * by_shape) + slope * twice_by_shape
         in_shape = rise * rise * in_shape - score[2]
         in_location = (bend * by_z * by_z, stretch * by_z, cross * by_z)
-        curvature = in_location + (stretch * ratio, cross * ratio, in_shape)  # noqa: RUF005
-        return 1.0 - rise * t - hazard, score, curvature
+        negative_hessian = in_location + (stretch * ratio, cross * ratio, in_shape)  # noqa: RUF005
+        return 1.0 - rise * t - hazard, score, negative_hessian
 
     def constants(self, theta: Array) -> Array:
         return np.array([theta[0], np.exp(-theta[1]), np.expm1(theta[2])])
@@ -51,13 +51,13 @@ class GeneralisedExtremeValue(Extremes):
         units[0] = np.exp(theta[1])
         return units
 
-    def log_mass(self, shape: Array, power: Array) -> tuple[Array, Array, Array]:
-        # Minus the log of the CDF is a unit exponential, and after the tilt a gamma of this order.
-        special, order, log_rate = scipy_special(), 1 + power * (1 + shape), np.log1p(power)
-        order, part = np.where(order > 0, order, np.nan), power / (1 + power)
+    def log_mass(self, shape: Array, gamma: Array) -> tuple[Array, Array, Array]:
+        # Minus the log of the CDF is a unit exponential, and after the escort a gamma of this order.
+        special, order, log_rate = scipy_special(), 1 + gamma * (1 + shape), np.log1p(gamma)
+        order, part = np.where(order > 0, order, np.nan), gamma / (1 + gamma)
         score = np.array([0 * part, -part, part * (special.digamma(order) - log_rate)])
-        bend = part * power * (trigamma_gap(order) + 1 / order)
-        return power + special.gammaln(order) - order * log_rate, score, bend
+        bend = part * gamma * (trigamma_gap(order) + 1 / order)
+        return gamma + special.gammaln(order) - order * log_rate, score, bend
 
     def starts(self, quantiles: Array) -> list[Array]:
         return [_bent(start, 0.1) for start in _GUMBEL.starts(quantiles)]

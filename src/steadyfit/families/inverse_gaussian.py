@@ -30,8 +30,8 @@ class InverseGaussian(Family):
         ratio = exp(u)
         by_mean = precision * (ratio - 1.0)
         deviance = 0.5 * by_mean * ((ratio - 1.0) / ratio)
-        curvature = (precision + 2.0 * by_mean, -by_mean, deviance)
-        return -0.5 * u - deviance - constants[2], (by_mean, 0.5 - deviance), curvature
+        negative_hessian = (precision + 2.0 * by_mean, -by_mean, deviance)
+        return -0.5 * u - deviance - constants[2], (by_mean, 0.5 - deviance), negative_hessian
 
     def constants(self, theta: Array) -> Array:
         precision = np.exp(theta[1] - theta[0])
@@ -40,11 +40,11 @@ class InverseGaussian(Family):
     def log_norm(self, theta: Array) -> Array:
         return 0.5 * (theta[1] - theta[0]) - HALF_LOG_2PI + _peak(np.exp(theta[1] - theta[0]))
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         log_precision = (theta[1] - theta[0])[:, None]
         precision = np.exp(log_precision)
         reach = 2 * np.arcsinh(
-            np.sqrt(0.5 * _DEPTH / (precision * np.minimum(1 + power, 1)[:, None]))
+            np.sqrt(0.5 * _DEPTH / (precision * np.minimum(1 + gamma, 1)[:, None]))
         )
         u = reach * _GRID
         log_density = 0.5 * (log_precision - u) - 2 * precision * np.sinh(0.5 * u) ** 2

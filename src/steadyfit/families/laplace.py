@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.location_scale import LocationScale
 from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED
 from steadyfit.numerics import Array, Real
@@ -33,17 +33,17 @@ class Laplace(LocationScale):
         # All the curvature in the location sits on the kink, so its expectation stands in.
         return -distance, (np.sign(z), distance - 1.0), (1.0, 0.0, distance)
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         values = (
             theta[0, :, None] + np.exp(theta[1, :, None]) * np.r_[-_DISTANCES[::-1], _DISTANCES]
         )
         return values, np.broadcast_to(np.r_[_WEIGHTS[::-1], _WEIGHTS], values.shape)
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        mean, zero = 1 / (1 + power), np.zeros_like(power)
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        mean, zero = 1 / (1 + gamma), np.zeros_like(gamma)
         score_cov = np.array([[zero + 1, zero], [zero, mean * mean]])
-        curvature = np.array([[zero + 1, zero], [zero, mean]])
-        return Tilt(np.log(mean), np.array([zero, mean - 1]), score_cov, curvature)
+        negative_hessian = np.array([[zero + 1, zero], [zero, mean]])
+        return Escort(np.log(mean), np.array([zero, mean - 1]), score_cov, negative_hessian)
 
     def standard_cdf(self, z: Array) -> Array:
         tail = 0.5 * np.exp(-np.abs(z))

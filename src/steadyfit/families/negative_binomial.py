@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, node_steps
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, UP_TO_INFINITY, Bound
 from steadyfit.numerics import Array, Real
@@ -57,8 +57,8 @@ class NegativeBinomial(Counting):
         second = twice_by_h - excess * ratio * (ratio + damped) + 0.5 * share * share
         second = second + square * (bend * square - 2.0 * slope * share) - constants[5]
         in_size = -unit * unit * (second + first / (1.0 + h))
-        curvature = (damped * (1.0 + h * excess), unit * excess * damped, in_size)
-        return log_kernel + constants[3], (excess, unit * first), curvature
+        negative_hessian = (damped * (1.0 + h * excess), unit * excess * damped, in_size)
+        return log_kernel + constants[3], (excess, unit * first), negative_hessian
 
     def constants(self, theta: Array) -> Array:
         mean, h = _mean_and_dispersion(theta)
@@ -81,16 +81,16 @@ class NegativeBinomial(Counting):
         sd = np.sqrt(mean * (1 + h * mean))
         return mean, sd, (1 + 2 * h * mean) / sd
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        values, widths = spaced_counts(*_mean_and_dispersion(theta), power)
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        values, widths = spaced_counts(*_mean_and_dispersion(theta), gamma)
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # One more power of the kernel stands for the nodes' probabilities, and saves a pass.
-        values, widths = spaced_counts(*_mean_and_dispersion(theta), power)
-        found = self.moments(theta, 1 + power, values, widths, np.arange(len(power)), compiled)
+        values, widths = spaced_counts(*_mean_and_dispersion(theta), gamma)
+        found = self.moments(theta, 1 + gamma, values, widths, np.arange(len(gamma)), compiled)
         log_mass = np.log(found.mass) + self.log_norm(theta)
-        return Tilt(log_mass, found.score, found.score_cov, found.curvature)
+        return Escort(log_mass, found.score, found.score_cov, found.negative_hessian)
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
@@ -118,13 +118,13 @@ class NegativeBinomial(Counting):
         return stats.nbinom(params["size"], params["size"] / (params["size"] + params["mean"]))
 
 
-def spaced_counts(mean: Array, h: Array, power: Array) -> tuple[Array, Array]:
+def spaced_counts(mean: Array, h: Array, gamma: Array) -> tuple[Array, Array]:
     """Return values, and how many counts each stands for, to sum over a long tail in few terms.
 
     Away from 0 the sum equals an integral, which may be taken on the log scale. Where 0 matters,
     the values begin as the counts themselves and then spread out smoothly.
     """
-    mean, h, tilted = mean[:, None], h[:, None], 1 + power[:, None]
+    mean, h, tilted = mean[:, None], h[:, None], 1 + gamma[:, None]
     depth, variation = _DEPTH / np.minimum(tilted, 1), np.sqrt(h + 1 / mean)
     reach = np.sqrt(2 * depth) * variation + depth * variation**2
     last, clear_of_zero = mean * (1 + reach), np.log1p(h * mean) / h > depth

@@ -21,7 +21,9 @@ class Normal(LocationScale):
     name = "normal"
     parameters = {"mean": UNBOUNDED, "sd": ABOVE_ZERO}
     support = REAL
-    predictors = Predictors("identity", ((1, 0), (0, 1)), ("sd",), longer_tail="student_t")
+    predictors: Predictors | None = Predictors(
+        "identity", ((1, 0), (0, 1)), ("sd",), longer_tail="student_t"
+    )
     terms = staticmethod(location_scale_terms(_standard))
     standard_log_norm = -HALF_LOG_2PI
 

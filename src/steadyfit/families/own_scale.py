@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import Density, Tilt
+from steadyfit.families.density import Density, Escort
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
@@ -31,8 +31,8 @@ class _OwnScale(Density):
 
         @formula
         def terms(y: Real, constants: Any) -> Terms:
-            log_kernel, score, curvature = inner_terms(y, constants)
-            return log_kernel + (log_slope(y) - constants[-1]), score, curvature
+            log_kernel, score, negative_hessian = inner_terms(y, constants)
+            return log_kernel + (log_slope(y) - constants[-1]), score, negative_hessian
 
         self.terms = terms
 
@@ -49,15 +49,15 @@ class _OwnScale(Density):
     def log_norm(self, theta: Array) -> Array:
         return self.inner.log_norm(theta) + self._typical_log_slope(theta)
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
-        return self.inner.nodes(theta, power)
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        return self.inner.nodes(theta, gamma)
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        tilt = super().tilt(theta, power, compiled=compiled)
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        escort = super().escort(theta, gamma, compiled=compiled)
         # A density that is unbounded at 0 has no integrable power beyond some point; the
         # outermost nodes then still carry weight.
-        values, weights = self.nodes(theta, power)
+        values, weights = self.nodes(theta, gamma)
         ends = [0, -1]
-        log_ends = power[:, None] * self.log_kernel(values[:, ends], theta[:, :, None])
-        diverges = (log_ends + np.log(weights[:, ends])).max(axis=1) > tilt.log_mass - 20
-        return tilt._replace(log_mass=np.where(diverges, np.inf, tilt.log_mass))
+        log_ends = gamma[:, None] * self.log_kernel(values[:, ends], theta[:, :, None])
+        diverges = (log_ends + np.log(weights[:, ends])).max(axis=1) > escort.log_mass - 20
+        return escort._replace(log_mass=np.where(diverges, np.inf, escort.log_mass))

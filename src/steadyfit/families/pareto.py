@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -24,7 +24,7 @@ class Pareto(Family):
     name = "pareto"
     parameters = {"shape": ABOVE_ZERO, "minimum": ABOVE_ZERO}
     support = POSITIVE
-    edge = "minimum"
+    threshold_parameter = "minimum"
     standardised = True
 
     @staticmethod
@@ -54,12 +54,12 @@ class Pareto(Family):
     def units(self, theta: Array) -> Array:
         return np.array([np.ones_like(theta[0]), np.exp(-theta[0])])
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         # The minimum has no score; a 1 in its place keeps the matrices invertible.
-        mean, zero = 1 / (1 + power), np.zeros_like(power)
+        mean, zero = 1 / (1 + gamma), np.zeros_like(gamma)
         score_cov = np.array([[mean * mean, zero], [zero, zero + 1]])
-        curvature = np.array([[mean, zero], [zero, zero]])
-        return Tilt(np.log(mean), np.array([1 - mean, zero]), score_cov, curvature)
+        negative_hessian = np.array([[mean, zero], [zero, zero]])
+        return Escort(np.log(mean), np.array([1 - mean, zero]), score_cov, negative_hessian)
 
     def starts(self, quantiles: Array) -> list[Array]:
         # The shortest half runs from the minimum to the median.

@@ -44,9 +44,9 @@ class Poisson(Counting):
     def mean_sd_skew(self, theta: Array) -> tuple[Array, Array, Array]:
         return np.exp(theta[0]), np.exp(0.5 * theta[0]), np.exp(-0.5 * theta[0])
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         mean = np.exp(theta[0])
-        values, stride = lattice(mean, mean, power)
+        values, stride = lattice(mean, mean, gamma)
         return values, stride * np.exp(log_poisson(values, mean[:, None]))
 
     def starts(self, quantiles: Array) -> list[Array]:

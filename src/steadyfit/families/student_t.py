@@ -57,8 +57,8 @@ class StudentT(Family):
         cross = stretch - 1.0
         in_df = rise * rise * (by_h + 0.5 * rise * twice_by_h) - constants[4] - by_df
         in_location = (weight * (2.0 * shrink - 1.0), 2.0 * slope * shrink, slope * cross)
-        curvature = in_location + (2.0 * stretch * shrink, stretch * cross, in_df)  # noqa: RUF005
-        return -0.5 * rise * t, (slope, cross, by_df), curvature
+        negative_hessian = in_location + (2.0 * stretch * shrink, stretch * cross, in_df)  # noqa: RUF005
+        return -0.5 * rise * t, (slope, cross, by_df), negative_hessian
 
     def constants(self, theta: Array) -> Array:
         h = np.expm1(theta[2])
@@ -75,7 +75,7 @@ class StudentT(Family):
         units[0] = np.exp(theta[1])
         return units
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         theta = theta[:, :, None]
         df = _df(theta)
         log_density = self.log_norm(theta) + theta[1] - 0.5 * (df + 1) * np.log1p(_NODES**2 / df)

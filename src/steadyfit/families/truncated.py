@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import Tilt
+from steadyfit.families.density import Escort
 from steadyfit.families.segments import integer_grid, working_span
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array, Real
@@ -21,8 +21,12 @@ class Truncated(Family):
 
     def __init__(self, inner: Family, low: float, high: float) -> None:
         self.inner, self.name, self.parameters = inner, inner.name, inner.parameters
-        self.bounds, self.smooth, self.edge = inner.bounds, inner.smooth, inner.edge
-        self.numeric, self.most_power = inner.numeric, inner.most_power
+        self.bounds, self.smooth, self.threshold_parameter = (
+            inner.bounds,
+            inner.smooth,
+            inner.threshold_parameter,
+        )
+        self.numeric, self.most_gamma = inner.numeric, inner.most_gamma
         self.moving_end, self.endless = inner.moving_end, inner.endless
         self.terms, self.limits = self._centred_terms, (low, high)
         self.support = _narrowed(inner.support, low, high)
@@ -37,8 +41,10 @@ class Truncated(Family):
     def _centred_terms(self, y: Real, constants: Any) -> Terms:
         size = len(self.parameters)
         added = size + size * (size + 1) // 2
-        log_kernel, score, curvature = self.inner.terms(y, constants[:-added])
-        shifted = [a - b for a, b in zip((*score, *curvature), constants[-added:], strict=True)]
+        log_kernel, score, negative_hessian = self.inner.terms(y, constants[:-added])
+        shifted = [
+            a - b for a, b in zip((*score, *negative_hessian), constants[-added:], strict=True)
+        ]
         return log_kernel, tuple(shifted[:size]), tuple(shifted[size:])
 
     def constants(self, theta: Array) -> Array:
@@ -47,7 +53,7 @@ class Truncated(Family):
         values, weights = self.nodes(flat, plain)
         sums = self.inner.sums(flat, plain, values, weights, np.arange(len(plain)), False)
         moments = to_moments(sums, len(theta))
-        excess = (moments.curvature - moments.score_cov)[np.triu_indices(len(theta))]
+        excess = (moments.negative_hessian - moments.score_cov)[np.triu_indices(len(theta))]
         added = np.concatenate((moments.score, excess)).reshape(-1, *theta.shape[1:])
         return np.concatenate((self.inner.constants(theta), added))
 
@@ -59,20 +65,20 @@ class Truncated(Family):
             self._between(self.window[0], self.window[1], theta)
         )
 
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         if not self.support.discrete:
-            return super().nodes(theta, power)
+            return super().nodes(theta, gamma)
         values, _ = integer_grid(self.inner, theta, *self.window)
         weights = np.exp(self.inner.log_kernel(values, theta[:, :, None]))
         weights[values > self.window[1]] = 0.0
         return values, weights / weights.sum(axis=1, keepdims=True)
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        tilt = super().tilt(theta, power)
-        if self.edge is not None:
-            row = list(self.parameters).index(self.edge)
-            tilt.score_cov[row, row] = 1.0
-        return tilt
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        escort = super().escort(theta, gamma)
+        if self.threshold_parameter is not None:
+            row = list(self.parameters).index(self.threshold_parameter)
+            escort.score_cov[row, row] = 1.0
+        return escort
 
     def _tails_at(self, y: Array, theta: Array) -> tuple[Array, Array]:
         y = np.floor(y) if self.support.discrete else y

@@ -8,9 +8,9 @@ from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.special import scipy_special
 
 
-def sandwich_cov(curvature: Array, scatter: Array) -> Array:
+def sandwich_cov(negative_hessian: Array, sampling_cov: Array) -> Array:
     """Return J⁻¹KJ⁻¹ at a maximum."""
-    return linalg.sandwich(linalg.invert(curvature)[0], scatter)
+    return linalg.sandwich(linalg.invert(negative_hessian)[0], sampling_cov)
 
 
 def at_least(cov: Array, floor: Array) -> Array:

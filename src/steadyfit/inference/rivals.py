@@ -157,7 +157,7 @@ def _long_tails(z: Array) -> Array:
     ratio, short, long = np.array(sorted(shapes)).T[:, :, None, None]
 
     def density(u: Array) -> Array:
-        return _student(u * np.sqrt(ratio) ** -np.sign(u), np.where(u < 0, short, long))
+        return _student(u * np.sqrt(ratio) ** -np.sign(u), np.asarray(np.where(u < 0, short, long)))
 
     grid = np.linspace(-10.0, 10.0, 161)
     heights, mean, variance = density(grid), np.zeros_like(ratio), np.ones_like(ratio)

@@ -229,14 +229,14 @@ def _variances(
 ) -> tuple[Array, Array]:
     variances, rows, df = [], [], []
     for fit, estimates in parts:
-        n, power = fit._data.batch.n[0], 1 / fit.q - 1
-        bulk = n * np.minimum(estimates.share, 1.0)
+        n, gamma = fit._data.batch.n[0], 1 / fit.q - 1
+        bulk = n * np.minimum(estimates.inlier_fraction, 1.0)
         # In small samples the sandwich is noisy and runs low, so the model's variance is its floor.
-        own = fit._model.variance(fit._fit.theta, np.array([power]))[0, 0] / np.maximum(bulk - 1, 1)
+        own = fit._model.variance(fit._fit.theta, np.array([gamma]))[0, 0] / np.maximum(bulk - 1, 1)
         scale = np.exp(estimates.theta[1]) / unit
         variances.append(np.maximum(estimates.cov[0, 0], own) * scale**2)
         rows.append(bulk)
-        df.append(np.maximum((bulk - 1) / (1 + _DF_LOSS * power), 1.0))
+        df.append(np.maximum((bulk - 1) / (1 + _DF_LOSS * gamma), 1.0))
     return reference.combined(
         factors * np.array(variances), np.array(rows), np.array(df), pool=equal_var
     )

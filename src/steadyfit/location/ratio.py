@@ -25,36 +25,36 @@ class Arm(NamedTuple):
     root: Array
 
 
-def arms(batch: Batch, mean: float, sd: float, se: float, power: float) -> tuple[Arm, Arm]:
+def arms(batch: Batch, mean: float, sd: float, se: float, gamma: float) -> tuple[Arm, Arm]:
     """Return the arms below and above one sample's estimate."""
     roots = np.array([_NODES, _NODES])
-    if power > 0:
+    if gamma > 0:
         shifts = np.array([-_NODES, _NODES]) * (se / sd)
         z = np.clip((batch.values[0] - mean) / sd, -_FAR, _FAR)
         # Moving on toward a cluster of junk never makes a hypothesis more credible.
-        shares = np.maximum(_share_of_quadratic(z, batch.weights[0], shifts, power), 0.0)
+        shares = np.maximum(_share_of_quadratic(z, batch.weights[0], shifts, gamma), 0.0)
         roots = np.maximum.accumulate(roots * np.sqrt(shares), axis=1)
     distance = np.concatenate(([0.0], _NODES, [_FAR])) * se
     below, above = (np.concatenate(([0.0], r, [r[-1] * _FAR / _NODES[-1]])) for r in roots)
     return Arm(distance, below), Arm(distance, above)
 
 
-def _share_of_quadratic(z: Array, counts: Array, shifts: Array, power: float) -> Array:
-    """Return the fall of log(Σf^power) at each shift, over its quadratic approximation."""
-    log_weights = np.log(counts) - 0.5 * power * z * z
+def _share_of_quadratic(z: Array, counts: Array, shifts: Array, gamma: float) -> Array:
+    """Return the fall of log(Σf^gamma) at each shift, over its quadratic approximation."""
+    log_weights = np.log(counts) - 0.5 * gamma * z * z
     weights = np.exp(log_weights - log_weights.max())
     mass = weights.sum()
     # Not quite 0 if the fit allowed for rounding, or if the batch summarises a large sample.
     centre = weights @ z / mass
-    curvature = 1 - power * (weights @ (z - centre) ** 2) / mass
-    tilted = (power * shifts)[..., None] * (z - centre)
+    negative_hessian = 1 - gamma * (weights @ (z - centre) ** 2) / mass
+    tilted = (gamma * shifts)[..., None] * (z - centre)
     tilted += log_weights - log_weights.max()
     peak = tilted.max(axis=-1, keepdims=True)
     tilted -= peak
     # Exponentials that underflow are slow.
     np.exp(np.maximum(tilted, -60.0, out=tilted), out=tilted)
     cumulant = peak[..., 0] + np.log(tilted.sum(axis=-1) / mass)
-    return (1 - 2 * cumulant / (power * shifts**2)) / curvature
+    return (1 - 2 * cumulant / (gamma * shifts**2)) / negative_hessian
 
 
 def root_at(gap: float, parts: Sequence[Arm]) -> float:

@@ -14,7 +14,7 @@ from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.table import TableModel
 from steadyfit.numerics import Array
 
-M = TypeVar("M", bound=TableModel, covariant=True)
+M = TypeVar("M", bound=TableModel)
 _OUTLIERS_KEPT = 8
 
 
@@ -47,7 +47,7 @@ class FittedTable(Generic[M]):
     def contamination(self) -> float:
         """Return the share of junk: the rows that the fit leaves unexplained, or flags if more."""
         rows = self.judged.rows
-        unexplained = (1 - self.estimates.share[0]) * (rows.kept + rows.junk)
+        unexplained = (1 - self.estimates.inlier_fraction[0]) * (rows.kept + rows.junk)
         return float(max(unexplained, rows.junk) + rows.impossible) / rows.n
 
     def cutoff(self, size: Callable[[Block], Array], least: float) -> float:

@@ -36,5 +36,7 @@ def fit_as_variable(
     except (DataError, FitError):
         return None
     # Only the variable's own fit allows for rounding.
-    fits = fits._replace(theta=to_theta(own.theta), share=own.share, status=own.status)
+    fits = fits._replace(
+        theta=to_theta(own.theta), inlier_fraction=own.inlier_fraction, status=own.status
+    )
     return FittedTable(fitted, judged, fits)

@@ -60,7 +60,7 @@ class TableModel(Model):
         return self.subsample.mass.sum() >= self.rows.mass * (1 - 1e-9)
 
     @functools.cached_property
-    def rough(self) -> Self:  # type: ignore[override]
+    def rough(self) -> Self:
         if self.is_whole and isinstance(self.source, InMemory):
             return self
         rough = self.on(InMemory([self.subsample]), self.subsample)
@@ -87,7 +87,7 @@ class TableModel(Model):
         return Scores.of(low, None if (low == high).all() else high, mass)
 
     def keeping(self, fit: Climb, cuts: Array) -> Self:
-        mark = functools.partial(_set_aside, *cuts[:, 0])
+        mark = functools.partial(_set_aside, cuts[0, 0], cuts[1, 0])
         source = self._with_scores(fit).mapped(mark)
         if isinstance(source, InMemory) and source.pieces[0].size == self.subsample.size:
             subsample = source.pieces[0]
@@ -123,7 +123,7 @@ def _score(scorer: Scorer, block: Block) -> Block:
 
 
 def _tally(block: Block) -> Array:
-    return tally_scores(*block.marks[-2:], block.mass)
+    return tally_scores(block.marks[-2], block.marks[-1], block.mass)
 
 
 def _scores_of_kept(block: Block) -> Array:

@@ -2,8 +2,8 @@
 
 A ``terms`` formula maps a value and some constants to the log kernel (the log density less a
 constant that keeps it near zero at the mode), the score U, and the upper triangle of −∇U.
-With w = count · kernel^power and v = (1, U), the sums for one entry are, in order: Σw·vvᵀ (upper
-triangle), Σw·(−∇U), Σw·log kernel, and Σw·kernel^power·vvᵀ. Sums of parts add up to the whole's.
+With w = count · kernel^gamma and v = (1, U), the sums for one entry are, in order: Σw·vvᵀ (upper
+triangle), Σw·(−∇U), Σw·log kernel, and Σw·kernel^gamma·vvᵀ. Sums of parts add up to the whole's.
 """
 
 import functools
@@ -33,8 +33,8 @@ class Moments(NamedTuple):
     log_kernel: Array
     score: Array
     score_cov: Array
-    curvature: Array  # of the log density: −∇U
-    scatter: Array  # variance of ``score`` from sampling the rows
+    negative_hessian: Array  # of the log density: −∇U
+    sampling_cov: Array  # variance of ``score`` from sampling the rows
 
     def take(self, entries: Array) -> "Moments":
         return Moments(*(field.take(entries, axis=-1) for field in self))
@@ -42,7 +42,7 @@ class Moments(NamedTuple):
 
 class _Layout(NamedTuple):
     score_pairs: Array  # where each element of UUᵀ stands among the sums
-    curvature: Array
+    negative_hessian: Array
     log_kernel: int
     squared_pairs: Array
     length: int
@@ -65,9 +65,14 @@ def _layout(size: int) -> _Layout:
     width = size + 2 + n_curvature
     row, column = np.triu_indices(size + 1)
     from_product = np.r_[row * width + column, size + 1 : width, (row + size + 1) * width + column]
-    curvature, squared_pairs = n_pairs + triangle(size), log_kernel + 1 + pairs
+    negative_hessian, squared_pairs = n_pairs + triangle(size), log_kernel + 1 + pairs
     return _Layout(
-        pairs[1:, 1:].copy(), curvature, log_kernel, squared_pairs, len(from_product), from_product
+        pairs[1:, 1:].copy(),
+        negative_hessian,
+        log_kernel,
+        squared_pairs,
+        len(from_product),
+        from_product,
     )
 
 
@@ -85,17 +90,17 @@ def to_moments(sums: Array, size: int, squared: Array | None = None) -> Moments:
     column = score[:, None]
     twice = means.take(layout.squared_pairs, axis=0)
     centred = twice[:, 1:] - twice[:, :1] * score
-    scatter = (centred[1:] - column * centred[0]) / mass
+    sampling_cov = (centred[1:] - column * centred[0]) / mass
     score_cov = means.take(layout.score_pairs, axis=0) - column * score
-    curvature = means.take(layout.curvature, axis=0)
-    return Moments(mass, means[layout.log_kernel], score, score_cov, curvature, scatter)
+    negative_hessian = means.take(layout.negative_hessian, axis=0)
+    return Moments(mass, means[layout.log_kernel], score, score_cov, negative_hessian, sampling_cov)
 
 
 def power_sums(
     terms: TermsFormula,
     size: int,
     constants: Array,
-    power: Array,
+    gamma: Array,
     values: Array,
     counts: Array | None,
     samples: Array,
@@ -104,7 +109,7 @@ def power_sums(
 ) -> Array:
     """Return the sums of each entry, one entry a column.
 
-    Entry ``e`` has ``constants[:, e]``, ``power[e]`` and row ``samples[e]`` of ``values`` and
+    Entry ``e`` has ``constants[:, e]``, ``gamma[e]`` and row ``samples[e]`` of ``values`` and
     ``counts``. With a ``kernel_name`` the loop is compiled, and cached under that name.
     """
     entries, width = len(samples), values.shape[1]
@@ -113,15 +118,15 @@ def power_sums(
         kernel = _kernel(terms, size, kernel_name, counts is not None)
         values = frozen(values)
         counts = values if counts is None else frozen(counts)
-        kernel(frozen(constants.T), frozen(power), values, counts, frozen(samples), sums)
+        kernel(frozen(constants.T), frozen(gamma), values, counts, frozen(samples), sums)
         return sums
     if entries * width <= _BLOCK:
-        return _block_sums(terms, size, constants, power, values, counts, samples)
+        return _block_sums(terms, size, constants, gamma, values, counts, samples)
     sums = np.zeros((_layout(size).length, entries))
     for part in slices(entries, max(1, _BLOCK // width)):
         for rows in slices(width, _BLOCK):
             block = values[:, rows], None if counts is None else counts[:, rows], samples[part]
-            sums[:, part] += _block_sums(terms, size, constants[:, part], power[part], *block)
+            sums[:, part] += _block_sums(terms, size, constants[:, part], gamma[part], *block)
     return sums
 
 
@@ -144,16 +149,16 @@ def _block_sums(
     terms: TermsFormula,
     size: int,
     constants: Array,
-    power: Array,
+    gamma: Array,
     values: Array,
     counts: Array | None,
     samples: Array,
 ) -> Array:
     if len(values) > 1:
         values, counts = values[samples], None if counts is None else counts[samples]
-    log_kernel, score, curvature = terms(values, constants[:, :, None])
-    log_weight = log_kernel * power[:, None]
-    columns = (1.0, *score, *curvature, log_kernel)
+    log_kernel, score, negative_hessian = terms(values, constants[:, :, None])
+    log_weight = log_kernel * gamma[:, None]
+    columns = (1.0, *score, *negative_hessian, log_kernel)
     table = np.empty((len(columns), *log_weight.shape))
     for index, column in enumerate(columns):
         table[index] = column
@@ -164,7 +169,7 @@ def _block_sums(
     once = table[: size + 1] * (weight if counts is None else weight * counts)
     weighted = np.concatenate((once, once * weight))
     product = weighted.transpose(1, 0, 2) @ table.transpose(1, 2, 0)
-    return product.reshape(len(power), -1).T.take(_layout(size).from_product, axis=0)
+    return product.reshape(len(gamma), -1).T.take(_layout(size).from_product, axis=0)
 
 
 @functools.cache
@@ -175,19 +180,19 @@ def _kernel(terms: TermsFormula, size: int, name: str, counted: bool) -> Callabl
     zeros_once, zeros_twice = (0.0,) * n_once, (0.0,) * (_layout(size).length - n_once)
 
     def sum_rows(
-        constants: Array, power: Array, values: Array, counts: Array, samples: Array, sums: Array
+        constants: Array, gamma: Array, values: Array, counts: Array, samples: Array, sums: Array
     ) -> None:
         for entry in range(samples.size):
-            sample, shared, exponent = samples[entry], constants[entry], power[entry]
+            sample, shared, exponent = samples[entry], constants[entry], gamma[entry]
             once, twice = zeros_once, zeros_twice
             for row in range(values.shape[1]):
-                log_kernel, score, curvature = terms(values[sample, row], shared)
+                log_kernel, score, negative_hessian = terms(values[sample, row], shared)
                 log_weight = exponent * log_kernel
                 keep = log_weight > _LOG_NEGLIGIBLE
                 weight = exp(log_weight) if keep else 0.0
                 mass = weight * counts[sample, row] if counted else weight
                 pairs = vectorised.pair_products((1.0,) + vectorised.zero_unless(keep, score))  # noqa: RUF005
-                rest = vectorised.zero_unless(keep, curvature + (log_kernel,))  # noqa: RUF005
+                rest = vectorised.zero_unless(keep, negative_hessian + (log_kernel,))  # noqa: RUF005
                 once = vectorised.add_scaled(once, mass, pairs + rest)
                 twice = vectorised.add_scaled(twice, mass * weight, pairs)
             for index, total in enumerate(once + twice):

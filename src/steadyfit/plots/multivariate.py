@@ -35,7 +35,7 @@ def strongest_pairs(fit: MultivariateFit, limit: int) -> list[tuple[Any, Any]]:
 def distances(fit: MultivariateFit, *, ax: Axes | None = None) -> Axes:
     """Draw the rows' Mahalanobis distances beside those that a normal would give."""
     ax, table, special = style.axes(ax), fit._fit.table, scipy_special()
-    seen = fit._normal.distances(table.probe())
+    seen = fit._normal.distances(table.preview())
     bulk = Window(0, min(fit.cutoff, math.sqrt(special.chdtri(table.width, 1e-12))))
     window = bulk.admitting(seen, 2.0).admitting(np.array([1.1 * bulk.high]), 1.0)
     edges = histogram.bin_edges(window, Window.around(seen[seen <= fit.cutoff]), fit.n).clip(0)
@@ -71,7 +71,7 @@ def ellipses(
             raise ValueError(unknown_name("column", str(name), list(map(str, fit.columns))))
     ax, pair, table = style.axes(ax), [fit.columns.index(name) for name in columns], fit._fit.table
     measure = functools.partial(_measure, fit._normal, fit.cutoff, pair)
-    cloud = Cloud.of(table.total, measure, measure(table.probe(), None))
+    cloud = Cloud.of(table.total, measure, measure(table.preview(), None))
     robust, plain = _ellipse(fit.params, pair), _ellipse(fit.mle, pair)
     across, up = (
         cloud.window(axis).admitting(robust[axis], 2.0).admitting(plain[axis], 0.3).padded(0.1)

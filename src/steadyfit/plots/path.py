@@ -54,7 +54,7 @@ def along_q(fit: Fit, parameter: str | None = None, *, ax: Axes | None = None) -
         ax.plot(1, plain, "D", color=style.INK, mfc="white", ms=6, label="plain MLE")
     across = Window(levels.min(), max(levels.max(), 1.0)).padded() if fit.q else Window(0, 1)
     if not (math.isnan(plain) or frame.holds(np.array(plain))):
-        at, text = across.share(np.ones(1)), f"plain MLE: {style.brief(plain)}"
+        at, text = across.inlier_fraction(np.ones(1)), f"plain MLE: {style.brief(plain)}"
         mark_edge(ax, "top" if plain > chosen else "bottom", at, text, alarm=False)
     across.apply(ax, "x")
     frame.apply(ax, "y")
@@ -69,7 +69,7 @@ def _refits(fit: Fit) -> tuple[Array, Array]:
     for q in _LEVELS:
         if abs(q - fit.q) > 0.015:
             refit = estimate_all(LqEstimator.of(model, replace(fit.method, q=q)), data)
-            df = inference.degrees_of_freedom(data.batch.n, refit.share, model.size)
+            df = inference.degrees_of_freedom(data.batch.n, refit.inlier_fraction, model.size)
             critical = inference.critical_value(0.95, df)
             limits = inference.intervals(model, refit.theta, refit.cov, critical)
             found[q] = np.array([model.params(refit.theta), *limits])[:, :, 0]

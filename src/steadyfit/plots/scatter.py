@@ -56,7 +56,11 @@ class Cloud:
         counts = self.total(functools.partial(_count_beyond, self.measure, limits))
         for side, off, (count, flagged) in zip(_SIDES, _beyond(limits, x, y), counts, strict=True):
             if count:
-                along = up.share(y[off]) if side in _SIDES[:2] else across.share(x[off])
+                along = (
+                    up.inlier_fraction(y[off])
+                    if side in _SIDES[:2]
+                    else across.inlier_fraction(x[off])
+                )
                 along = (
                     np.unique(along.clip(0.012, 0.988).round(2)) if off.any() else np.ones(1) / 2
                 )

@@ -73,7 +73,7 @@ class View:
         """The step to which values are rounded, or 0, and one such value."""
         if self.discrete:
             return 1.0, 0.0
-        x, counts = (self.fit._rows.probe(), None) if self.summarised else (self.x, self.counts)
+        x, counts = (self.fit._rows.preview(), None) if self.summarised else (self.x, self.counts)
         finite = np.isfinite(x)
         x, counts = x[finite], np.ones(finite.sum()) if counts is None else counts[finite]
         support = self.fit._model.population.family.support

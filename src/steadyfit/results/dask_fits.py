@@ -45,7 +45,7 @@ class _Report(NamedTuple):
 
     keys: Array
     estimates: Estimates
-    census: Array
+    row_counts: Array
     n_outliers: Array
     contamination: Array
 
@@ -53,8 +53,8 @@ class _Report(NamedTuple):
 def _report(fit_groups: FitGroups, groups: Groups) -> _Report:
     # Outliers are counted now, so that printing the result needs no second shuffle.
     fits = fit_groups(groups)
-    census = np.array([fits.n, 0 * fits.n, fits.n_missing])
-    return _Report(fits.keys, fits.estimates, census, fits.n_outliers, fits.contamination)
+    row_counts = np.array([fits.n, 0 * fits.n, fits.n_missing])
+    return _Report(fits.keys, fits.estimates, row_counts, fits.n_outliers, fits.contamination)
 
 
 def _of_rows(fit_groups: FitGroups, name: str, groups: Groups) -> Array:
@@ -88,8 +88,8 @@ class _PartitionFits(Fits):
             raise DataError("The input is empty, so there is nothing to fit.")
         keys, estimates, *rest = map(list, zip(*reports, strict=True))
         order = groups.label(keys)
-        census, *tallies = (np.concatenate(field, axis=-1)[..., order] for field in rest)
-        result = cls.of(estimator, groups, _joined(estimates).take(order), census, 1)
+        row_counts, *tallies = (np.concatenate(field, axis=-1)[..., order] for field in rest)
+        result = cls.of(estimator, groups, _joined(estimates).take(order), row_counts, 1)
         result._order = order
         result._source, result._fit_groups, result._tallies = groups, fit_groups, tallies
         return result
@@ -134,7 +134,7 @@ class _ColumnFits(Fits):
 
     @classmethod
     def fit(cls, estimator: Estimator, named: Mapping[Any, Any], resolution: float | None) -> Fits:
-        samples, members, census = [], [], []
+        samples, members, row_counts = [], [], []
         for key, column in named.items():
             try:
                 samples.append(as_sample(dask_rows(column), 1, resolution=resolution))
@@ -143,10 +143,10 @@ class _ColumnFits(Fits):
                 raise DataError(f"Sample {key!r}: {error}") from None
             fit = estimate_all(estimator, data)
             members.append(Fit.of(FittedColumn(estimator, data, fit, samples[-1].rows)))
-            census.append(np.r_[data.batch.n.round(), data.n_outside, data.n_missing])
+            row_counts.append(np.r_[data.batch.n.round(), data.n_outside, data.n_missing])
         columns = _Columns(object_array(list(named)), samples)
         estimates = _joined([member.core.estimates for member in members])
-        result = cls.of(estimator, columns, estimates, np.array(census, dtype=int).T, 1)
+        result = cls.of(estimator, columns, estimates, np.array(row_counts, dtype=int).T, 1)
         result._members = members
         return result
 

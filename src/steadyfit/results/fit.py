@@ -160,12 +160,12 @@ class Fit(Result):
         return DensityEstimate(densities, core.spec.family.support)
 
     @functools.cached_property
-    def weights(self) -> Array:  # type: ignore[override]
+    def weights(self) -> Array:
         """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
         return self.core.points.each(self.core.weigh)
 
     @functools.cached_property
-    def outliers(self) -> Array:  # type: ignore[override]
+    def outliers(self) -> Array:
         """For each input row, whether it was taken for junk. A clean sample usually has none."""
         return self.core.points.each(self.core.is_outlier)
 
@@ -304,7 +304,7 @@ class Fit(Result):
         speeds = acceleration(influence, batch.weights[0]).tolist()
         free = [name for name in self.params if name not in spec.fixed]
         draws = dict(zip(self.params, spec.params(theta[:, fitted]), strict=True))
-        edges = {name: self.conf_int for name in free if name == spec.family.edge}
+        edges = {name: self.conf_int for name in free if name == spec.family.threshold_parameter}
         return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)), edges)
 
     def goodness_of_fit(self) -> GoodnessOfFit:
@@ -383,7 +383,7 @@ class Fit(Result):
         """Return a sentence on how the rows were recorded; empty if they are plain numbers."""
         rows = self.core.rows
         said = ["Durations were read as seconds."] * rows.durations
-        if isinstance(rows, RecordedRows) and (kinds := rows.record.censoring()):
+        if isinstance(rows, RecordedRows) and (kinds := rows.record.kinds()):
             exact, left, right, between = kinds
             seen = "failed" if right and not (left or between) else "exact"
             ways = {

@@ -74,17 +74,17 @@ class Fits(Result):
     @classmethod
     @quietly
     def of(
-        cls, estimator: Estimator, groups: Any, fits: Estimates, census: Array, threads: int
+        cls, estimator: Estimator, groups: Any, fits: Estimates, row_counts: Array, threads: int
     ) -> Self:
         """Build the result; ``census`` counts each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
         se = dict(zip(names, standard_errors(model, fits.theta, fits.cov), strict=True))
-        n = census[0] + census[1]
+        n = row_counts[0] + row_counts[1]
         tuning = dict(zip(estimator.tuning_names, fits.tuning, strict=True))
         q = tuning.get("q", np.full(len(n), np.nan))
         status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
-        public = groups.keys, params, se, q, tuning, n, census[2], _LABELS[status]
+        public = groups.keys, params, se, q, tuning, n, row_counts[2], _LABELS[status]
         return cls(model.family.name, *public, _diagnose(status), estimator, groups, fits, threads)
 
     @property
@@ -207,7 +207,7 @@ class Fits(Result):
         return ("q", self.q) if "q" in self.tuning else ("distance", self.distance)
 
     @functools.cached_property
-    def weights(self) -> Any:  # type: ignore[override]
+    def weights(self) -> Any:
         """Each input row's say in its group's fit, arranged as the input was."""
         return self._per_row(self._revisit(FittedBatch.weights))
 

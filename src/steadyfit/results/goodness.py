@@ -57,7 +57,7 @@ class GoodnessOfFit(Printable):
 def goodness_of_fit(estimator: Estimator, data: Prepared, estimates: Estimates) -> GoodnessOfFit:
     """Test one fit, or raise a ``DataError`` if its sample cannot bear a test."""
     model = estimator.model
-    if data.spans is not None:
+    if data.censoring is not None:
         raise DataError(
             "The test of fit needs exact or rounded values, and these rows are intervals. Give "
             "equal bins by their middles with resolution=, or use compare()."

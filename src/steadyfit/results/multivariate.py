@@ -41,7 +41,7 @@ class MultivariateFit(TableResult[MultivariateModel]):
         The columns' names; ``"x1"``, ``"x2"``, … for an array.
     tuning : dict
         ``q``, or the ``bandwidth`` in standard deviations and the ``affinity`` that it led to.
-    normal : Normal
+    normal : MultivariateNormal
         The fit in standardised coordinates. Plots and reports read it.
 
     Examples
@@ -65,7 +65,9 @@ class MultivariateFit(TableResult[MultivariateModel]):
         self.tuning = self.tuning or {"q": self.q}
 
     def _values(self, status: Status) -> dict[str, Any]:
-        values = super()._values(status) | {"inliers": float(self.core.estimates.share[0])}
+        values = super()._values(status) | {
+            "inliers": float(self.core.estimates.inlier_fraction[0])
+        }
         if (copies := self.core.judged.copies()) is not None:
             row, share = copies
             shown = ", ".join(f"{value:.6g}" for value in row[:4]) + ", ..." * (len(row) > 4)
@@ -84,9 +86,9 @@ class MultivariateFit(TableResult[MultivariateModel]):
     def se(self) -> dict[str, Array]:
         """The standard error of each entry of ``params``."""
         model, fits, sd = self.core.model, self.core.estimates, self.normal.sd
-        power, some = model.gamma(fits), model.subsample
-        point = evaluate(InMemory([some]), some.mass.sum(), power, self.normal)
-        of_mean, of_cov = standard_errors(model.source, model.rows.mass, power, point)
+        gamma, some = model.gamma(fits), model.subsample
+        point = evaluate(InMemory([some]), some.mass.sum(), gamma, self.normal)
+        of_mean, of_cov = standard_errors(model.source, model.rows.mass, gamma, point)
         return {"mean": of_mean * sd, "cov": of_cov * np.outer(sd, sd) * model.shrinkage(fits)}
 
     @quietly

@@ -85,7 +85,7 @@ class Regression(TableResult[LinearModel]):
             "ratio": self.overdispersion,
             "counts": True,
             "meaning": bound and bound.meaning,
-            "inliers": float(self.core.estimates.share[0]),
+            "inliers": float(self.core.estimates.inlier_fraction[0]),
         }
 
     @property
@@ -315,8 +315,8 @@ class Regression(TableResult[LinearModel]):
             for name, value in coefficients.items():
                 se = self.dispersion_se[parameter][name]
                 reach, label = self._critical(0.95) * se, f"log({parameter}): {name}"
-                cells = number(value, se), interval(value - reach, value + reach, se)
-                rows.append([label, *cells, p_value(self._pvalue(value, se)), ""])
+                limit = interval(value - reach, value + reach, se)
+                rows.append([label, number(value, se), limit, p_value(self._pvalue(value, se)), ""])
         formula = f": {self.recipe.description}" if self.recipe.description else ""
         title = f"{self.family} regression ({self.link} link) on {self._rows()}{formula}"
         remarks = [

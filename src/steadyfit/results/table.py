@@ -64,12 +64,12 @@ class TableResult(Result, Generic[M]):
         return self.core.model.entries(self.core.estimates)
 
     @functools.cached_property
-    def outliers(self) -> Any:  # type: ignore[override]
+    def outliers(self) -> Any:
         """For each input row, whether it was taken for junk."""
         return self.core.flags()
 
     @functools.cached_property
-    def weights(self) -> Any:  # type: ignore[override]
+    def weights(self) -> Any:
         """Each input row's say in the fit, from 0 (ignored, or missing) to 1."""
         return self.core.judged.source.each(self.core.weigh)
 

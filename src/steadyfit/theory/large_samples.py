@@ -13,7 +13,7 @@ from steadyfit.inference.covariance import sandwich_cov
 from steadyfit.methods import MLq, check_positive
 from steadyfit.models.variable import asymptotics
 from steadyfit.models.variable.errors import natural_cov
-from steadyfit.models.variable.objective import power_of
+from steadyfit.models.variable.objective import gamma_of
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.strategies import by_efficiency
 from steadyfit.numerics import Array
@@ -89,12 +89,12 @@ def asymptotic_cov(
     (model, theta), levels = _truth(family, params, fixed), np.array([q], dtype=float)
     if not method.corrected:
         target = _target(model, theta, levels)
-        cov = sandwich_cov(target.local.curvature, target.local.scatter)
+        cov = sandwich_cov(target.local.negative_hessian, target.local.sampling_cov)
         return natural_cov(model, target.theta, cov)[:, :, 0]
     model = replace(model, own_scale=method.transform is None)
-    power = power_of(levels, corrected=True)
-    _require(asymptotics.has_mean(model, theta, levels, theta, 2 * power), levels, "variance")
-    return natural_cov(model, theta, model.variance(theta, power))[:, :, 0]
+    gamma = gamma_of(levels, corrected=True)
+    _require(asymptotics.has_mean(model, theta, levels, theta, 2 * gamma), levels, "variance")
+    return natural_cov(model, theta, model.variance(theta, gamma))[:, :, 0]
 
 
 @quietly

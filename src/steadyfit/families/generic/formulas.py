@@ -34,17 +34,17 @@ def _geninvgauss(z: Array, p: Array, b: Array) -> Array:
 
 def _nct(z: Array, df: Array, nc: Array) -> Array:
     """Integrate a normal density over the log of its divisor s, around the integrand's peak."""
-    square, linear, power = df + z * z, z * nc, df + 1
-    root = np.hypot(linear, 2 * np.sqrt(square * power)) + np.abs(linear)
-    peak = np.where(linear > 0, root / (2 * square), 2 * power / root)
+    square, linear, gamma = df + z * z, z * nc, df + 1
+    root = np.hypot(linear, 2 * np.sqrt(square * gamma)) + np.abs(linear)
+    peak = np.where(linear > 0, root / (2 * square), 2 * gamma / root)
     bend = square * peak * peak
-    width, total = 1 / np.sqrt(bend + power), np.zeros(peak.shape)
+    width, total = 1 / np.sqrt(bend + gamma), np.zeros(peak.shape)
     for step in _STEPS:
         log_ratio = width * (2 * math.sinh(step / 2))
         rise = np.expm1(log_ratio)
-        total += math.cosh(step / 2) * np.exp(power * (log_ratio - rise) - 0.5 * bend * rise * rise)
+        total += math.cosh(step / 2) * np.exp(gamma * (log_ratio - rise) - 0.5 * bend * rise * rise)
     norm = math.log(2) + df / 2 * np.log(df / 2) - special.gammaln(df / 2) - HALF_LOG_2PI
-    height = power * np.log(peak) - 0.5 * (df * peak * peak + (z * peak - nc) ** 2)
+    height = gamma * np.log(peak) - 0.5 * (df * peak * peak + (z * peak - nc) ** 2)
     return np.asarray(norm + height + np.log(total * width * _STEP))
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_SEEDS = 250
 _RIVALS = 2
-_POWER = 0.5
+_GAMMA = 0.5
 # Values of a linked shape, the most usual first; none is special, as 0 and 1 often are.
 _LADDER = (0.7, -0.6, 1.7, 0.1, 2.9, -1.6, 4.2, -2.8)
 _SIGNED_LADDER = (0.15, -0.15, 0.8, -0.8, 1.7, -1.7, 2.6, -2.6)
@@ -61,9 +61,9 @@ def best(family: "NumericFamily", quantiles: Array) -> Array:
     values, weights = family.nodes(table[:, 0], np.zeros(forms))
     own = family.log_kernel(values, table[:, 0, :, None])
     # Shifting and stretching leaves the kernel's own average as it is.
-    log_mass = np.resize(np.log(np.vecdot(np.exp(_POWER * own), weights)), len(log_norm))
-    robust = np.log(np.exp(_POWER * kernel[:, 1:-1]).mean(axis=1)) / _POWER
-    robust = np.fmax(robust + (log_norm - log_mass) / (1 + _POWER), -np.inf)
+    log_mass = np.resize(np.log(np.vecdot(np.exp(_GAMMA * own), weights)), len(log_norm))
+    robust = np.log(np.exp(_GAMMA * kernel[:, 1:-1]).mean(axis=1)) / _GAMMA
+    robust = np.fmax(robust + (log_norm - log_mass) / (1 + _GAMMA), -np.inf)
     plain = np.fmax(kernel.mean(axis=1) + log_norm, -np.inf)
 
     by_shape = robust.reshape(-1, forms)
@@ -101,10 +101,10 @@ def _placed(family: "NumericFamily", shapes: Array, quantiles: Array) -> Array:
         return shapes[:, None]
     table, rows, _, _ = family.locate(shapes)
     inner = _JUNK[:, :1] + (1 - _JUNK.sum(axis=1, keepdims=True)) * np.array([0.2, 0.8])
-    spans = np.interp(inner, PROBABILITIES, quantiles)
-    if (spans[:, 0] == spans[:, 1]).any():
-        spans += shortest_half(quantiles[None])[1] * np.array([-0.5, 0.5])
-    low, high = np.vstack([spans, quantiles[[0, -1]], quantiles[[0, -1]]]).T[:, :, None]
+    censoring = np.interp(inner, PROBABILITIES, quantiles)
+    if (censoring[:, 0] == censoring[:, 1]).any():
+        censoring += shortest_half(quantiles[None])[1] * np.array([-0.5, 0.5])
+    low, high = np.vstack([censoring, quantiles[[0, -1]], quantiles[[0, -1]]]).T[:, :, None]
     ends = table.rough_quantiles(np.array([0.2, 0.8, 0.002, 0.998, 0.1, 0.9]))[:, rows]
     first = ends[[0] * len(_JUNK) + [2, 4]]
     last = ends[[1] * len(_JUNK) + [3, 5]]

@@ -90,7 +90,7 @@ def run_out(family: "NumericFamily", theta: Array) -> Array:
         size = np.abs(family.parameters[bound.parameter].inverse(theta[row]))
         far = (size > _HUGE) & (bound.side * theta[row] > 0) & ~bound.reached(theta[row])
         if (suspects := np.flatnonzero(far)).size:
-            information = family.tilt(theta[:, suspects], np.zeros(suspects.size)).score_cov
+            information = family.escort(theta[:, suspects], np.zeros(suspects.size)).score_cov
             variance = linalg.invert(information[np.ix_(family.free, family.free)])[0]
             place, theta = family.free.index(row), theta.copy()
             theta[row, suspects[np.abs(variance[place, place]) > _NO_EFFECT]] = bound.theta

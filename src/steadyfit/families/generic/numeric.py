@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Tilt
+from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Escort
 from steadyfit.families.generic import guesses, limits
-from steadyfit.families.generic.comb import Comb
+from steadyfit.families.generic.discrete_table import DiscreteTable
 from steadyfit.families.generic.grid import Grid
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.placement import Placement
@@ -30,7 +30,7 @@ _CACHED_ENTRIES = 600
 class Located(NamedTuple):
     """Members of a family: the law's nodes, the row of each member, and where it is placed."""
 
-    table: Grid | Comb
+    table: Grid | DiscreteTable
     rows: Array
     loc: Array
     scale: Array
@@ -68,7 +68,7 @@ class NumericFamily(Family):
         self.support, self.moving_end = self.layout.support, bool(self.layout.moving.any())
         # Sharper weights pull a moving end, or a spike, into the bulk.
         delicate = self.law.kinked or (self.moving_end and self.placement.has_ends)
-        self.most_power = 0.55 if delicate else math.inf
+        self.most_gamma = 0.55 if delicate else math.inf
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         return _given(self, tuple(sorted(fixed.items())))
@@ -181,12 +181,14 @@ class NumericFamily(Family):
         for place, (a, b) in enumerate(itertools.combinations(range(len(free)), 2), len(free)):
             both = rises[2 * place] + rises[2 * place + 1]
             second[free[a], free[b]] = 0.5 * (both - bends[a] - bends[b])
-        jagged, curvature = open_ends.any(axis=0) | self.law.kinked, []
+        jagged, negative_hessian = open_ends.any(axis=0) | self.law.kinked, []
         for i, j in pairs:
             bend = _finite(second[i, j] / -(steps[i] * steps[j])) if (i, j) in second else 0.0
             # At a corner the second derivative is a spike; this has the same mean.
-            curvature.append(np.where(jagged, score[i] * score[j], bend) if jagged.any() else bend)
-        return logs[0], tuple(score), tuple(curvature)
+            negative_hessian.append(
+                np.where(jagged, score[i] * score[j], bend) if jagged.any() else bend
+            )
+        return logs[0], tuple(score), tuple(negative_hessian)
 
     def _pull_of_ends(self, y: Array, points: Array, open_ends: Array, spread: Array) -> Array:
         """Return the part of the score that is a spike at a moving end, spread out a little."""
@@ -200,7 +202,7 @@ class NumericFamily(Family):
         return pull
 
     @np.errstate(all="ignore")
-    def nodes(self, theta: Array, power: Array) -> tuple[Array, Array]:
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         table, rows, loc, scale = self.locate(theta)
         present = table.weights > 1e-30
         used = present.any(axis=0) if present.any() else slice(1)
@@ -208,9 +210,14 @@ class NumericFamily(Family):
         weights = (table.weights * present)[:, used][rows]
         return self.layout.working(z, loc[:, None], scale[:, None]), weights
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        tilt, floor = super().tilt(theta, power), LEAST_INFORMATION * np.eye(len(theta))[..., None]
-        return tilt._replace(score_cov=tilt.score_cov + floor, curvature=tilt.curvature + floor)
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        escort, floor = (
+            super().escort(theta, gamma),
+            LEAST_INFORMATION * np.eye(len(theta))[..., None],
+        )
+        return escort._replace(
+            score_cov=escort.score_cov + floor, negative_hessian=escort.negative_hessian + floor
+        )
 
     @np.errstate(all="ignore")
     def _both_tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
@@ -287,11 +294,11 @@ def _given(family: NumericFamily, pairs: tuple[tuple[str, float], ...]) -> Numer
 
 
 @functools.lru_cache(maxsize=24)
-def _table(law: Law, data: bytes, height: int) -> tuple[Grid | Comb, Array]:
+def _table(law: Law, data: bytes, height: int) -> tuple[Grid | DiscreteTable, Array]:
     flat = np.frombuffer(data).reshape(height, -1)
     keys = np.ascontiguousarray(flat.T).view(f"V{8 * height}")[:, 0]
     _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
-    return (Comb if law.discrete else Grid)(law, flat[:-1, first]), rows
+    return (DiscreteTable if law.discrete else Grid)(law, flat[:-1, first]), rows
 
 
 @functools.lru_cache(maxsize=24)

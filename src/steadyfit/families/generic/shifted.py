@@ -19,7 +19,11 @@ from steadyfit.voice import option
 class _FamilyLaw(Law):
     def __init__(self, family: Family) -> None:
         self.family, self.kinked = family, not family.smooth
-        self._edge = list(family.parameters).index(family.edge) if family.edge else None
+        self._edge = (
+            list(family.parameters).index(family.threshold_parameter)
+            if family.threshold_parameter
+            else None
+        )
 
     def formula(self, z: Array, shapes: Array) -> Array:
         y = np.log(z)
@@ -48,7 +52,9 @@ def shifted(family: Family) -> Family:
             f"{family.name} family takes {family.support.description}. Leave it out."
         )
     family = family.given({})
-    placement = Placement("half-line", "threshold", "", (family.edge is not None, False))
+    placement = Placement(
+        "half-line", "threshold", "", (family.threshold_parameter is not None, False)
+    )
     closed = bool(np.isfinite(family.support.to_working(np.zeros(1)))[0])
     placement = dataclasses.replace(placement, closed=closed, sizes=_sizes(family))
     parameters = {**family.parameters, "threshold": UNBOUNDED}

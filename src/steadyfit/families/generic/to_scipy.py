@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from steadyfit.families.generic.comb import Comb
+from steadyfit.families.generic.discrete_table import DiscreteTable
 from steadyfit.families.generic.grid import Grid
 from steadyfit.families.generic.law import Law
 from steadyfit.numerics import Array
@@ -15,7 +15,7 @@ _quietly = np.errstate(all="ignore")
 
 
 class _FromTable:
-    def __init__(self, table: Grid | Comb, **options: Any) -> None:
+    def __init__(self, table: Grid | DiscreteTable, **options: Any) -> None:
         self._table = table
         super().__init__(**options)
 
@@ -74,7 +74,7 @@ class _Discrete(_FromTable, stats.rv_discrete):  # type: ignore[misc]
 
 @_quietly
 def distribution(law: Law, shapes: Array, loc: float, scale: float) -> Any:
-    table = (Comb if law.discrete else Grid)(law, shapes[:, None])
+    table = (DiscreteTable if law.discrete else Grid)(law, shapes[:, None])
     options = {"a": table.low[0], "b": table.high[0], "name": "custom"}
     if law.discrete:
         return _Discrete(table, **options)()

@@ -52,7 +52,7 @@ class Basis(NamedTuple):
 
     @property
     def aliased(self) -> Array:
-        return ~self.matrix.any(axis=1)
+        return np.count_nonzero(self.matrix, axis=1) == 0
 
     @property
     def to_coefficients(self) -> Array:
@@ -140,7 +140,7 @@ def _independent(
             names = [columns.names[column] for column in kept]
             raise _redundant(triangle, names, place, kept[place])
         kept.pop(place)
-        triangle = np.linalg.qr(np.delete(triangle, place, axis=1), mode="r")
+        triangle = _triangle(np.delete(triangle, place, axis=1))
     return kept, triangle
 
 

@@ -111,7 +111,7 @@ def _rounding_error(basis: Basis, delta: Array, t: Array, mass: Array) -> float:
 def _is_exact(some: Block, off: Array, width: int, robust: bool) -> bool:
     """Return whether so many rows lie on one surface that the others must be junk."""
     mass = some.mass
-    n, n_off = mass.sum(), mass @ off
+    n, n_off = float(mass.sum()), float(mass @ off)
     if not n_off or not robust or 2 * (n - n_off) < n + width + 1:
         return not n_off
     # A surface can match a response with few values by chance, and a flat one any tied response.

@@ -60,9 +60,9 @@ def outcome(
 
 
 def _has_maximum(fit: Solution) -> bool:
-    if not (fit.converged[0] and np.isfinite(fit.local.value[0] + fit.local.metric.sum())):
+    if not (fit.converged[0] and np.isfinite(fit.local.value[0] + fit.local.fisher.sum())):
         return False
-    return bool(np.linalg.eigvalsh(fit.local.metric[:, :, 0])[0] > _NO_INFORMATION)
+    return bool(np.linalg.eigvalsh(fit.local.fisher[:, :, 0])[0] > _NO_INFORMATION)
 
 
 def description(glm: Glm, fits: Estimates, some: Block) -> Status:
@@ -83,6 +83,6 @@ def overdispersion(glm: Glm, theta: Array, some: Block) -> float:
     if response.shifts or response.others or (response.has_trials and some.trials.max() == 1):
         return 1.0
     terms = glm.row_terms(theta, np.zeros(1), some)
-    pearson = np.where(mass > 0, np.nan_to_num(terms.score[0][0] ** 2 / terms.metric[0][0]), 0.0)
+    pearson = np.where(mass > 0, np.nan_to_num(terms.score[0][0] ** 2 / terms.fisher[0][0]), 0.0)
     ratio = float(mass @ pearson / max(mass.sum() - glm.width, 1.0))
     return ratio if is_overdispersed(ratio, mass.sum()) else 1.0

@@ -23,7 +23,7 @@ from steadyfit.models.linear.objective import Glm, GlmObjective
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
 from steadyfit.models.table import TableModel, reinstated
-from steadyfit.models.variable.objective import power_of
+from steadyfit.models.variable.objective import gamma_of
 from steadyfit.numerics import Array, linalg
 
 _ROUGH, _ROUGH_STEPS = 0.02, 25
@@ -73,7 +73,7 @@ class LinearModel(TableModel):
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
-        sound = fits.converged & (fits.local.share > policy.LEAST_INLIERS)
+        sound = fits.converged & (fits.local.inlier_fraction > policy.LEAST_INLIERS)
         best = np.array([np.where(sound, fits.local.value, -np.inf).argmax()])
         theta, local = fits.theta[:, best], fits.local.take(best)
         if not sound.any():
@@ -85,7 +85,7 @@ class LinearModel(TableModel):
     def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
         width = self.glm.width
         # Rows that the fit ignores have no part in its information.
-        n *= np.clip(np.nan_to_num(local.share[0]), policy.LEAST_INLIERS, 1.0)
+        n *= np.clip(np.nan_to_num(local.inlier_fraction[0]), policy.LEAST_INLIERS, 1.0)
         cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
         whole = reinstated(self.subsample)
         return Scorer(self.glm, theta, np.nan_to_num(cov), self.inflation(n)).fitted_to(whole)
@@ -98,9 +98,9 @@ class LinearModel(TableModel):
     def _model_cov(self, theta: Array, local: Local, gamma: Array, n: float) -> Array:
         # Exact for a normal response, and near enough for the others.
         loss = (1 + np.abs(gamma)) ** 2 / (1 + 2 * np.abs(gamma)) ** 1.5
-        return linalg.invert(local.metric)[0] * linalg.outer(self.glm.units(theta)) * (loss / n)
+        return linalg.invert(local.fisher)[0] * linalg.outer(self.glm.units(theta)) * (loss / n)
 
-    def scorer(self, fit: Climb) -> Scorer:
+    def scorer(self, fit: Climb) -> Callable[[Block], Array]:
         return fit.context
 
     def reference(self, fits: Estimates) -> Climb:
@@ -111,11 +111,11 @@ class LinearModel(TableModel):
         objective = GlmObjective(self._as_asked, InMemory([self.subsample]), gamma)
         local = objective.evaluate(fits.theta, np.zeros(1, dtype=np.intp))
         if not self.method.corrected or gamma[0] <= 0:
-            local = local._replace(share=np.ones(1))
+            local = local._replace(inlier_fraction=np.ones(1))
         return Climb(fits.theta, fits.found, self._scorer(fits.theta, local, gamma, self.rows.mass))
 
     def gamma(self, fits: Estimates) -> Array:
-        return power_of(fits.tuning[0], corrected=self.method.corrected)
+        return gamma_of(fits.tuning[0], corrected=self.method.corrected)
 
     @property
     def _as_asked(self) -> Glm:
@@ -132,10 +132,10 @@ class LinearModel(TableModel):
             robust = method.resists and method.start == "robust"
             first = driver.find_pilot(self.rough)[0] if robust else self.climb(0 * q, self.rivals)
             start = first.theta
-        gamma, status = power_of(q, corrected=method.corrected), np.zeros(1, dtype=np.int8)
+        gamma, status = gamma_of(q, corrected=method.corrected), np.zeros(1, dtype=np.int8)
         if self.exact:
-            cov, df = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
-            return Estimates.of(start, cov, q[None], np.ones(1), df, status + Status.EXACT_FIT)
+            cov, spare = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
+            return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
@@ -147,10 +147,10 @@ class LinearModel(TableModel):
         # The error of a tabulated norm can stall a climb a hair from the top.
         fit.converged[:] |= fit.last_step < _NEAR_ENOUGH
         status += checks.outcome(glm, fit, self.subsample, start, q[0], self._named_coefficients)
-        share = fit.local.share if method.corrected and q[0] < 1 else np.ones(1)
+        share = fit.local.inlier_fraction if method.corrected and q[0] < 1 else np.ones(1)
         kept = n * min(share[0], 1.0)
         df = max(kept - glm.width, 1.0)
-        cov = sandwich_cov(fit.local.curvature, fit.local.scatter) * (kept / df)
+        cov = sandwich_cov(fit.local.negative_hessian, fit.local.sampling_cov) * (kept / df)
         # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
         floor = 1.0 if method.sets_aside else policy.LEAST_OF_MODEL_VARIANCE
         own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
@@ -198,5 +198,5 @@ def _log_weights(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:
         return np.zeros(block.size)
     terms = glm.row_terms(theta, gamma, block)
     return np.fmax(
-        terms.log_share[0] if glm.weighting.corrected else gamma * terms.value[0], -np.inf
+        terms.log_inliers[0] if glm.weighting.corrected else gamma * terms.value[0], -np.inf
     )

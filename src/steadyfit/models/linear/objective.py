@@ -124,9 +124,9 @@ class Glm:
         """Return the rest of η, by entry and row."""
         return transform(theta[: self.width].T, block.x[: self.width])
 
-    def row_terms(self, theta: Array, power: Array, block: Block) -> RowTerms:
+    def row_terms(self, theta: Array, gamma: Array, block: Block) -> RowTerms:
         phi, eta = self.phi(theta, block.x), (self.known(block), self.moved(theta, block))
-        terms = self.weighting.terms(block.y, *eta, phi, block.trials, power)
+        terms = self.weighting.terms(block.y, *eta, phi, block.trials, gamma)
         return self._by_coefficients(terms, theta, phi) if any(self.widths[1:]) else terms
 
     def _by_coefficients(self, terms: RowTerms, theta: Array, phi: Array) -> RowTerms:
@@ -135,57 +135,59 @@ class Glm:
         slopes: list[Any] = [unit / self.response.eta_unit(phi)]
         slopes += [np.expm1(-own) if self._is_logged(k) else 1.0 for k, own in enumerate(phi)]
         pairs = list(itertools.combinations_with_replacement(range(len(slopes)), 2))
-        curvature, metric = (
+        negative_hessian, fisher = (
             [part * slopes[a] * slopes[b] for part, (a, b) in zip(parts, pairs, strict=True)]
-            for parts in (terms.curvature, terms.metric)
+            for parts in (terms.negative_hessian, terms.fisher)
         )
         for k in filter(self._is_logged, range(len(phi))):
             place, slope = pairs.index((k + 1, k + 1)), slopes[k + 1]
-            curvature[place] = curvature[place] + terms.score[k + 1] * slope * (1 + slope)
+            negative_hessian[place] = negative_hessian[place] + terms.score[k + 1] * slope * (
+                1 + slope
+            )
         score = [part * slope for part, slope in zip(terms.score, slopes, strict=True)]
         # Taking out the unit keeps the weights near 1, whatever the units of the response.
         shift = np.log(unit) * self.response.shifts
         return RowTerms(
-            terms.value + shift, terms.log_share, score, curvature, metric, -shift[:, 0]
+            terms.value + shift, terms.log_inliers, score, negative_hessian, fisher, -shift[:, 0]
         )
 
 
 class GlmObjective:
-    """Entry e weights the rows by their density to ``power[e]``."""
+    """Entry e weights the rows by their density to ``gamma[e]``."""
 
     has_value = True
 
-    def __init__(self, glm: Glm, source: Source[Block], power: Array) -> None:
-        self.space, self.source, self.power = glm, source, power
+    def __init__(self, glm: Glm, source: Source[Block], gamma: Array) -> None:
+        self.space, self.source, self.gamma = glm, source, gamma
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
-        power, size = self.power[entries], self.space.size
-        sums = self.source.total(functools.partial(_sums, self.space, theta, power))
+        gamma, size = self.gamma[entries], self.space.size
+        sums = self.source.total(functools.partial(_sums, self.space, theta, gamma))
         (n, mass, plain, share, constant), means = sums[:5], sums[5:] / sums[1]
         value = np.where(mass > n * (1 - 1e-11), plain / mass, -np.inf)
-        value = np.where(power == 0, value, np.log(mass / n) / power) + constant / n
-        curvature, metric, scatter = means[size:].reshape(3, size, size, -1)
-        curvature = curvature + power * linalg.outer(means[:size])
-        return Local(value, means[:size], curvature, metric, scatter / mass, share / n)
+        value = np.where(gamma == 0, value, np.log(mass / n) / gamma) + constant / n
+        negative_hessian, fisher, sampling_cov = means[size:].reshape(3, size, size, -1)
+        negative_hessian = negative_hessian + gamma * linalg.outer(means[:size])
+        return Local(value, means[:size], negative_hessian, fisher, sampling_cov / mass, share / n)
 
 
-def _sums(glm: Glm, theta: Array, power: Array, block: Block) -> Array:
-    parts = slices(block.size, max(_VALUES_AT_ONCE // len(power), 512))
+def _sums(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:
+    parts = slices(block.size, max(_VALUES_AT_ONCE // len(gamma), 512))
     blocks = [block] if len(parts) < 2 else map(block.take, parts)
-    return functools.reduce(np.add, (_part_sums(glm, theta, power, part) for part in blocks))
+    return functools.reduce(np.add, (_part_sums(glm, theta, gamma, part) for part in blocks))
 
 
-def _part_sums(glm: Glm, theta: Array, power: Array, block: Block) -> Array:
-    count, level, mass = len(power), power[:, None], block.mass
-    terms = glm.row_terms(theta, power, block)
+def _part_sums(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:
+    count, level, mass = len(gamma), gamma[:, None], block.mass
+    terms = glm.row_terms(theta, gamma, block)
     log_weight = level * terms.value
-    weight, value, share = np.exp(log_weight) * mass, terms.value, np.exp(terms.log_share)
-    score, curvature, metric = terms.score, terms.curvature, terms.metric
+    weight, value, share = np.exp(log_weight) * mass, terms.value, np.exp(terms.log_inliers)
+    score, negative_hessian, fisher = terms.score, terms.negative_hessian, terms.fisher
     if np.count_nonzero(skipped := ~((log_weight > _LOG_NEGLIGIBLE) & (weight > 0))):
         # Such rows' derivatives may have overflowed.
-        (weight, value, share), score, curvature, metric = (
+        (weight, value, share), score, negative_hessian, fisher = (
             [np.where(skipped, 0.0, part) for part in parts]
-            for parts in ((weight, value, share), score, curvature, metric)
+            for parts in ((weight, value, share), score, negative_hessian, fisher)
         )
     n, pulls, designs = (
         np.full(count, mass.sum()),
@@ -197,7 +199,7 @@ def _part_sums(glm: Glm, theta: Array, power: Array, block: Block) -> Array:
     gram, factors = np.empty((3, glm.size, glm.size, count)), np.empty((3, count, block.size))
     once = np.maximum(block.counts, 1e-300)
     pairs = itertools.combinations_with_replacement(range(len(score)), 2)
-    for (a, b), bend, information in zip(pairs, curvature, metric, strict=True):
+    for (a, b), bend, information in zip(pairs, negative_hessian, fisher, strict=True):
         factors[0], factors[1] = weight * bend - level * pulls[a] * score[b], weight * information
         np.multiply(pulls[a], pulls[b] / once, out=factors[2])
         products = _products(factors.reshape(3 * count, -1), designs[a], designs[b])

@@ -25,11 +25,11 @@ LARGEST_ETA = 500.0
 class RowTerms(NamedTuple):
     """By entry and row. Pairs run over the upper triangle of the predictors."""
 
-    value: Array  # the row's weight is exp(power · value)
-    log_share: Array  # of its weight over the weight to expect
+    value: Array  # the row's weight is exp(gamma · value)
+    log_inliers: Array  # of its weight over the weight to expect
     score: list[Real]
-    curvature: list[Real]
-    metric: list[Real]
+    negative_hessian: list[Real]
+    fisher: list[Real]
     constant: Real  # by entry; the part of the value that all rows share
 
 
@@ -46,7 +46,7 @@ class Weighting:
         return Spec(self.response.family, {}, self.own_scale)
 
     def terms(
-        self, y: Array, known: Array, moved: Array, phi: Array, trials: Array, power: Array
+        self, y: Array, known: Array, moved: Array, phi: Array, trials: Array, gamma: Array
     ) -> RowTerms:
         """Return the terms at η = known + moved.
 
@@ -54,49 +54,49 @@ class Weighting:
         by η are in its units at each row's φ.
         """
         if self.response.shifts:
-            return self._shifted(y - known - moved, known + moved, phi, power)
+            return self._shifted(y - known - moved, known + moved, phi, gamma)
         eta, response = np.clip(known + moved, -LARGEST_ETA, LARGEST_ETA), self.response
         family, theta = response.family, response.theta(eta, phi, trials)
-        log_kernel, score, curvature = family.terms(y, family.constants(theta))
+        log_kernel, score, negative_hessian = family.terms(y, family.constants(theta))
         log_f, units = log_kernel + family.log_norm(theta), self._units(theta)
-        g, h = _along(response, score, units), _pairs(response, curvature, units)
-        if not power.any() and not response.others:
+        g, h = _along(response, score, units), _pairs(response, negative_hessian, units)
+        if not gamma.any() and not response.others:
             # Under a canonical link the curvature is the information, and needs no table.
             return RowTerms(log_f, 0.0 * log_f, g, h, h, 0.0)
-        log_mass, *tilt = _count_tilts(self, eta, phi, trials, power * self.corrected)
-        size, power = len(g), power[:, None]
+        log_mass, *escort = _count_escorts(self, eta, phi, trials, gamma * self.corrected)
+        size, gamma = len(g), gamma[:, None]
         if self.corrected:
-            g = [a - b for a, b in zip(g, tilt, strict=False)]
-            h = [a + b for a, b in zip(h, tilt[size:], strict=False)]
-        value = log_f - log_mass / (1 + power)
-        log_share = power * log_f - log_mass if self.corrected else 0.0 * log_f
-        return RowTerms(value, log_share, g, h, tilt[size + len(h) :], 0.0)
+            g = [a - b for a, b in zip(g, escort, strict=False)]
+            h = [a + b for a, b in zip(h, escort[size:], strict=False)]
+        value = log_f - log_mass / (1 + gamma)
+        log_inliers = gamma * log_f - log_mass if self.corrected else 0.0 * log_f
+        return RowTerms(value, log_inliers, g, h, escort[size + len(h) :], 0.0)
 
     def _units(self, theta: Array) -> Array | None:
         return self.response.family.units(theta) if self.response.others else None
 
-    def _shifted(self, residual: Array, eta: Array, phi: Array, power: Array) -> RowTerms:
-        response, density, shape = self.response, self.spec.density, (len(power), phi.shape[2])
+    def _shifted(self, residual: Array, eta: Array, phi: Array, gamma: Array) -> RowTerms:
+        response, density, shape = self.response, self.spec.density, (len(gamma), phi.shape[2])
         theta = response.theta(np.zeros(shape), phi)
-        log_kernel, score, curvature = density.terms(residual, density.constants(theta))
-        g, h = _along(response, score), _pairs(response, curvature)
-        levels = np.repeat(power * self.corrected, shape[1])
-        found = self.spec.tilt(theta.reshape(len(theta), -1), levels)
-        tilt = type(found)(*(part.reshape(*part.shape[:-1], *shape) for part in found))
+        log_kernel, score, negative_hessian = density.terms(residual, density.constants(theta))
+        g, h = _along(response, score), _pairs(response, negative_hessian)
+        levels = np.repeat(gamma * self.corrected, shape[1])
+        found = self.spec.escort(theta.reshape(len(theta), -1), levels)
+        escort = type(found)(*(part.reshape(*part.shape[:-1], *shape) for part in found))
         tilted, upper = 1 + levels.reshape(shape), np.triu_indices(len(theta))
         if self.corrected:
-            excess = (tilted * tilt.score_cov - tilt.curvature)[upper]
-            g = [a - b for a, b in zip(g, _along(response, tilt.score), strict=True)]
+            excess = (tilted * escort.score_cov - escort.negative_hessian)[upper]
+            g = [a - b for a, b in zip(g, _along(response, escort.score), strict=True)]
             h = [a + b for a, b in zip(h, _pairs(response, excess), strict=True)]
         # On its own scale, a response with a larger mean has a lower density.
         value = log_kernel if density is response.family else log_kernel - eta / tilted
-        power = power[:, None]
-        log_mass = tilt.log_mass if self.corrected else 0.5 * np.log(np.abs(1 - power))
-        norm = (density.log_norm(theta) - tilt.log_mass) / tilted
-        constant = norm.mean(axis=1) if shape[1] == 1 else np.zeros(len(power))
+        gamma = gamma[:, None]
+        log_mass = escort.log_mass if self.corrected else 0.5 * np.log(np.abs(1 - gamma))
+        norm = (density.log_norm(theta) - escort.log_mass) / tilted
+        constant = norm.mean(axis=1) if shape[1] == 1 else np.zeros(len(gamma))
         value = value if shape[1] == 1 else value + norm
-        metric = _pairs(response, tilt.score_cov[upper])
-        return RowTerms(value, power * log_kernel - log_mass, g, h, metric, constant)
+        fisher = _pairs(response, escort.score_cov[upper])
+        return RowTerms(value, gamma * log_kernel - log_mass, g, h, fisher, constant)
 
 
 def _along(response: Response, score: Real, units: Array | None = None) -> list[Real]:
@@ -119,32 +119,32 @@ def _pairs(response: Response, upper: Real, units: Array | None = None) -> list[
     ]
 
 
-def _count_tilts(
-    weighting: Weighting, eta: Array, phi: Array, trials: Array, power: Array
+def _count_escorts(
+    weighting: Weighting, eta: Array, phi: Array, trials: Array, gamma: Array
 ) -> Array:
-    """Return log E f^power, the tilted score, what it adds to the curvature, and its variance."""
+    """Return log E f^gamma, the tilted score, what it adds to the curvature, and its variance."""
     kinds = np.unique(trials).tolist() if weighting.response.has_trials else [1.0]
     highest = -_LOWEST if weighting.response.has_trials else _HIGHEST
     inside = eta.clip(_LOWEST, highest)
     if len(kinds) > _MOST_TABLES or phi.shape[2] != 1 or not eta.size:
-        tilts = _tilts(weighting, inside, phi, trials, power[:, None])
+        escorts = _escorts(weighting, inside, phi, trials, gamma[:, None])
     else:
-        tilts = _interpolate(weighting, inside, phi, kinds[0], power)
+        escorts = _interpolate(weighting, inside, phi, kinds[0], gamma)
         for kind in kinds[1:]:
             rows = trials == kind
-            tilts[:, :, rows] = _interpolate(weighting, inside[:, rows], phi, kind, power)
+            escorts[:, :, rows] = _interpolate(weighting, inside[:, rows], phi, kind, gamma)
     if np.count_nonzero(beyond := inside != eta):
-        tilts[:, beyond] = 0.0
-    return tilts
+        escorts[:, beyond] = 0.0
+    return escorts
 
 
 def _interpolate(
-    weighting: Weighting, eta: Array, phi: Array, trials: float, power: Array
+    weighting: Weighting, eta: Array, phi: Array, trials: float, gamma: Array
 ) -> Array:
     position = np.nan_to_num(eta) * _PER_UNIT
     cell = np.floor(position)
     first = int(cell.min())
-    cubics = _cubics(weighting, first, int(cell.max()), phi, trials, power)
+    cubics = _cubics(weighting, first, int(cell.max()), phi, trials, gamma)
     index = (cell - first).astype(np.intp) + cubics.shape[3] * np.arange(len(eta))[:, None]
     fraction, (found, *lower) = position - cell, cubics.reshape(*cubics.shape[:2], -1)
     found = found.take(index, axis=1)
@@ -155,41 +155,44 @@ def _interpolate(
 
 
 def _cubics(
-    weighting: Weighting, first: int, last: int, phi: Array, trials: float, power: Array
+    weighting: Weighting, first: int, last: int, phi: Array, trials: float, gamma: Array
 ) -> Array:
-    """Return cubics through four points, highest power first, by tilt, entry and cell."""
+    """Return cubics through four points, highest power first, by moment, entry and cell."""
     if weighting.response.others:
-        return _table(weighting, first, last, phi, trials, power)
+        return _table(weighting, first, last, phi, trials, gamma)
     cells = slice(first - _LOWEST * _PER_UNIT, last + 1 - _LOWEST * _PER_UNIT)
-    return np.stack([_whole_table(weighting, trials, p)[:, :, cells] for p in power.tolist()], 2)
+    return np.stack([_whole_table(weighting, trials, p)[:, :, cells] for p in gamma.tolist()], 2)
 
 
 @functools.lru_cache(maxsize=256)
-def _whole_table(weighting: Weighting, trials: float, power: float) -> Array:
+def _whole_table(weighting: Weighting, trials: float, gamma: float) -> Array:
     ends = _LOWEST * _PER_UNIT, _HIGHEST * _PER_UNIT
-    return _table(weighting, *ends, np.zeros((0, 1, 1)), trials, np.array([power]))[:, :, 0]
+    return _table(weighting, *ends, np.zeros((0, 1, 1)), trials, np.array([gamma]))[:, :, 0]
 
 
 def _table(
-    weighting: Weighting, first: int, last: int, phi: Array, trials: float, power: Array
+    weighting: Weighting, first: int, last: int, phi: Array, trials: float, gamma: Array
 ) -> Array:
     grid = np.arange(first - 1, last + 3) / _PER_UNIT
-    values = _tilts(weighting, grid + 0 * power[:, None], phi, trials, power[:, None])
+    values = _escorts(weighting, grid + 0 * gamma[:, None], phi, trials, gamma[:, None])
     a, b, c, d = (values[:, :, k : len(grid) - 3 + k] for k in range(4))
     return np.array([(d - a) / 6 + (b - c) / 2, (a + c) / 2 - b, c - a / 3 - b / 2 - d / 6, b])
 
 
-def _tilts(weighting: Weighting, eta: Array, phi: Array, trials: Real, power: Array) -> Array:
+def _escorts(weighting: Weighting, eta: Array, phi: Array, trials: Real, gamma: Array) -> Array:
     response, family = weighting.response, weighting.response.family
     theta = response.theta(eta, phi, trials).reshape(len(family.parameters), -1)
-    size, power = len(response.others) + 1, np.broadcast_to(power, eta.shape).ravel()
+    size, gamma = len(response.others) + 1, np.broadcast_to(gamma, eta.shape).ravel()
     if not eta.size:
         return np.zeros((1 + size * (size + 2), *eta.shape))
-    tilt, upper = family.tilt(theta, power), np.triu_indices(len(theta))
+    escort, upper = family.escort(theta, gamma), np.triu_indices(len(theta))
     units = weighting._units(theta)
-    excess = ((1 + power) * tilt.score_cov - tilt.curvature)[upper]
-    log_mass = tilt.log_mass + power * family.log_norm(theta)
-    shifts = [log_mass, *_along(response, tilt.score, units), *_pairs(response, excess, units)]
+    excess = ((1 + gamma) * escort.score_cov - escort.negative_hessian)[upper]
+    log_mass = escort.log_mass + gamma * family.log_norm(theta)
+    shifts = [log_mass, *_along(response, escort.score, units), *_pairs(response, excess, units)]
     # At power 0 these are 0 exactly, where the sums leave rounding error.
-    tilts = [*(np.array(shifts) * (power != 0)), *_pairs(response, tilt.score_cov[upper], units)]
-    return np.reshape(tilts, (-1, *eta.shape))
+    escorts = [
+        *(np.array(shifts) * (gamma != 0)),
+        *_pairs(response, escort.score_cov[upper], units),
+    ]
+    return np.reshape(escorts, (-1, *eta.shape))

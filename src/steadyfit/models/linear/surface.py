@@ -161,7 +161,7 @@ class Surface:
         """Return the variance of one row on the scale of η: the inverse of its information."""
         phi, zeros = self.glm.phi(self.fits.theta, z), np.zeros_like(eta)
         terms = self.glm.weighting.terms(zeros, eta, zeros[None], phi, trials, np.zeros(1))
-        return (self.response.eta_unit(phi) ** 2 / terms.metric[0])[0] + zeros
+        return (self.response.eta_unit(phi) ** 2 / terms.fisher[0])[0] + zeros
 
     def _centre_and_unit(self, eta: Array, z: Array, trials: Array) -> tuple[Array, Array]:
         """Return where each row's working value is expected, and about how far it scatters."""

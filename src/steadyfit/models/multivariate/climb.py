@@ -17,7 +17,7 @@ import numpy as np
 
 from steadyfit.data.block import Block
 from steadyfit.data.source import Source
-from steadyfit.models.multivariate.normal import Normal
+from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import cross
 
@@ -31,11 +31,11 @@ _MEMORY, _LONGEST_LEAP = 8, 0.1
 class Point(NamedTuple):
     """The objective at one normal. ``mean`` and ``cov`` are the reweighted fit, whitened."""
 
-    normal: Normal
+    normal: MultivariateNormal
     value: float
     mean: Array
     cov: Array
-    share: float  # of the rows that the weights account for
+    inlier_fraction: float  # of the rows that the weights account for
     inside: float  # the share of rows at distances that the normal could produce
     kurtosis: float  # the weighted mean of D⁴ / d(d + 2)
     converged: bool = False
@@ -46,22 +46,22 @@ class Point(NamedTuple):
         return self.converged and self.inside > 0.5
 
 
-def evaluate(table: Source[Block], n: float, power: float, normal: Normal) -> Point:
+def evaluate(table: Source[Block], n: float, gamma: float, normal: MultivariateNormal) -> Point:
     d = len(normal.mean)
-    sums = table.total(functools.partial(_sums, normal, power))
+    sums = table.total(functools.partial(_sums, normal, gamma))
     mass, inside, fourth = sums[:3]
     mean, second = sums[3 : 3 + d] / mass, sums[3 + d :].reshape(d, d) / mass
-    fit = np.log(mass / n) / power if power else -0.5 * second.trace()
-    value = fit - np.log(normal.root.diagonal()).sum() / (1 + power)
-    cov = (1 + power) * (second - mean[:, None] * mean)
+    fit = np.log(mass / n) / gamma if gamma else -0.5 * second.trace()
+    value = fit - np.log(normal.root.diagonal()).sum() / (1 + gamma)
+    cov = (1 + gamma) * (second - mean[:, None] * mean)
     if not math.isfinite(value + cov.trace()):
         value = -math.inf
-    share = mass / n * np.power(1 + power, d / 2)
+    share = mass / n * np.power(1 + gamma, d / 2)
     return Point(normal, value, mean, cov, share, inside / n, fourth / (mass * d * (d + 2)))
 
 
-def _sums(normal: Normal, power: float, block: Block) -> Array:
-    z, squares, weights, counts = normal.weigh(power, block)
+def _sums(normal: MultivariateNormal, gamma: float, block: Block) -> Array:
+    z, squares, weights, counts = normal.weigh(gamma, block)
     weights *= counts
     # About the 99.95% point of χ², for any number of columns.
     usual = len(z) + 4 * math.sqrt(2 * len(z)) + 5
@@ -73,14 +73,14 @@ def _sums(normal: Normal, power: float, block: Block) -> Array:
 def climb(
     table: Source[Block],
     n: float,
-    power: float,
-    start: Normal,
+    gamma: float,
+    start: MultivariateNormal,
     tolerance: float = TOLERANCE,
     max_steps: int = MAX_STEPS,
 ) -> Point:
     """Return the last point reached. If the fit collapsed, its normal is flat."""
     identity = np.eye(len(start.mean))
-    here, mixer = evaluate(table, n, power, start), _Mixer(start)
+    here, mixer = evaluate(table, n, gamma, start), _Mixer(start)
     for _ in range(max_steps):
         if here.value == -math.inf:
             break
@@ -88,16 +88,16 @@ def climb(
         length = math.sqrt((here.mean @ here.mean + 0.5 * np.vdot(change, change)) / len(identity))
         # Rounding error grows as the fit flattens, or as the MLE stretches to a remote row.
         root = here.normal.root
-        noise = 1e-15 * (1.0 if power else max(np.abs(root).max(), 1.0)) / root.diagonal().min()
+        noise = 1e-15 * (1.0 if gamma else max(np.abs(root).max(), 1.0)) / root.diagonal().min()
         if length < tolerance + noise:
             return here._replace(converged=True)
         # The last steps to a maximum gain less than the rounding error of the value.
         least = here.value - 1e-9 * (1 + abs(here.value))
         there = None
-        if length < _SHORT and power:
-            mixed = mixer.propose(here.normal, (1 + power) * here.mean, (1 + power) * change)
+        if length < _SHORT and gamma:
+            mixed = mixer.propose(here.normal, (1 + gamma) * here.mean, (1 + gamma) * change)
             if mixed is not None and not mixed.is_flat:
-                there = evaluate(table, n, power, mixed)
+                there = evaluate(table, n, gamma, mixed)
         # Reweighting always climbs for q ≤ 1. Above, it overshoots and must be shortened.
         stride = 1.0
         while there is None or not there.value >= least:
@@ -107,11 +107,11 @@ def climb(
                 moved = None
             if stride < 1e-9:
                 return here
-            if moved is not None and moved.is_flat and power >= 0:
+            if moved is not None and moved.is_flat and gamma >= 0:
                 return here._replace(normal=moved)
             if moved is not None:
-                there = evaluate(table, n, power, moved)
-                if power >= 0 or length >= _SHORT:
+                there = evaluate(table, n, gamma, moved)
+                if gamma >= 0 or length >= _SHORT:
                     mixer = _Mixer(moved)
             stride /= 2
         here = there
@@ -121,12 +121,14 @@ def climb(
 class _Mixer:
     """Anderson's acceleration, on means and covariances whitened by one anchor."""
 
-    def __init__(self, anchor: Normal) -> None:
+    def __init__(self, anchor: MultivariateNormal) -> None:
         self._anchor = anchor
         self._steps: list[Array] = []
         self._targets: list[Array] = []
 
-    def propose(self, normal: Normal, mean_step: Array, cov_step: Array) -> Normal | None:
+    def propose(
+        self, normal: MultivariateNormal, mean_step: Array, cov_step: Array
+    ) -> MultivariateNormal | None:
         anchor, d = self._anchor, len(mean_step)
         mean, cov = normal.seen_from(anchor)
         root = anchor.inverse_root @ normal.root

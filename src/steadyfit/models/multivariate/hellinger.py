@@ -17,7 +17,7 @@ from steadyfit.errors import FitError
 from steadyfit.families.support import REAL
 from steadyfit.methods import Hellinger
 from steadyfit.models.multivariate.climb import climb
-from steadyfit.models.multivariate.normal import Normal
+from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.numerics import Array
 
 MAX_COLUMNS = 3
@@ -50,10 +50,10 @@ def check_options(method: Hellinger, d: int) -> None:
 class KernelFit:
     """A fit to a kernel estimate made in the whitened coordinates of a pilot."""
 
-    normal: Normal
+    normal: MultivariateNormal
     bandwidth: float
     affinity: float
-    _pilot: Normal
+    _pilot: MultivariateNormal
     _log_ratio: Array  # of the model's density to the estimate, at each node
 
     @property
@@ -70,7 +70,9 @@ class KernelFit:
         return np.where(squares < np.inf, 0.5 * np.fmax(np.minimum(logs, 0.0), -np.inf), -np.inf)
 
 
-def fit_kernel(table: Source[Block], n: float, method: Hellinger, pilot: Normal) -> KernelFit:
+def fit_kernel(
+    table: Source[Block], n: float, method: Hellinger, pilot: MultivariateNormal
+) -> KernelFit:
     from scipy.ndimage import gaussian_filter
 
     d = len(pilot.mean)
@@ -92,7 +94,7 @@ def fit_kernel(table: Source[Block], n: float, method: Hellinger, pilot: Normal)
         nodes[used].T.copy(), np.zeros(used.sum()), counts=np.sqrt(density.ravel()[used])
     )
 
-    origin = Normal(np.zeros(d), np.ones(d), np.zeros(d), np.eye(d))
+    origin = MultivariateNormal(np.zeros(d), np.ones(d), np.zeros(d), np.eye(d))
     start = origin.moved(np.zeros(d), 2 * (1 + bandwidth**2) * np.eye(d))
     found = climb(InMemory([Block.of(lattice, REAL)]), 1.0, 1.0, start, 1e-9, 200)
     mean, cov = found.normal.seen_from(origin)
@@ -117,7 +119,7 @@ def _bandwidth(method: Hellinger, n: float, d: int) -> float:
     return max(_WIDENING * rule, _LEAST_SMOOTHED_WIDTH) if method.smooth_model else rule
 
 
-def _bin(pilot: Normal, step: float, side: int, block: Block) -> Array:
+def _bin(pilot: MultivariateNormal, step: float, side: int, block: Block) -> Array:
     """Spread each row over its nearest nodes, keeping its mean and adding a fixed variance."""
     z, _, _, counts = pilot.weigh(0.0, block)
     inside = (np.abs(z) < (side - 1) * step).all(axis=0)

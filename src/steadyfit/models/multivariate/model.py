@@ -21,7 +21,7 @@ from steadyfit.methods import Hellinger, MLq
 from steadyfit.models.multivariate import hellinger
 from steadyfit.models.multivariate.climb import TOLERANCE, Point, climb, evaluate
 from steadyfit.models.multivariate.errors import model_variances
-from steadyfit.models.multivariate.normal import Normal
+from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.models.multivariate.planes import refuse_plane, repeated_row
 from steadyfit.models.multivariate.start import starts
 from steadyfit.models.table import TableModel
@@ -33,7 +33,7 @@ _ROUGH, _ROUGH_STEPS = 0.02, 60
 class Scorer(NamedTuple):
     """Reads distances on Hotelling's law for a new row, which with few rows runs far beyond χ²."""
 
-    normal: Normal
+    normal: MultivariateNormal
     rows: float  # as many as a plain fit would need to be as precise
 
     def __call__(self, block: Block) -> Array:
@@ -72,20 +72,22 @@ class MultivariateModel(TableModel):
         return np.array([1e6])
 
     @functools.cached_property
-    def columns(self) -> Normal:
+    def columns(self) -> MultivariateNormal:
         """The uncorrelated normal with each column's centre and spread."""
         frame = Frame.of(self.subsample.x, self.subsample.counts)
-        return Normal(frame.centre, frame.spread, np.zeros(self.width), np.eye(self.width))
+        return MultivariateNormal(
+            frame.centre, frame.spread, np.zeros(self.width), np.eye(self.width)
+        )
 
     def label(self, column: int) -> str:
         """Return a column as messages name it."""
         return f"column {column + 1 if self.names is None else repr(self.names[column])}"
 
-    def normal(self, theta: Array) -> Normal:
+    def normal(self, theta: Array) -> MultivariateNormal:
         mean, root = theta[: self.width], theta[self.width :].reshape(self.width, -1)
         return replace(self.columns, mean=mean, root=root)
 
-    def theta(self, *normals: Normal) -> Array:
+    def theta(self, *normals: MultivariateNormal) -> Array:
         return np.array([np.append(normal.mean, normal.root) for normal in normals]).T
 
     def start(self) -> Array:
@@ -103,34 +105,34 @@ class MultivariateModel(TableModel):
         return self.theta(*([guess for guess in guesses if not guess.is_flat] or [self._plain()]))
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        power, rows = 1 / self._for_width(1 / (1 + gamma[0])) - 1, InMemory([self.subsample])
+        own, rows = 1 / self._for_width(1 / (1 + gamma[0])) - 1, InMemory([self.subsample])
         n, guesses = self.subsample.mass.sum(), list(map(self.normal, start.T))
-        fits = [climb(rows, n, power, guess, _ROUGH / n**0.25, _ROUGH_STEPS) for guess in guesses]
+        fits = [climb(rows, n, own, guess, _ROUGH / n**0.25, _ROUGH_STEPS) for guess in guesses]
         # The objective would favour a fit that spans a tight cluster. That another maximum holds
         # most rows and leaves the cluster out shows that it is separate.
         sound = sorted((f for f in fits if f.is_sound), key=lambda f: (f.inside, -f.value))
         for fit in [] if sound else fits:
             if fit.normal.is_flat:
                 refuse_plane(self, fit.normal)
-        best = sound[0] if sound else evaluate(rows, n, power, guesses[0])
-        return Climb(self.theta(best.normal), np.array([bool(sound)]), self._scorer(best, power, n))
+        best = sound[0] if sound else evaluate(rows, n, own, guesses[0])
+        return Climb(self.theta(best.normal), np.array([bool(sound)]), self._scorer(best, own, n))
 
     def _for_width(self, q: float) -> float:
         """Return the q at which the mean is as efficient as one column's is at this q."""
         return round(1 - math.sqrt(1 - (q * (2 - q)) ** (3 / (self.width + 2))), 3)
 
-    def _scorer(self, fit: Point, power: float, n: float) -> Scorer:
-        efficiency = 1 / model_variances(max(power, 0.0), self.width)[1]
-        spare = (n * min(fit.share, fit.inside) - self.width) * efficiency**2
+    def _scorer(self, fit: Point, gamma: float, n: float) -> Scorer:
+        efficiency = 1 / model_variances(max(gamma, 0.0), self.width)[1]
+        spare = (n * min(fit.inlier_fraction, fit.inside) - self.width) * efficiency**2
         return Scorer(fit.normal, self.width + max(spare, 1.0))
 
-    def scorer(self, fit: Climb) -> Scorer:
+    def scorer(self, fit: Climb) -> Callable[[Block], Array]:
         return fit.context
 
     def reference(self, fits: Estimates) -> Climb:
-        some, power = self.subsample, self.gamma(fits)
-        point = evaluate(InMemory([some]), some.mass.sum(), power, self.normal(fits.theta[:, 0]))
-        return Climb(fits.theta, fits.found, self._scorer(point, power, self.rows.mass))
+        some, gamma = self.subsample, self.gamma(fits)
+        point = evaluate(InMemory([some]), some.mass.sum(), gamma, self.normal(fits.theta[:, 0]))
+        return Climb(fits.theta, fits.found, self._scorer(point, gamma, self.rows.mass))
 
     def gamma(self, fits: Estimates) -> float:
         return float(1 / fits.tuning[0, 0] - 1)
@@ -148,8 +150,8 @@ class MultivariateModel(TableModel):
             point, tuning = point._replace(normal=kernel.normal), [level, *kernel.tuning]
             self.kernel = kernel
         share, df = (
-            np.array([point.share if level < 1 else 1.0]),
-            np.array([n * min(point.share, 1) - 1]),
+            np.array([point.inlier_fraction if level < 1 else 1.0]),
+            np.array([n * min(point.inlier_fraction, 1) - 1]),
         )
         status, cov = np.zeros(1, dtype=np.int8), np.zeros((0, 0, 1))
         return Estimates.of(self.theta(point.normal), cov, np.c_[tuning], share, df, status)
@@ -159,7 +161,7 @@ class MultivariateModel(TableModel):
         """Whether `finish` is given a q for one column: by the driver, and not by a bootstrap."""
         return self.method.sets_aside and not self.is_resample
 
-    def _as_asked(self) -> tuple[float, Normal]:
+    def _as_asked(self) -> tuple[float, MultivariateNormal]:
         if isinstance(self.method, Hellinger):
             fit, gamma = driver.find_pilot(self.rough)
             return self._for_width(1 / (1 + gamma[0])), self.normal(fit.theta[:, 0])
@@ -168,7 +170,7 @@ class MultivariateModel(TableModel):
             return q, self.normal(driver.find_pilot(self.rough)[0].theta[:, 0])
         return q, self._widened(q, self._plain())
 
-    def _plain(self) -> Normal:
+    def _plain(self) -> MultivariateNormal:
         remote = self.source.total(functools.partial(_count_remote, self.columns))[0]
         if remote or (self.rows.impossible and not self.method.resists):
             raise DataError(
@@ -181,7 +183,7 @@ class MultivariateModel(TableModel):
             raise DataError("The columns are linearly dependent. Leave out the redundant ones.")
         return point.normal
 
-    def _widened(self, q: float, normal: Normal) -> Normal:
+    def _widened(self, q: float, normal: MultivariateNormal) -> MultivariateNormal:
         """Return a start at which the weights of a q above 1 do not overflow."""
         d, n = self.width, self.rows.mass
         for _ in range(40 if q > 1 else 0):
@@ -192,14 +194,14 @@ class MultivariateModel(TableModel):
             normal = wider
         return normal
 
-    def _climb_to_top(self, q: float, start: Normal) -> Point:
-        power, some = (1 - q) / q, self.subsample
+    def _climb_to_top(self, q: float, start: MultivariateNormal) -> Point:
+        gamma, some = (1 - q) / q, self.subsample
         if not self.is_whole and q < 1:
-            rough = climb(InMemory([some]), some.mass.sum(), power, start, 1e-3, 50)
+            rough = climb(InMemory([some]), some.mass.sum(), gamma, start, 1e-3, 50)
             start = rough.normal if rough.is_sound else start
         tolerance = 1e-3 / math.sqrt(self.rows.mass) if self.is_resample else TOLERANCE
         source = self.rough.source if self.is_whole else self.source
-        point = climb(source, self.rows.mass, power, start, tolerance)
+        point = climb(source, self.rows.mass, gamma, start, tolerance)
         if point.is_sound:
             return point
         if point.normal.is_flat:
@@ -240,7 +242,7 @@ class MultivariateModel(TableModel):
         found = {f"mean[{name}]": value for name, value in zip(names, mean.tolist(), strict=True)}
         correlation = self.normal(fits.theta[:, 0]).correlation
         for kind, matrix, above in (("cov", cov, 0), ("correlation", correlation, 1)):
-            for i, j in zip(*np.triu_indices(self.width, above), strict=True):
+            for i, j in zip(*np.array(np.triu_indices(self.width, above)).tolist(), strict=True):
                 found[f"{kind}[{names[i]}, {names[j]}]"] = float(matrix[i, j])
         return found
 
@@ -259,10 +261,10 @@ def _spelled_out(some: Block) -> Array:
     return np.asfortranarray(some.x.T[order[np.cumsum(mass).searchsorted(ranks)]])
 
 
-def _count_remote(normal: Normal, block: Block) -> Array:
+def _count_remote(normal: MultivariateNormal, block: Block) -> Array:
     return np.array([block.mass @ np.isinf(normal.whiten(block.x.T)[1])])
 
 
-def _log_weights(normal: Normal, power: float, block: Block) -> Array:
+def _log_weights(normal: MultivariateNormal, gamma: float, block: Block) -> Array:
     squares = normal.whiten(block.x.T)[1]
-    return np.where(squares < np.inf, -0.5 * power * squares, -np.inf)
+    return np.where(squares < np.inf, -0.5 * gamma * squares, -np.inf)

@@ -16,7 +16,7 @@ _REMOTE = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Normal:
+class MultivariateNormal:
     """``(x − centre) / scale`` has this ``mean``, and covariance ``root @ root.T``.
 
     Keeping the units apart preserves precision under huge offsets, and keeping the triangular
@@ -58,22 +58,22 @@ class Normal:
         np.fill_diagonal(matrix, 1.0)
         return matrix
 
-    def moved(self, mean: Array, cov: Array) -> "Normal":
+    def moved(self, mean: Array, cov: Array) -> "MultivariateNormal":
         """Return the normal with these moments in this one's whitened coordinates."""
         # The ridge is rounding error; with it a singular matrix yields a flat normal.
         ridged = cov.copy()
         ridged.flat[:: len(cov) + 1] = cov.diagonal() * (1 + 1e-14) + 1e-30
         root = self.root @ np.linalg.cholesky(ridged)
-        return Normal(self.centre, self.scale, self.mean + self.root @ mean, root)
+        return MultivariateNormal(self.centre, self.scale, self.mean + self.root @ mean, root)
 
-    def fitted_to(self, z: Array, weights: Array) -> "Normal":
+    def fitted_to(self, z: Array, weights: Array) -> "MultivariateNormal":
         """Return the weighted likelihood fit to points that this normal has whitened."""
         shares = weights / weights.sum()
         mean = (z * shares).sum(axis=1)
         gaps = z - mean[:, None]
         return self.moved(mean, cross(gaps * shares, gaps))
 
-    def seen_from(self, other: "Normal") -> tuple[Array, Array]:
+    def seen_from(self, other: "MultivariateNormal") -> tuple[Array, Array]:
         """Return the mean and covariance in the whitened coordinates of ``other``."""
         root = other.inverse_root @ self.root
         return other.inverse_root @ (self.mean - other.mean), root @ root.T
@@ -97,7 +97,7 @@ class Normal:
             distances = np.sqrt(self.whiten(block.x.T)[1])
         return np.where(block.usable, distances, np.where(block.flagged, np.inf, np.nan))
 
-    def weigh(self, power: float, block: Block) -> tuple[Array, ...]:
+    def weigh(self, gamma: float, block: Block) -> tuple[Array, ...]:
         """Return whitened rows, finite squared distances, Lq weights and counts.
 
         Missing and remote rows get a count of 0.
@@ -105,4 +105,4 @@ class Normal:
         z, squares = self.whiten(block.x.T)
         counts = (squares < np.inf) * block.mass
         squares[counts == 0] = 0.0
-        return z, squares, np.exp(-0.5 * power * squares), counts
+        return z, squares, np.exp(-0.5 * gamma * squares), counts

@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.data.block import Block
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError
-from steadyfit.models.multivariate.normal import FLAT, Normal
+from steadyfit.models.multivariate.normal import FLAT, MultivariateNormal
 from steadyfit.numerics import Array
 from steadyfit.voice import at_q
 
@@ -24,7 +24,7 @@ class NamedRows(Protocol):
     def label(self, column: int) -> str: ...
 
 
-def refuse_plane(table: NamedRows, flat: Normal) -> None:
+def refuse_plane(table: NamedRows, flat: MultivariateNormal) -> None:
     """Raise a ``DataError`` if most rows lie on the hyperplane of a flat normal."""
     column = int(np.argmin(flat.root.diagonal() > FLAT))
     slopes = np.zeros(len(flat.mean))
@@ -55,18 +55,18 @@ def refuse_plane(table: NamedRows, flat: Normal) -> None:
     )
 
 
-def repeated_row(probe: Array, columns: Normal) -> Array | None:
+def repeated_row(preview: Array, columns: MultivariateNormal) -> Array | None:
     """Return the copies of a row that makes up a sizeable minority, unless by rounding."""
-    z = (probe - columns.centre) / columns.scale
+    z = (preview - columns.centre) / columns.scale
     keys = (z * np.sin(1.0 + np.arange(z.shape[1]))).sum(axis=1)
     _, first, counts = np.unique(keys, return_index=True, return_counts=True, equal_nan=False)
-    copies = (probe == probe[first[counts.argmax()]]).all(axis=1)
+    copies = (preview == preview[first[counts.argmax()]]).all(axis=1)
     # On a grid, other rows are repeated too.
-    usual = max(len(probe) / 20, _STANDS_OUT * np.sort(counts)[:-1].max(initial=1))
-    return copies if usual < np.count_nonzero(copies) <= len(probe) / 2 else None
+    usual = max(len(preview) / 20, _STANDS_OUT * np.sort(counts)[:-1].max(initial=1))
+    return copies if usual < np.count_nonzero(copies) <= len(preview) / 2 else None
 
 
-def _count_on_plane(flat: Normal, slopes: Array, block: Block) -> Array:
+def _count_on_plane(flat: MultivariateNormal, slopes: Array, block: Block) -> Array:
     gaps = ((block.x.T - flat.centre) / flat.scale - flat.mean) @ slopes
     return np.array([block.mass @ (np.abs(gaps) < _ON_PLANE), block.mass.sum()])
 

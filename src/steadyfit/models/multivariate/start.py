@@ -8,7 +8,7 @@ then looks central. So the rows are also projected on directions of extreme skew
 import numpy as np
 
 from steadyfit.models.multivariate.errors import distance_quantile
-from steadyfit.models.multivariate.normal import Normal
+from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import cross, transform
 
@@ -22,7 +22,7 @@ _CLEAR_SPLIT = 0.8
 _MOST_SPLITS = 4
 
 
-def starts(rows: Array, columns: Normal) -> list[Normal]:
+def starts(rows: Array, columns: MultivariateNormal) -> list[MultivariateNormal]:
     """Return fits to several guesses at the bulk. Some may be flat."""
     z, squares = columns.whiten(rows)
     half = min((len(rows) + len(z) + 1) // 2, int(np.isfinite(squares).sum()))
@@ -98,7 +98,7 @@ def _larger_side(projections: Array, ordered: Array, half: int) -> Array | None:
     return lower if 2 * (cut + 1) > n else ~lower
 
 
-def _widened(rows: Array, normal: Normal, kept: Array, half: int) -> Normal:
+def _widened(rows: Array, normal: MultivariateNormal, kept: Array, half: int) -> MultivariateNormal:
     """Concentrate a guess on its nearest rows, then take back all that it could have produced."""
     d = rows.shape[1]
     for step in range(3):

@@ -16,9 +16,9 @@ _CUT_TAIL = 1e-10
 NEGLIGIBLE = 1e-7
 
 
-def population(model: Spec, theta: Array, power: Array) -> Batch:
+def population(model: Spec, theta: Array, gamma: Array) -> Batch:
     """Return the distributions themselves as samples of total count 1."""
-    values, probabilities = model.family.nodes(theta, power)
+    values, probabilities = model.family.nodes(theta, gamma)
     return Batch(values, probabilities, probabilities.sum(axis=1))
 
 
@@ -33,13 +33,16 @@ def raw_matrices(model: Spec, target: Solution, q: Array) -> tuple[Array, Array]
     """Return J and K, (4.2) and (4.1), at the target and in the free parameters themselves."""
     mass = np.exp((1 - q) * target.local.value)  # E f^(1−q)
     units = linalg.outer(natural_units(model, target.theta))
-    return -mass * target.local.curvature / units, mass * mass * target.local.scatter / units
+    return (
+        -mass * target.local.negative_hessian / units,
+        mass * mass * target.local.sampling_cov / units,
+    )
 
 
-def has_mean(model: Spec, theta: Array, q: Array, fitted: Array, power: Array) -> Array:
+def has_mean(model: Spec, theta: Array, q: Array, fitted: Array, gamma: Array) -> Array:
     """Return whether the density at ``fitted``, to this power, has a mean within reach."""
     everyone = _population_for(model, theta, q)
-    log_weights = power[:, None] * model.density.log_kernel(everyone.values, fitted[:, :, None])
+    log_weights = gamma[:, None] * model.density.log_kernel(everyone.values, fitted[:, :, None])
     present = (everyone.weights > 0) & np.isfinite(log_weights)
     terms = np.where(present, log_weights + np.log(everyone.weights), -np.inf)
     entries = np.arange(len(q))
@@ -62,7 +65,7 @@ def error_at(model: Spec, theta: Array, target: Solution, n: Array) -> Array:
     """Return ``raw_error`` for a target that is already known."""
     bias = model.family.to_params(target.theta) - model.family.to_params(theta)
     cov = natural_cov(
-        model, target.theta, sandwich_cov(target.local.curvature, target.local.scatter)
+        model, target.theta, sandwich_cov(target.local.negative_hessian, target.local.sampling_cov)
     )
     error = n * (bias * bias).sum(axis=0) + linalg.diagonal(cov).sum(axis=0)
     return np.where(target.converged, error, np.inf)

@@ -35,11 +35,11 @@ def resample_fits(
     def fit_part(task: tuple[slice, np.random.Generator]) -> Array:
         part, generator = task
         count = part.stop - part.start
-        one, spans = np.zeros(count, dtype=np.intp), None
-        if data.spans is not None:
-            shares = data.spans.counts[0] / batch.n[0]
+        one, censoring = np.zeros(count, dtype=np.intp), None
+        if data.censoring is not None:
+            shares = data.censoring.counts[0] / batch.n[0]
             counts = generator.multinomial(n, shares, count).astype(float)
-            resamples, spans = batch.take(one), replace(data.spans.take(one), counts=counts)
+            resamples, censoring = batch.take(one), replace(data.censoring.take(one), counts=counts)
         elif batch.counts is None:
             # Sorted positions give sorted values, and small integers sort fastest.
             drawn = np.sort(generator.integers(n, size=(count, n), dtype=np.int32), axis=1)
@@ -48,7 +48,7 @@ def resample_fits(
             counts = generator.multinomial(n, batch.counts[0] / batch.n[0], count).astype(float)
             resamples = Batch.of(np.tile(values, (count, 1)), counts, compiled=compiled)
         rounding = data.rounding and data.rounding.take(one)
-        drawn_data = Prepared(resamples, one, one, None, spans, rounding)
+        drawn_data = Prepared(resamples, one, one, None, censoring, rounding)
         return estimate_all(estimator, drawn_data, original).theta
 
     return np.hstack(
@@ -60,8 +60,8 @@ def _weighted_fits(
     estimator: Estimator, data: Prepared, fit: Estimates, replicates: int, rng: np.random.Generator
 ) -> Array:
     """Resample the rows themselves; each keeps its sampling weight."""
-    rows, weighted = (part.spans or part.batch.merged() for part in (data.unweighted, data))
-    counts, mass = (np.trim_zeros(np.ravel(part.counts), "b") for part in (rows, weighted))
+    rows, weighted = (part.censoring or part.batch.merged() for part in (data.unweighted, data))
+    counts, mass = (np.trim_zeros(np.asarray(part.counts)[0], "b") for part in (rows, weighted))
     found = []
     for part in slices(replicates, max(1, _CHUNK_VALUES // len(counts))):
         one = np.zeros(part.stop - part.start, dtype=np.intp)
@@ -69,11 +69,11 @@ def _weighted_fits(
             rng.multinomial(round(counts.sum()), counts / counts.sum(), len(one)) * mass / counts
         )
         if isinstance(weighted, Batch):
-            batch, spans = Batch.of(weighted.values[one, : len(counts)], drawn), None
+            batch, censoring = Batch.of(weighted.values[one, : len(counts)], drawn), None
         else:
-            batch, spans = data.batch.take(one), replace(weighted.take(one), counts=drawn)
+            batch, censoring = data.batch.take(one), replace(weighted.take(one), counts=drawn)
         resamples = Prepared(
-            batch, one, one, None, spans, data.rounding and data.rounding.take(one)
+            batch, one, one, None, censoring, data.rounding and data.rounding.take(one)
         )
         found.append(estimate_all(estimator, resamples, fit).theta)
     return np.hstack(found)

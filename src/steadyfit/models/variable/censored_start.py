@@ -6,13 +6,13 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.batch import Batch
-from steadyfit.data.spans import Spans, middle
+from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.families.bulk import shortest_half
-from steadyfit.models.variable.censoring import IntervalSamples, LikelihoodSamples
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import plain_fit, robust_start
+from steadyfit.models.variable.summing import IntervalSamples, LikelihoodSamples
 from steadyfit.models.variable.threshold import gap_above
 from steadyfit.numerics import Array
 
@@ -26,17 +26,17 @@ _LEAST_BEYOND = 10
 _LEAST_OTHERS = 0.1
 
 
-def plain_interval_fit(model: Spec, spans: Spans, steps: int = 1000) -> Array:
+def plain_interval_fit(model: Spec, censoring: CensoringIntervals, steps: int = 1000) -> Array:
     """Return the maximum-likelihood fit, roughly."""
-    spans = _above_edge(model, spans)
-    votes, held = _votes(model, spans), _without_an_end(model)
+    censoring = _above_edge(model, censoring)
+    votes, held = _votes(model, censoring), _without_an_end(model)
     plain = plain_fit(held, votes, _ROUGH, steps)
     start = plain.theta
     if not plain.converged.all():
         start = np.where(plain.converged, start, held.pin(model.family.starts(votes.quantiles)[0]))
     if held is not model:
-        start = _climb(held, spans, start, 0.0, steps).theta
-    return _climb(model, spans, start, 0.0, steps).theta
+        start = _climb(held, censoring, start, 0.0, steps).theta
+    return _climb(model, censoring, start, 0.0, steps).theta
 
 
 def _without_an_end(model: Spec) -> Spec:
@@ -47,82 +47,92 @@ def _without_an_end(model: Spec) -> Spec:
     return replace(model, fixed=fixed)
 
 
-def _above_edge(model: Spec, spans: Spans) -> Spans:
+def _above_edge(model: Spec, censoring: CensoringIntervals) -> CensoringIntervals:
     """Leave out the rows below a limit, if they only tell where an edge is: it is placed later."""
-    if model.edge is None:
-        return spans
-    enough = np.vecdot(spans.counts, ~spans.is_open)[:, None] > model.size
-    return replace(spans, counts=spans.counts * ~(enough & (spans.low == -np.inf)))
+    if model.threshold_row is None:
+        return censoring
+    enough = np.vecdot(censoring.counts, ~censoring.is_open)[:, None] > model.size
+    return replace(censoring, counts=censoring.counts * ~(enough & (censoring.low == -np.inf)))
 
 
-def _votes(model: Spec, spans: Spans) -> Batch:
+def _votes(model: Spec, censoring: CensoringIntervals) -> Batch:
     """Return a point for each row, but one for all that share a limit: it is no sign of spread."""
     inset = model.family.support.discrete / 2
-    points = middle(spans.low + inset, spans.high - inset)
-    votes = np.where(spans.is_open, np.minimum(spans.counts, 1.0), spans.counts)
+    points = middle(censoring.low + inset, censoring.high - inset)
+    votes = np.where(censoring.is_open, np.minimum(censoring.counts, 1.0), censoring.counts)
     return Batch.of(np.round(points) if inset else points, votes)
 
 
-def robust_interval_start(model: Spec, batch: Batch, spans: Spans) -> Array:
+def robust_interval_start(model: Spec, batch: Batch, censoring: CensoringIntervals) -> Array:
     start = robust_start(model, batch)
-    censored = np.flatnonzero(np.vecdot(spans.counts, spans.is_open) > _FEW_OPEN * batch.n)
+    censored = np.flatnonzero(np.vecdot(censoring.counts, censoring.is_open) > _FEW_OPEN * batch.n)
     if censored.size:
-        found = _censored_start(model, _above_edge(model, spans.take(censored)))
+        found = _censored_start(model, _above_edge(model, censoring.take(censored)))
         start[:, censored] = np.where(np.isfinite(found).all(axis=0), found, start[:, censored])
     return start
 
 
-def fit_beyond_edge(model: Spec, start: Array, spans: Spans) -> Array:
+def fit_beyond_edge(model: Spec, start: Array, censoring: CensoringIntervals) -> Array:
     """Fit the rows above the interval that holds the edge; they decay at the same rate."""
-    assert model.edge is not None
+    assert model.threshold_row is not None
     raised = start.copy()
-    raised[model.edge] += gap_above(spans, start[model.edge])
-    margin = 1e-6 * model.family.units(start)[model.edge]
-    counts = spans.counts * (spans.low > (raised[model.edge] - margin)[:, None])
-    fits = _climb(model, replace(spans, counts=counts), raised, 0.5, 40)
-    fits.theta[model.edge] = start[model.edge]
+    raised[model.threshold_row] += gap_above(censoring, start[model.threshold_row])
+    margin = 1e-6 * model.family.units(start)[model.threshold_row]
+    counts = censoring.counts * (censoring.low > (raised[model.threshold_row] - margin)[:, None])
+    fits = _climb(model, replace(censoring, counts=counts), raised, 0.5, 40)
+    fits.theta[model.threshold_row] = start[model.threshold_row]
     return np.where(fits.converged & (counts.sum(axis=1) > _LEAST_BEYOND), fits.theta, start)
 
 
-def _censored_start(model: Spec, spans: Spans) -> Array:
+def _censored_start(model: Spec, censoring: CensoringIntervals) -> Array:
     """Fit the rows inside a wide fence by likelihood, then climb from there with robust weights."""
-    distances, reach, held = _fence(model, spans, spans.counts)
-    others = spans.counts * ((distances > reach) & ~spans.is_open)
-    doubtful = (held < 0.5) & (others.sum(axis=1) > _LEAST_OTHERS * spans.counts.sum(axis=1))
+    distances, reach, held = _fence(model, censoring, censoring.counts)
+    others = censoring.counts * ((distances > reach) & ~censoring.is_open)
+    doubtful = (held < 0.5) & (others.sum(axis=1) > _LEAST_OTHERS * censoring.counts.sum(axis=1))
     if doubtful.any():
         # Junk can outnumber the uncensored rows of the bulk, so the others get a turn.
-        second = _fence(model, spans, others)
+        second = _fence(model, censoring, others)
         better = (doubtful & (second[2] > 0.5))[:, None]
         distances, reach = (
             np.where(better, second[0], distances),
             np.where(better, second[1], reach),
         )
     # Junk is a minority, so the fence holds half of the rows however far off they were censored.
-    median = Batch.of(distances, spans.counts).quantiles_at(np.array([0.5]))
+    median = Batch.of(distances, censoring.counts).quantiles_at(np.array([0.5]))
     inside = distances <= np.fmax(reach, median)
     plain = plain_interval_fit(
-        _without_an_end(model), replace(spans, counts=spans.counts * inside), 40
+        _without_an_end(model), replace(censoring, counts=censoring.counts * inside), 40
     )
-    robust = _climb(model, spans, plain, 0.5, 40)
+    robust = _climb(model, censoring, plain, 0.5, 40)
     return np.where(
-        robust.converged & (robust.local.share > policy.LEAST_INLIERS), robust.theta, plain
+        robust.converged & (robust.local.inlier_fraction > policy.LEAST_INLIERS),
+        robust.theta,
+        plain,
     )
 
 
-def _fence(model: Spec, spans: Spans, voters: Array) -> tuple[Array, Array, Array]:
+def _fence(model: Spec, censoring: CensoringIntervals, voters: Array) -> tuple[Array, Array, Array]:
     """Return each row's distance from the voters' bulk, a fence, and the share recorded inside."""
-    votes = _votes(model, replace(spans, counts=voters))
+    votes = _votes(model, replace(censoring, counts=voters))
     centre, spread = (part[:, None] for part in shortest_half(votes.quantiles))
-    distances = np.maximum(spans.low - centre, centre - spans.high).clip(0)
+    distances = np.maximum(censoring.low - centre, centre - censoring.high).clip(0)
     # A repeated exact value, such as a sentinel, has no spread of its own.
-    flat = 2 * (voters * (spans.low == spans.high)).max(axis=1) > votes.n
+    flat = 2 * (voters * (censoring.low == censoring.high)).max(axis=1) > votes.n
     reach = _FENCE * spread * ~flat[:, None]
-    recorded = np.where(spans.is_open, np.abs(middle(spans.low, spans.high) - centre), distances)
-    return distances, reach, np.vecdot(spans.counts, recorded <= reach) / spans.counts.sum(axis=1)
+    recorded = np.where(
+        censoring.is_open, np.abs(middle(censoring.low, censoring.high) - centre), distances
+    )
+    return (
+        distances,
+        reach,
+        np.vecdot(censoring.counts, recorded <= reach) / censoring.counts.sum(axis=1),
+    )
 
 
-def _climb(model: Spec, spans: Spans, start: Array, power: float, steps: int) -> Solution:
+def _climb(
+    model: Spec, censoring: CensoringIntervals, start: Array, gamma: float, steps: int
+) -> Solution:
     count = start.shape[1]
-    samples = (IntervalSamples if power else LikelihoodSamples)(model.family, spans)
-    objective = LqObjective(model, samples, np.full(count, power), np.arange(count))
+    samples = (IntervalSamples if gamma else LikelihoodSamples)(model.family, censoring)
+    objective = LqObjective(model, samples, np.full(count, gamma), np.arange(count))
     return maximise(objective, start, tolerance=_ROUGH, max_steps=steps)

@@ -10,9 +10,9 @@ from steadyfit.families.base import Family
 from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.status import Status
 from steadyfit.models.variable import threshold
-from steadyfit.models.variable.censoring import summable
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array, linalg
 
 # A fit this many times as wide as all its rows has run away from them.
@@ -24,25 +24,25 @@ def finished(
 ) -> Estimates:
     """Return the estimator's fits, with no estimates where a search only seemed to end."""
     spec, batch, fits = estimator.model, data.batch, estimator.finish(data, q, start)
-    if spec.edge is not None:
-        threshold.set_edge_variance(spec, fits.cov, batch.n * fits.share)
-        if data.spans is not None:
-            threshold.widen_for_hidden_edge(spec, fits, data.spans)
+    if spec.threshold_row is not None:
+        threshold.set_edge_variance(spec, fits.cov, batch.n * fits.inlier_fraction)
+        if data.censoring is not None:
+            threshold.widen_for_hidden_edge(spec, fits, data.censoring)
         threshold.judge_truncated_edge(spec, fits)
     status, continuous = fits.status, not spec.family.support.discrete
-    status[fits.found & (fits.share < policy.LEAST_INLIERS)] = Status.FITS_A_MINORITY
+    status[fits.found & (fits.inlier_fraction < policy.LEAST_INLIERS)] = Status.FITS_A_MINORITY
     # Without its junk, a sample may have no spread left.
     status[batch.values[:, 0] == batch.values[:, -1]] = int(Status.COLLAPSED)
-    if continuous and data.spans is None and data.unweighted.batch.has_ties:
+    if continuous and data.censoring is None and data.unweighted.batch.has_ties:
         _check_collapse(estimator, data.unweighted.batch, fits)
     found, finite = fits.found, np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
-    if data.spans is not None and continuous:
+    if data.censoring is not None and continuous:
         # Equations with no objective behind them can come to rest far off, where all is flat.
         quartiles = spec.family.ppf(np.array([[0.25], [0.75]]), fits.theta)
         finite &= ~(np.diff(quartiles, axis=0)[0] > _RUNAWAY * np.ptp(batch.values, axis=1))
     if not (found & finite).all():
         status[found & ~finite] = Status.NOT_CONVERGED
-        for field in (fits.theta, fits.cov, fits.tuning, fits.share):
+        for field in (fits.theta, fits.cov, fits.tuning, fits.inlier_fraction):
             field[..., ~fits.found] = np.nan
     return fits
 
@@ -69,7 +69,7 @@ def check_description(estimator: Estimator, data: Prepared, fits: Estimates) -> 
     if not spec.has_scale and estimator.method.resists and (spec.fixed or family.support.discrete):
         narrow = is_overdispersed(dispersion(spec, data, fits.theta), data.batch.n)
         fits.status[narrow & fits.found] = Status.TOO_NARROW
-    values = data.spans is None or data.rounding is not None
+    values = data.censoring is None or data.rounding is not None
     if values and not family.support.discrete and data.unweighted.batch.has_ties:
         _check_spikes(family, data.unweighted, fits)
 

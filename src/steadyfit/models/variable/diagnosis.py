@@ -7,9 +7,9 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import middle
 from steadyfit.data.rows import Rows
 from steadyfit.data.sample import Prepared
-from steadyfit.data.spans import middle
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -105,7 +105,9 @@ def diagnose(core: FittedColumn) -> list[Diagnostic]:
     if spec.family.numeric:
         errors, batch = np.zeros(len(fit.theta)), core.kept.batch
         errors[spec.free] = np.sqrt(fit.cov[:, :, 0].diagonal()) * spec.units(fit.theta)[:, 0]
-        quantiles = batch.quantiles[0] if spec.truncated is None and data.spans is None else None
+        quantiles = (
+            batch.quantiles[0] if spec.truncated is None and data.censoring is None else None
+        )
         remarks = spec.family.remarks(fit.theta, errors, quantiles, batch.n[0])
         found += [Diagnostic.of("remark", text=text) for text in remarks]
     return found
@@ -124,7 +126,7 @@ def _values(core: FittedColumn, status: Status) -> dict[str, Any]:
         return {"meaning": family.bounds[spec.bound_reached(fit.theta)[0]].meaning}
     if status == Status.SECOND_POPULATION:
         return {"share": float(core.contamination()[0])}
-    return {"inliers": float(fit.share[0]), "parameter": family.edge}
+    return {"inliers": float(fit.inlier_fraction[0]), "parameter": family.threshold_parameter}
 
 
 def _spike(core: FittedColumn) -> dict[str, Any]:
@@ -145,20 +147,20 @@ def _spike(core: FittedColumn) -> dict[str, Any]:
 
 def _tie(estimator: Estimator, data: Prepared) -> tuple[str, int]:
     """Return the most frequent value and its count. Censored rows are not ties."""
-    batch, spans = data.batch, data.spans
+    batch, censoring = data.batch, data.censoring
     if data.exact is not None:
         # A summary blurs values, so the rows are counted.
-        rows, probe = data.exact.rows, data.exact.rows.probe()
-        usable = np.isfinite(data.exact.support.to_working(probe))
-        mode = Batch.of(probe[None], usable[None] * 1.0).largest_tie()[0][0]
+        rows, preview = data.exact.rows, data.exact.rows.preview()
+        usable = np.isfinite(data.exact.support.to_working(preview))
+        mode = Batch.of(preview[None], usable[None] * 1.0).largest_tie()[0][0]
         return f"{mode:.12g}", rows.find(functools.partial(np.equal, mode), 0).total
-    if spans is not None and (closed := spans.counts * ~spans.is_open).any():
-        batch = Batch.of(middle(spans.low, spans.high), closed)
+    if censoring is not None and (closed := censoring.counts * ~censoring.is_open).any():
+        batch = Batch.of(middle(censoring.low, censoring.high), closed)
     value, count = batch.largest_tie()
     return f"{estimator.model.family.support.from_working(value)[0]:.12g}", int(count[0])
 
 
 def _first_outside(estimator: Estimator, rows: Rows) -> str:
-    probe = rows.probe()
-    outside = probe[np.isinf(estimator.model.family.support.to_working(probe))]
+    preview = rows.preview()
+    outside = preview[np.isinf(estimator.model.family.support.to_working(preview))]
     return f" (such as {outside[0]:g})" if outside.size else ""

@@ -74,7 +74,9 @@ class FittedBatch:
         data, fits = self.data.unweighted, self.estimates
         values, counts = data.points(self.spec.family, fits.theta)
         flagged = (self._beyond(values) * (1 if counts is None else counts)).sum(axis=1)
-        return (np.maximum(data.batch.n * (1 - fits.share), flagged) + data.n_outside) / data.n
+        return (
+            np.maximum(data.batch.n * (1 - fits.inlier_fraction), flagged) + data.n_outside
+        ) / data.n
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,11 @@ class FittedColumn(FittedBatch):
     @functools.cached_property
     def points(self) -> Rows:
         """The rows, each interval by its point nearest to the fitted median."""
-        return self.rows if self.data.spans is None else self.rows.nearest(float(self.medians()[0]))
+        return (
+            self.rows
+            if self.data.censoring is None
+            else self.rows.nearest(float(self.medians()[0]))
+        )
 
     @property
     def is_outlier(self) -> Callable[[Array], Array]:

@@ -64,8 +64,8 @@ def _grid(model: Spec, data: Prepared) -> tuple[float, float]:
     if data.exact is None:
         x, counts = support.from_working(batch.values), batch.weights
     else:
-        probe = np.sort(data.exact.rows.probe())
-        x = probe[None, np.isfinite(data.exact.support.to_working(probe))]
+        preview = np.sort(data.exact.rows.preview())
+        x = preview[None, np.isfinite(data.exact.support.to_working(preview))]
         counts = np.ones(x.shape)
     known = data.rounding is not None and data.rounding.step[0]
     step = float(known or find_step(x, counts, REAL)[0])
@@ -77,7 +77,7 @@ def _grid(model: Spec, data: Prepared) -> tuple[float, float]:
 
 def _edges(model: Spec, data: Prepared, fit: Estimates) -> Array:
     """Return the working values at which cells end, the window's ends included."""
-    family, values, n = model.family, data.batch.values[0], data.batch.n[0] * fit.share[0]
+    family, values, n = model.family, data.batch.values[0], data.batch.n[0] * fit.inlier_fraction[0]
     support, (low, high) = family.support, fit.limits
     flagged = np.array([values < low, values > high]) @ data.batch.weights[0]
     margins = np.minimum(_MARGIN_PER_FLAG * flagged / n, _WIDEST_MARGIN)
@@ -99,7 +99,7 @@ def _edges(model: Spec, data: Prepared, fit: Estimates) -> Array:
     if step and not support.discrete:
         # Values that would round to an impossible one are missing from the cells.
         least = support.from_working(values[:1])
-        if family.edge:
+        if family.threshold_parameter:
             edges = np.maximum(edges, support.threshold(least + step / 2))
         elif np.isinf(support.to_working(least - 1.01 * step))[0]:
             edges = np.maximum(edges, support.threshold(least - step / 2))

@@ -13,11 +13,11 @@ from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.variable import errors
-from steadyfit.models.variable.censoring import summable
 from steadyfit.models.variable.estimator import Estimator
-from steadyfit.models.variable.objective import LqObjective, power_of
+from steadyfit.models.variable.objective import LqObjective, gamma_of
 from steadyfit.models.variable.screening import fitted_rows
 from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.special import scipy_special
 
@@ -33,7 +33,7 @@ def parameter_limits(
     """Return the lower and the upper limit of each parameter; Wald's without ``data``."""
     spec = estimator.model
     limits = np.array(errors.intervals(spec, fits.theta, fits.cov, critical_value(level, fits.df)))
-    if data is None or not has_skewed_parameters(spec, data.spans is not None):
+    if data is None or not has_skewed_parameters(spec, data.censoring is not None):
         return limits
     function = functools.partial(_row_of, spec.free)
     found = likelihood_limits(estimator, data, fits, function, spec.size, level)
@@ -62,7 +62,7 @@ def likelihood_limits(
     """
     spec, method = estimator.model, estimator.method
     limits = np.full((2, count, len(fits.status)), np.nan)
-    if not isinstance(method, MLq) or not method.corrected or spec.edge is not None:
+    if not isinstance(method, MLq) or not method.corrected or spec.threshold_row is not None:
         return limits
     suited = (
         fits.found & (fits.df < policy.MOST_EVENTS_PROFILED) & (fits.status != Status.AT_A_LIMIT)
@@ -72,7 +72,7 @@ def likelihood_limits(
         if (some := np.flatnonzero(kind)).size:
             part = fits.take(some)
             rows = fitted_rows(estimator, data.take(some).as_cells(spec.family.support), part)
-            if rows.spans is None or method.sets_aside or method.q == 1:
+            if rows.censoring is None or method.sets_aside or method.q == 1:
                 limits[:, :, some] = _profiled(spec, rows, part, function, count, level)
     return limits
 
@@ -83,10 +83,10 @@ def _profiled(
     shape = (2, count, len(fits.status))
     side, which, sample = np.indices(shape).reshape(3, -1)
     # Intervals have a likelihood only at q = 1, and the default's q is always near that.
-    power = power_of(fits.tuning[0], corrected=True) * (data.spans is None)
+    gamma = gamma_of(fits.tuning[0], corrected=True) * (data.censoring is None)
     rows, everything = summable(spec.family, data, plain=True), np.arange(shape[2])
-    top = maximise(LqObjective(spec, rows, power, everything), fits.theta)
-    objective, theta = LqObjective(spec, rows, power[sample], sample), top.theta[:, sample]
+    top = maximise(LqObjective(spec, rows, gamma, everything), fits.theta)
+    objective, theta = LqObjective(spec, rows, gamma[sample], sample), top.theta[:, sample]
 
     def signed(theta: Array, entries: Array) -> Array:
         return (2 * side[entries] - 1) * function(theta, which[entries])
@@ -95,10 +95,10 @@ def _profiled(
     slope = gradient_of(signed, objective, theta, np.arange(len(sample)))
     slope /= np.abs(slope).max(axis=0)
     n, events = data.batch.n[sample], data.events[sample]
-    own = linalg.quadratic(linalg.invert(top.local.curvature)[0][:, :, sample], slope) / n
+    own = linalg.quadratic(linalg.invert(top.local.negative_hessian)[0][:, :, sample], slope) / n
     ratio = linalg.quadratic(fits.cov[:, :, sample], slope) / own
-    trust = np.where(power[sample] == 0, events / (events + policy.EVENTS_FOR_SANDWICH), 1.0)
-    ratio = 1 + trust * (np.maximum(ratio, power[sample] == 0) - 1)
+    trust = np.where(gamma[sample] == 0, events / (events + policy.EVENTS_FOR_SANDWICH), 1.0)
+    ratio = 1 + trust * (np.maximum(ratio, gamma[sample] == 0) - 1)
     bartlett = 1 + policy.BARTLETT_PER_PARAMETER * spec.size / events
     drop = 0.5 * scipy_special().ndtri(0.5 + level / 2) ** 2 * bartlett * ratio / n
     found = profile_maximum(signed, objective, theta, drop)

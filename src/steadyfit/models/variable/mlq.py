@@ -13,13 +13,13 @@ from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
-from steadyfit.models.variable.censoring import summable
 from steadyfit.models.variable.guesses import plain_guess, robust_guess
 from steadyfit.models.variable.model import VariableModel
-from steadyfit.models.variable.objective import LqObjective, power_of
+from steadyfit.models.variable.objective import LqObjective, gamma_of
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.spec import Spec
-from steadyfit.models.variable.threshold import climb_with_edge, place_edge
+from steadyfit.models.variable.summing import summable
+from steadyfit.models.variable.threshold import climb_with_threshold, place_threshold
 from steadyfit.numerics import Array, linalg
 from steadyfit.voice import option
 
@@ -52,11 +52,11 @@ class LqEstimator:
             q, start = self._as_asked(data)
         elif self.method.sets_aside:
             data = data.sparing(family)
-            if self.model.flexible or family.numeric or data.spans is not None:
+            if self.model.flexible or family.numeric or data.censoring is not None:
                 # The rows that are kept may lie far from the pilot, or past its end.
                 start = plain_guess(self.model, self._rough(data), robust_edge=False)
             else:
-                start = place_edge(self.model, start, data, robust=False)
+                start = place_threshold(self.model, start, data, robust=False)
         return self._errors(data, q, self._climb(data, q, start), start)
 
     def start(self, data: Prepared) -> Array:
@@ -66,7 +66,9 @@ class LqEstimator:
         return robust_guess(self.model, data)
 
     def _rough(self, data: Prepared) -> Prepared:
-        return data if self.model.family.edge else data.rough(self.model.family.support)
+        return (
+            data if self.model.family.threshold_parameter else data.rough(self.model.family.support)
+        )
 
     def _as_asked(self, data: Prepared) -> tuple[Array, Array]:
         start = self.start(self._rough(data))
@@ -78,7 +80,7 @@ class LqEstimator:
         return q, start
 
     def _by_strategy(self, data: Prepared, start: Array) -> Array:
-        if data.spans is not None:
+        if data.censoring is not None:
             raise ValueError(
                 f"{option('q', self.method.q)} is for exact values. For intervals or a "
                 f"resolution, use {option('q', 'auto')} or a number."
@@ -95,48 +97,50 @@ class LqEstimator:
 
     def _climb(self, data: Prepared, q: Array, theta: Array) -> Solution:
         model, method = self.model, self.method
-        power, samples = power_of(q, corrected=method.corrected), np.arange(len(q))
+        gamma, samples = gamma_of(q, corrected=method.corrected), np.arange(len(q))
         rows = summable(model.family, data, plain=method.q == 1 or (len(q) == 1 and q[0] == 1))
-        objective = LqObjective(model, rows, power, samples, corrected=method.corrected)
-        if model.edge is None or data.spans is None:
+        objective = LqObjective(model, rows, gamma, samples, corrected=method.corrected)
+        if model.threshold_row is None or data.censoring is None:
             loose = method.sets_aside and model.smooth
             fits = maximise(objective, theta, tolerance=_AUTO_TOLERANCE if loose else TOLERANCE)
         else:
             robust = method.resists and not method.sets_aside
-            fits = climb_with_edge(objective, theta, data, TOLERANCE, robust=robust)
+            fits = climb_with_threshold(objective, theta, data, TOLERANCE, robust=robust)
         if data.exact is None or not fits.converged.all():
             return fits
         # A summary places the rows at a cut only roughly.
         exact = data.exact.counted() if method.sets_aside and data.exact.is_cut else data.exact
-        objective = LqObjective(model, exact, power, samples, corrected=method.corrected)
+        objective = LqObjective(model, exact, gamma, samples, corrected=method.corrected)
         return maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
 
     def _errors(self, data: Prepared, q: Array, fits: Solution, start: Array) -> Estimates:
-        model, local, n, share = self.model, fits.local, data.batch.n, fits.local.share
-        power = power_of(q, corrected=self.method.corrected)
-        cov = sandwich_cov(local.curvature, local.scatter) * (n / np.maximum(n - 1, n / 2))
+        model, local, n, share = self.model, fits.local, data.batch.n, fits.local.inlier_fraction
+        gamma = gamma_of(q, corrected=self.method.corrected)
+        cov = sandwich_cov(local.negative_hessian, local.sampling_cov) * (
+            n / np.maximum(n - 1, n / 2)
+        )
         if self.method.sets_aside:
             # In small samples the sandwich is noisy and runs low, and intervals would undercover.
-            own = model.variance(fits.theta, power, compiled=data.batch.compiled)
+            own = model.variance(fits.theta, gamma, compiled=data.batch.compiled)
             cov = at_least(cov, own / (n * np.minimum(share, 1.0)))
-        elif not self.method.corrected or power.min() < 0:
+        elif not self.method.corrected or gamma.min() < 0:
             # Here the share is too rough to measure junk; it can only expose a collapse.
-            share = np.where((share < policy.LEAST_INLIERS) & (power > 0), share, 1.0)
+            share = np.where((share < policy.LEAST_INLIERS) & (gamma > 0), share, 1.0)
         df = data.events * np.minimum(share, 1.0) - model.size
         return Estimates.of(fits.theta, cov, q[None], share, df, outcome(model, fits, start))
 
     def log_weights(self, y: Array, data: Prepared, fits: Estimates) -> Array:
-        power = power_of(fits.tuning[0], corrected=self.method.corrected)[:, None]
+        gamma = gamma_of(fits.tuning[0], corrected=self.method.corrected)[:, None]
         log_kernel = self.model.density.log_kernel(y, fits.theta[:, :, None])
-        return np.where(power == 0, 0.0, power * log_kernel)
+        return np.where(gamma == 0, 0.0, gamma * log_kernel)
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
         model, only = self.model, np.zeros(1, dtype=np.intp)
         batch = summable(model.family, data.as_cells(model.family.support))
-        power = power_of(fit.tuning[0], corrected=self.method.corrected)
-        objective = LqObjective(model, batch, power, only, corrected=self.method.corrected)
-        inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]
-        moments = batch.moments(model.density, fit.theta, power, only)
+        gamma = gamma_of(fit.tuning[0], corrected=self.method.corrected)
+        objective = LqObjective(model, batch, gamma, only, corrected=self.method.corrected)
+        inverse = linalg.invert(objective.evaluate(fit.theta, only).negative_hessian)[0][:, :, 0]
+        moments = batch.moments(model.density, fit.theta, gamma, only)
         weights = np.exp(self.log_weights(y[None], data, fit)[0]) * batch.n / moments.mass
         score = np.array(model.density.terms(y, model.density.constants(fit.theta))[1])
         pull = np.where((weights > 0) & np.isfinite(y), weights * (score - moments.score), 0.0)

@@ -12,11 +12,11 @@ from steadyfit.estimation.model import Climb, Model
 from steadyfit.estimation.solver import maximise
 from steadyfit.inference.scores import Scores, nearest
 from steadyfit.models.variable import checks
-from steadyfit.models.variable.censoring import summable
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.guesses import plain_guess, robust_guess
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.scores import row_scores
+from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array
 
 _STEPS, _LEAST_TOLERANCE = 25, 0.05
@@ -26,18 +26,18 @@ class VariableModel(Model):
     def __init__(self, estimator: Estimator, data: Prepared, limits: Array | None = None) -> None:
         self.estimator, self.data, self.limits = estimator, data, limits
         self.method, self.spec = estimator.method, estimator.model.on_working_scale
-        self.size, self.most_gamma = self.spec.size, self.spec.family.most_power
+        self.size, self.most_gamma = self.spec.size, self.spec.family.most_gamma
         self.flexible, self.has_scale = self.spec.flexible, self.spec.has_scale
         self._scored: tuple[Climb, Array, Array | None] | None = None
 
     @functools.cached_property
-    def events(self) -> Array:  # type: ignore[override]
+    def events(self) -> Array:
         return self.data.events
 
     @property
     def rough(self) -> "VariableModel":
         family = self.spec.family
-        data = self.data if family.edge else self.data.rough(family.support)
+        data = self.data if family.threshold_parameter else self.data.rough(family.support)
         return self if data is self.data else VariableModel(self.estimator, data)
 
     def take(self, samples: Array) -> "VariableModel":
@@ -57,7 +57,7 @@ class VariableModel(Model):
         objective = self._objective(gamma, plain=plain)
         fits = maximise(objective, start, tolerance=tolerance, max_steps=_STEPS)
         sound = (fits.last_step < 5 * tolerance) | fits.converged
-        sound &= (fits.local.share > policy.LEAST_INLIERS) & (fits.local.value > -np.inf)
+        sound &= (fits.local.inlier_fraction > policy.LEAST_INLIERS) & (fits.local.value > -np.inf)
         return Climb(np.where(sound, fits.theta, start), sound)
 
     def _objective(self, gamma: Array, *, plain: bool) -> LqObjective:
@@ -78,8 +78,8 @@ class VariableModel(Model):
         batch, (low, high) = self.data.batch, self._row_scores(fit)
         if high is None:
             return Scores(low, batch.counts, batch.n)
-        spans = self.data.intervals(self.spec.family.support)
-        return Scores.of(low, high, batch.counts if spans is None else spans.counts)
+        censoring = self.data.intervals(self.spec.family.support)
+        return Scores.of(low, high, batch.counts if censoring is None else censoring.counts)
 
     def keeping(self, fit: Climb, cuts: Array) -> "VariableModel":
         family, (low, high) = self.spec.family, self._row_scores(fit)

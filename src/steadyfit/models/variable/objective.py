@@ -1,6 +1,6 @@
 """The Lq-likelihood, raw and corrected, as an objective for the solver.
 
-With weights w = f^power, the raw objective is log(mean w) / power at power = 1 − q. The corrected
+With weights w = f^gamma, the raw objective is log(mean w) / power at power = 1 − q. The corrected
 one has power γ = (1 − q)/q and subtracts log(∫f^(1+γ)) / (1 + γ). At power 0 both are the mean
 log-likelihood.
 """
@@ -29,21 +29,21 @@ class Samples(Protocol):
     def has_value(self) -> bool:
         """False if the sums are only estimating equations, with an unsymmetric derivative."""
 
-    def moments(self, density: Density, theta: Array, power: Array, samples: Array) -> Moments: ...
+    def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments: ...
 
 
-def power_of(q: Array, *, corrected: bool) -> Array:
+def gamma_of(q: Array, *, corrected: bool) -> Array:
     """Return the power of the density by which rows are weighted."""
     return (1 - q) / q if corrected else 1 - q
 
 
 class LqObjective:
-    """Entry e fits sample ``samples[e]`` with weights density^``power[e]``."""
+    """Entry e fits sample ``samples[e]`` with weights density^``gamma[e]``."""
 
     def __init__(
-        self, model: Spec, data: Samples, power: Array, samples: Array, *, corrected: bool = True
+        self, model: Spec, data: Samples, gamma: Array, samples: Array, *, corrected: bool = True
     ) -> None:
-        self.model, self.data, self.power, self.samples = model, data, power, samples
+        self.model, self.data, self.gamma, self.samples = model, data, gamma, samples
         self.corrected = corrected
         self.space, self.has_value = model, data.has_value
 
@@ -52,41 +52,51 @@ class LqObjective:
         return local if self.has_value else _symmetrised(local)
 
     def _local(self, theta: Array, entries: Array) -> Local:
-        model, power, samples = self.model, self.power[entries], self.samples[entries]
-        moments = self.data.moments(model.density, theta, power, samples)
-        log_share = np.log(moments.mass / self.data.n[samples])
-        value = log_share / power
-        if power.min() <= 0:
+        model, gamma, samples = self.model, self.gamma[entries], self.samples[entries]
+        moments = self.data.moments(model.density, theta, gamma, samples)
+        log_inliers = np.log(moments.mass / self.data.n[samples])
+        value = log_inliers / gamma
+        if gamma.min() <= 0:
             # Unless the power is positive, a row that was skipped as impossible rules theta out.
-            plain = np.where(log_share > -1e-11, moments.log_kernel, -np.inf)
-            value = np.where(power == 0, plain, value)
+            plain = np.where(log_inliers > -1e-11, moments.log_kernel, -np.inf)
+            value = np.where(gamma == 0, plain, value)
         gradient = model.vector(moments.score)
         score_cov = model.matrix(moments.score_cov)
-        curvature = model.matrix(moments.curvature) - power * score_cov
-        log_norm, scatter = model.density.log_norm(theta), model.matrix(moments.scatter)
+        negative_hessian = model.matrix(moments.negative_hessian) - gamma * score_cov
+        log_norm, sampling_cov = model.density.log_norm(theta), model.matrix(moments.sampling_cov)
         if not self.corrected:
-            metric = model.information(theta, compiled=self.data.compiled)
+            fisher = model.information(theta, compiled=self.data.compiled)
             # Exact for the normal family, and near enough for the others.
-            share = np.exp(log_share) / np.sqrt(1 - power)
-            return Local(value + log_norm, gradient, curvature, metric, scatter, share)
-        tilt = model.tilt(theta, power, compiled=self.data.compiled)
-        tilted = 1 + power
+            share = np.exp(log_inliers) / np.sqrt(1 - gamma)
+            return Local(value + log_norm, gradient, negative_hessian, fisher, sampling_cov, share)
+        escort = model.escort(theta, gamma, compiled=self.data.compiled)
+        tilted = 1 + gamma
         return Local(
-            value + (log_norm - tilt.log_mass) / tilted,
-            gradient - tilt.score,
-            curvature + (tilted * tilt.score_cov - tilt.curvature),
-            tilt.score_cov,
-            scatter,
-            np.exp(log_share - tilt.log_mass),
+            value + (log_norm - escort.log_mass) / tilted,
+            gradient - escort.score,
+            negative_hessian + (tilted * escort.score_cov - escort.negative_hessian),
+            escort.score_cov,
+            sampling_cov,
+            np.exp(log_inliers - escort.log_mass),
         )
 
 
 def _symmetrised(local: Local) -> Local:
     """Mix the equations so that their derivative is symmetric; steps and errors stay the same."""
-    derivative = local.curvature
-    curvature = (derivative + derivative.swapaxes(0, 1)) / 2
-    concave, identity = linalg.invert(curvature)[1], np.eye(len(curvature))[:, :, None]
-    left, right = (np.where(concave, matrix, identity).T for matrix in (derivative, curvature))
+    derivative = local.negative_hessian
+    negative_hessian = (derivative + derivative.swapaxes(0, 1)) / 2
+    concave, identity = (
+        linalg.invert(negative_hessian)[1],
+        np.eye(len(negative_hessian))[:, :, None],
+    )
+    left, right = (
+        np.where(concave, matrix, identity).T for matrix in (derivative, negative_hessian)
+    )
     mixing = np.linalg.solve(left, right).T
-    gradient, scatter = linalg.apply(mixing, local.gradient), linalg.sandwich(mixing, local.scatter)
-    return local._replace(gradient=gradient, curvature=curvature, scatter=scatter)
+    gradient, sampling_cov = (
+        linalg.apply(mixing, local.gradient),
+        linalg.sandwich(mixing, local.sampling_cov),
+    )
+    return local._replace(
+        gradient=gradient, negative_hessian=negative_hessian, sampling_cov=sampling_cov
+    )

@@ -24,7 +24,7 @@ class Iterates(NamedTuple):
 
 def contraction(model: Spec, moments: Moments) -> Array:
     """Return λ, the top eigenvalue of (ΣwH)⁻¹ΣwUUᵀ; reweighting converges at rate |1 − q|·λ."""
-    inverse = linalg.invert(model.matrix(moments.curvature))[0]
+    inverse = linalg.invert(model.matrix(moments.negative_hessian))[0]
     product = np.einsum("ijb,jkb->bik", inverse, model.matrix(moments.score_cov))
     finite = np.isfinite(product).all(axis=(1, 2))
     eigenvalues = np.linalg.eigvals(np.where(finite[:, None, None], product, 0.0))
@@ -35,16 +35,16 @@ def iterate(
     model: Spec, batch: Batch, q: float, start: Array, tolerance: float, max_steps: int
 ) -> Iterates:
     """Alternate weights f^(1−q) with weighted maximum likelihood, on one sample."""
-    only, power = np.zeros(1, dtype=np.intp), np.array([1.0 - q])
+    only, gamma = np.zeros(1, dtype=np.intp), np.array([1.0 - q])
     likelihood = Spec(model.family, model.fixed)
-    lq = LqObjective(model, batch, power, only, corrected=False)
+    lq = LqObjective(model, batch, gamma, only, corrected=False)
     thetas, rate, converged, damped = [start], np.nan, False, False
     weights = batch.weights
     while len(thetas) <= max_steps and not converged:
         theta = thetas[-1]
-        moments = batch.moments(model.density, theta, power, only)
+        moments = batch.moments(model.density, theta, gamma, only)
         rate = abs(1 - q) * float(contraction(model, moments)[0])
-        log_weights = power * model.density.log_kernel(batch.values, theta)
+        log_weights = gamma * model.density.log_kernel(batch.values, theta)
         wanted = batch.weights * np.exp(log_weights - log_weights.max())
         wanted *= batch.n / wanted.sum()
         # For q > 1 the plain step overshoots, and far from the optimum it can even lose ground.

@@ -15,24 +15,24 @@ def row_scores(
     family: Family, data: Prepared, theta: Array, events: Array
 ) -> tuple[Array, Array | None]:
     """Return the low and high score of each of ``data.points``; no high ones if all are exact."""
-    spans, at = data.intervals(family.support), theta[:, :, None]
+    censoring, at = data.intervals(family.support), theta[:, :, None]
     if family.support.discrete:
-        if spans is None:
+        if censoring is None:
             return family.count_scores(data.batch.values, at)
-        low = family.count_scores(np.nan_to_num(spans.low + 0.5, neginf=0.0).clip(0), at)[0]
-        high = family.count_scores(np.nan_to_num(spans.high - 0.5, posinf=0.0), at)[1]
-    elif spans is None:
+        low = family.count_scores(np.nan_to_num(censoring.low + 0.5, neginf=0.0).clip(0), at)[0]
+        high = family.count_scores(np.nan_to_num(censoring.high - 0.5, posinf=0.0), at)[1]
+    elif censoring is None:
         return _continuous(family, data.batch.values, theta, events), None
     else:
-        low, high = (_continuous(family, y, theta, events) for y in (spans.low, spans.high))
-    return np.where(spans.low == -np.inf, -np.inf, low), np.where(
-        spans.high == np.inf, np.inf, high
+        low, high = (_continuous(family, y, theta, events) for y in (censoring.low, censoring.high))
+    return np.where(censoring.low == -np.inf, -np.inf, low), np.where(
+        censoring.high == np.inf, np.inf, high
     )
 
 
 def _continuous(family: Family, y: Array, theta: Array, events: Array) -> Array:
     scores = family.normal_scores(y, theta[:, :, None])
-    if not (family.moving_end or family.edge):
+    if not (family.moving_end or family.threshold_parameter):
         return scores
     # A fitted end is a guess, and a row just past it is not infinitely far out. Beyond the last
     # few rows, scores grow no faster than they did on the way there.

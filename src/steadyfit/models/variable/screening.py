@@ -9,7 +9,7 @@ from steadyfit.inference.status import Status
 from steadyfit.models.variable import checks
 from steadyfit.models.variable.estimator import Estimator, blank
 from steadyfit.models.variable.model import VariableModel
-from steadyfit.models.variable.threshold import place_edge
+from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
 
 
@@ -42,7 +42,7 @@ def _estimate(
     if original is None:
         return driver.estimate(VariableModel(estimator, data)).fits
     q, start = (np.repeat(a, len(data.batch), -1) for a in (original.tuning[0], original.theta))
-    start = place_edge(estimator.model, start, data, robust=estimator.method.resists)
+    start = place_threshold(estimator.model, start, data, robust=estimator.method.resists)
     return checks.finished(estimator, data, q, start)
 
 

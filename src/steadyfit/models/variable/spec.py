@@ -11,7 +11,7 @@ from steadyfit.errors import unknown_name
 from steadyfit.estimation.exploration import explore
 from steadyfit.estimation.solver import Objective, Solution
 from steadyfit.families.base import Family
-from steadyfit.families.density import Density, Tilt
+from steadyfit.families.density import Density, Escort
 from steadyfit.families.own_scale import on_own_scale
 from steadyfit.families.support import Bound
 from steadyfit.families.truncated import Truncated
@@ -81,8 +81,8 @@ class Spec:
     def limits(self, theta: Array) -> tuple[Real, Real] | None:
         """Return the working values at which the density jumps from and to 0, if it does."""
         low, high = (-np.inf, np.inf) if self.truncated is None else self.truncated.window
-        if self.family.edge is not None:
-            row = list(self.family.parameters).index(self.family.edge)
+        if self.family.threshold_parameter is not None:
+            row = list(self.family.parameters).index(self.family.threshold_parameter)
             return np.maximum(theta[row, :, None], low), high
         return None if self.truncated is None else (low, high)
 
@@ -96,9 +96,9 @@ class Spec:
         return len(self.family.parameters) - len(self.fixed)
 
     @functools.cached_property
-    def edge(self) -> int | None:
+    def threshold_row(self) -> int | None:
         """The row of ``theta`` that is the family's edge, if it has one and it is not fixed."""
-        name = self.family.edge
+        name = self.family.threshold_parameter
         return list(self.family.parameters).index(name) if name and name not in self.fixed else None
 
     @property
@@ -165,9 +165,9 @@ class Spec:
         return [(names.index(bound.parameter), bound) for bound in bounds]
 
     def blocked(self, theta: Array, step: Array) -> Array | None:
-        if not self._bounds and self.edge is None:
+        if not self._bounds and self.threshold_row is None:
             return None
-        held = (self.free == self.edge)[:, None] & np.ones(step.shape, dtype=bool)
+        held = (self.free == self.threshold_row)[:, None] & np.ones(step.shape, dtype=bool)
         for row, bound in self._bounds:
             place = self.free.searchsorted(row)
             held[place] |= bound.reached(theta[row]) & (bound.side * step[place] > 0)
@@ -186,48 +186,51 @@ class Spec:
     def steps_between(self, start: Array, end: Array) -> Array:
         return self.vector(end - start) / self.units(start)
 
-    def tilt(self, theta: Array, power: Array, *, compiled: bool = False) -> Tilt:
-        """Return the density's tilt in the free parameters."""
-        return self._tilt(self.density, theta, power, compiled)
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        """Return the density's escort moments in the free parameters."""
+        return self._escort(self.density, theta, gamma, compiled)
 
-    def _tilt(self, density: Density, theta: Array, power: Array, compiled: bool) -> Tilt:
+    def _escort(self, density: Density, theta: Array, gamma: Array, compiled: bool) -> Escort:
         if not density.standardised:
-            tilt = density.tilt(theta, power, compiled=compiled)
-        elif len(power) <= 32:
-            tilt = _standard_tilt(self.family, power.tobytes())
+            escort = density.escort(theta, gamma, compiled=compiled)
+        elif len(gamma) <= 32:
+            escort = _standard_escort(self.family, gamma.tobytes())
         else:
-            levels = np.unique(power)
-            table, level = _standard_tilt(self.family, levels.tobytes()), levels.searchsorted(power)
-            tilt = Tilt(*[field.take(level, axis=-1) for field in table])
+            levels = np.unique(gamma)
+            table, level = (
+                _standard_escort(self.family, levels.tobytes()),
+                levels.searchsorted(gamma),
+            )
+            escort = Escort(*[field.take(level, axis=-1) for field in table])
         if not self.fixed:
-            return tilt
-        matrices = self.matrix(tilt.score_cov), self.matrix(tilt.curvature)
-        return Tilt(tilt.log_mass, self.vector(tilt.score), *matrices)
+            return escort
+        matrices = self.matrix(escort.score_cov), self.matrix(escort.negative_hessian)
+        return Escort(escort.log_mass, self.vector(escort.score), *matrices)
 
     def information(self, theta: Array, *, compiled: bool = False) -> Array:
         """Return the Fisher information of one row."""
-        return self._tilt(self.family, theta, np.zeros(theta.shape[1]), compiled).score_cov
+        return self._escort(self.family, theta, np.zeros(theta.shape[1]), compiled).score_cov
 
-    def variance(self, theta: Array, power: Array, *, compiled: bool = False) -> Array:
+    def variance(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Array:
         """Return n times the covariance of the corrected estimate when the model is true."""
-        if len(power) == 1 and self.density.standardised and not self.fixed:
-            return _standard_variance(self.family, float(power[0]))
-        return self._variance(theta, power, compiled)
+        if len(gamma) == 1 and self.density.standardised and not self.fixed:
+            return _standard_variance(self.family, float(gamma[0]))
+        return self._variance(theta, gamma, compiled)
 
-    def _variance(self, theta: Array, power: Array, compiled: bool) -> Array:
-        once, twice = (self.tilt(theta, k * power, compiled=compiled) for k in (1, 2))
+    def _variance(self, theta: Array, gamma: Array, compiled: bool) -> Array:
+        once, twice = (self.escort(theta, k * gamma, compiled=compiled) for k in (1, 2))
         spread = twice.score_cov + linalg.outer(twice.score - once.score)
-        scatter = np.exp(twice.log_mass - 2 * once.log_mass) * spread
-        return linalg.sandwich(linalg.invert(once.score_cov)[0], scatter)
+        sampling_cov = np.exp(twice.log_mass - 2 * once.log_mass) * spread
+        return linalg.sandwich(linalg.invert(once.score_cov)[0], sampling_cov)
 
 
 @functools.lru_cache(maxsize=512)
-def _standard_variance(family: Family, power: float) -> Array:
+def _standard_variance(family: Family, gamma: float) -> Array:
     theta = np.zeros((len(family.parameters), 1))
-    return Spec(family, {})._variance(theta, np.array([power]), False)
+    return Spec(family, {})._variance(theta, np.array([gamma]), False)
 
 
 @functools.lru_cache(maxsize=512)
-def _standard_tilt(family: Family, powers: bytes) -> Tilt:
-    power = np.frombuffer(powers)
-    return family.tilt(np.zeros((len(family.parameters), len(power))), power)
+def _standard_escort(family: Family, powers: bytes) -> Escort:
+    gamma = np.frombuffer(powers)
+    return family.escort(np.zeros((len(family.parameters), len(gamma))), gamma)

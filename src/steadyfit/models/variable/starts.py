@@ -10,8 +10,8 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 
 # Rival starts are compared under these weights: robust, yet safe from collapse.
-_CONTEST_POWER = 0.5
-_MILD_POWER = 0.1
+_CONTEST_GAMMA = 0.5
+_MILD_GAMMA = 0.1
 _ROUGH, _TRUNCATED_STEPS = 1e-2, 60
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 # In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
@@ -28,10 +28,10 @@ def robust_start(model: Spec, batch: Batch) -> Array:
         starts.append(plain_fit(model, middle, _ROUGH).theta)
     if len(starts) == 1:
         return starts[0]
-    power, samples = np.full(len(starts) * len(batch), _CONTEST_POWER), _tiled(batch, starts)
-    objective = LqObjective(model, batch, power, samples)
+    gamma, samples = np.full(len(starts) * len(batch), _CONTEST_GAMMA), _tiled(batch, starts)
+    objective = LqObjective(model, batch, gamma, samples)
     rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
-    sound = rivals.converged & (rivals.local.share > policy.LEAST_INLIERS)
+    sound = rivals.converged & (rivals.local.inlier_fraction > policy.LEAST_INLIERS)
     best = _best(np.where(sound, rivals.local.value, -np.inf), len(batch))
     start = np.where(sound[best], rivals.theta[:, best], starts[0])
     if not model.family.numeric:
@@ -40,7 +40,7 @@ def robust_start(model: Spec, batch: Batch) -> Array:
     samples = np.flatnonzero(bounded & ~sound[best])
     if samples.size:
         # If mild weights lead to a bound too, an inner optimum at some other q is only noise.
-        objective = LqObjective(model, batch, np.full(samples.size, _MILD_POWER), samples)
+        objective = LqObjective(model, batch, np.full(samples.size, _MILD_GAMMA), samples)
         mild = maximise(objective, start[:, samples], tolerance=_ROUGH / 10).theta
         start[:, samples] = np.where(model.bound_reached(mild) >= 0, mild, start[:, samples])
     return _covering(model, batch, start)
@@ -70,7 +70,7 @@ def plain_fit(model: Spec, batch: Batch, tolerance: float, max_steps: int = 1000
     starts = np.hstack([model.pin(guess) for guess in guesses])
     entries, samples = np.arange(starts.shape[1]), _tiled(batch, guesses)
     rivals = LqObjective(model, batch, np.zeros(len(entries)), samples).evaluate(starts, entries)
-    usable = np.isfinite(rivals.curvature.sum(axis=(0, 1)))
+    usable = np.isfinite(rivals.negative_hessian.sum(axis=(0, 1)))
     best = _best(np.where(usable, rivals.value, -np.inf), len(batch))
     objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
     if model.truncated is not None:

@@ -48,9 +48,9 @@ def _simulated_optimum(model: Spec, truth: Array, n: int, seed: int) -> float:
     draws = Batch.of(family.draw(truth, (BOOTSTRAP_DRAWS, n), np.random.default_rng(seed)))
 
     def error(q: Array, _: Array) -> Array:
-        power, samples = np.repeat(1 - q, len(draws)), np.tile(np.arange(len(draws)), len(q))
-        objective = LqObjective(model, draws, power, samples, corrected=False)
-        fits = maximise(objective, np.repeat(truth, len(power), axis=1), max_steps=30)
+        gamma, samples = np.repeat(1 - q, len(draws)), np.tile(np.arange(len(draws)), len(q))
+        objective = LqObjective(model, draws, gamma, samples, corrected=False)
+        fits = maximise(objective, np.repeat(truth, len(gamma), axis=1), max_steps=30)
         squares = ((family.to_params(fits.theta) - family.to_params(truth)) ** 2).sum(axis=0)
         squares, converged = squares.reshape(len(q), -1), fits.converged.reshape(len(q), -1)
         # A few draws may have no fit at all, such as counts that are all zero.
@@ -66,12 +66,12 @@ def by_windham(model: Spec, batch: Batch, start: Array, grid: Sequence[float] | 
     chosen = []
     for part in slices(len(batch), max(1, _ENTRIES_AT_ONCE // len(levels))):
         members = np.arange(len(batch))[part]
-        power, samples = np.repeat(1 - levels, len(members)), np.tile(members, len(levels))
-        objective = LqObjective(model, batch, power, samples, corrected=False)
+        gamma, samples = np.repeat(1 - levels, len(members)), np.tile(members, len(levels))
+        objective = LqObjective(model, batch, gamma, samples, corrected=False)
         fits = maximise(objective, start[:, samples])
-        factor = contraction(model, batch.moments(model.density, fits.theta, power, samples))
+        factor = contraction(model, batch.moments(model.density, fits.theta, gamma, samples))
         # Equation (5.13) without its 0/0. Where reweighting would diverge there is no rate.
-        criterion = (1 / factor - np.abs(power)) ** 2
-        usable = fits.converged & (np.abs(power) * factor < 1)
+        criterion = (1 / factor - np.abs(gamma)) ** 2
+        usable = fits.converged & (np.abs(gamma) * factor < 1)
         chosen.append(np.where(usable, criterion, -1.0).reshape(len(levels), -1).argmax(axis=0))
     return levels[np.concatenate(chosen)]

@@ -9,8 +9,8 @@ import functools
 import numpy as np
 
 from steadyfit import policy
+from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.data.sample import Prepared
-from steadyfit.data.spans import Spans
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.inference.status import Status
@@ -18,7 +18,7 @@ from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 
-_POWER = 0.5
+_GAMMA = 0.5
 # The lowest value wins unless leaving it out gains the weight of this many rows.
 _LEAST_GAIN = 4.0
 # In units: how far below the lowest interval's upper end the edge is sought.
@@ -28,24 +28,24 @@ _CLEAR_OF_WINDOW = 5.0
 _HALVINGS, _MOST_TURNS, _MOST_GAIN = 44, 60, 200.0
 
 
-def place_edge(model: Spec, theta: Array, data: Prepared, *, robust: bool) -> Array:
+def place_threshold(model: Spec, theta: Array, data: Prepared, *, robust: bool) -> Array:
     """Return ``theta`` with the edge on the lowest value; if ``robust``, the lowest of the bulk."""
-    row = model.edge
+    row = model.threshold_row
     if row is None:
         return theta
     values, samples = data.batch.values, np.arange(len(data.batch))
     place = np.zeros(len(samples), dtype=np.intp)
     if robust:
         # Each candidate's objective is the sum of the weights of the rows from it on.
-        decay = _POWER * (values - theta[row, :, None]) / model.family.units(theta)[row, :, None]
+        decay = _GAMMA * (values - theta[row, :, None]) / model.family.units(theta)[row, :, None]
         logs = (np.log(data.batch.weights) - decay)[:, ::-1]
         totals = np.exp(np.logaddexp.accumulate(logs, axis=1)[:, ::-1] + decay)
         place = (totals >= totals.max(axis=1, keepdims=True) - _LEAST_GAIN).argmax(axis=1)
     placed = theta.copy()
     placed[row] = values[samples, place]
-    if data.spans is not None:
+    if data.censoring is not None:
         unit = model.family.units(theta)[row, :, None]
-        placed[row] = _among_intervals(data.spans, placed[row, :, None], unit, robust)
+        placed[row] = _among_intervals(data.censoring, placed[row, :, None], unit, robust)
     if data.exact is not None:
         # A summary's values lie inside their bins, so the rows have the last word.
         chosen, after = values[0, place[0]], values[0, min(place[0] + 1, values.shape[1] - 1)]
@@ -54,9 +54,11 @@ def place_edge(model: Spec, theta: Array, data: Prepared, *, robust: bool) -> Ar
     return placed
 
 
-def _among_intervals(spans: Spans, lowest: Array, unit: Array, robust: bool) -> Array:
+def _among_intervals(
+    censoring: CensoringIntervals, lowest: Array, unit: Array, robust: bool
+) -> Array:
     """Return the likeliest edge, given a point of the bulk's lowest interval."""
-    low, high, counts = spans.low, spans.high, spans.counts
+    low, high, counts = censoring.low, censoring.high, censoring.counts
     # An interval that touches that one belongs to the bulk too, however few rows it has.
     reaching = (high >= lowest) & np.isfinite(low) & np.isfinite(high) & (counts > 0)
     floor = np.minimum(lowest, low.min(axis=1, where=reaching, initial=np.inf, keepdims=True))
@@ -75,15 +77,15 @@ def _among_intervals(spans: Spans, lowest: Array, unit: Array, robust: bool) -> 
     return top[:, 0]
 
 
-def climb_with_edge(
+def climb_with_threshold(
     objective: LqObjective, theta: Array, data: Prepared, tolerance: float, *, robust: bool
 ) -> Solution:
     """Fit intervals, moving the edge and the other parameters by turns."""
-    model, row, last = objective.model, objective.model.edge, (np.nan, np.nan)
-    assert row is not None and data.spans is not None
+    model, row, last = objective.model, objective.model.threshold_row, (np.nan, np.nan)
+    assert row is not None and data.censoring is not None
     for _ in range(_MOST_TURNS):
         fits = maximise(objective, theta, tolerance=tolerance)
-        theta = place_edge(model, fits.theta, data, robust=robust)
+        theta = place_threshold(model, fits.theta, data, robust=robust)
         edge, step = fits.theta[row], theta[row] - fits.theta[row]
         unit = model.family.units(theta)[row]
         moving = np.abs(step) > tolerance * unit
@@ -91,15 +93,15 @@ def climb_with_edge(
             break
         # Turns creep when many rows hide the edge, so a secant leaps to where they lead.
         gain = np.nan_to_num((edge - last[0]) / (last[1] - step), nan=1.0).clip(1.0, _MOST_GAIN)
-        room = gap_above(data.spans, theta[row]) / 2
+        room = gap_above(data.censoring, theta[row]) / 2
         theta[row] += np.clip((gain - 1) * step * moving, -unit / 2, room)
         last = edge, step
     return fits._replace(converged=fits.converged & ~moving)
 
 
-def gap_above(spans: Spans, edge: Array) -> Array:
+def gap_above(censoring: CensoringIntervals, edge: Array) -> Array:
     """Return the distance from the edge to the first upper end of an interval."""
-    return spans.high.min(axis=1, where=spans.high >= edge[:, None], initial=np.inf) - edge
+    return censoring.high.min(axis=1, where=censoring.high >= edge[:, None], initial=np.inf) - edge
 
 
 def _least_above(floor: float, y: Array) -> Array:
@@ -108,27 +110,32 @@ def _least_above(floor: float, y: Array) -> Array:
 
 def judge_truncated_edge(model: Spec, fits: Estimates) -> None:
     """Mark fits whose edge is as near the truncation as the lowest row would be by chance."""
-    if model.edge is not None and model.truncated is not None:
-        above = fits.theta[model.edge] - model.truncated.window[0]
-        place = model.free.searchsorted(model.edge)
-        error = np.sqrt(fits.cov[place, place]) * model.family.units(fits.theta)[model.edge]
+    if model.threshold_row is not None and model.truncated is not None:
+        above = fits.theta[model.threshold_row] - model.truncated.window[0]
+        place = model.free.searchsorted(model.threshold_row)
+        error = (
+            np.sqrt(fits.cov[place, place]) * model.family.units(fits.theta)[model.threshold_row]
+        )
         fits.status[(above < _CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
 
 
 def set_edge_variance(model: Spec, cov: Array, n: Array) -> None:
     """The lowest of n values overshoots the edge by an exponential amount, of mean 1/n units."""
-    if model.edge is not None:
-        place = model.free.searchsorted(model.edge)
+    if model.threshold_row is not None:
+        place = model.free.searchsorted(model.threshold_row)
         cov[place] = cov[:, place] = 0.0
         cov[place, place] = 2 / n**2
 
 
-def widen_for_hidden_edge(model: Spec, fits: Estimates, spans: Spans) -> None:
+def widen_for_hidden_edge(model: Spec, fits: Estimates, censoring: CensoringIntervals) -> None:
     """Allow for an edge that is known only from the share of rows in the interval that holds it."""
-    assert model.edge is not None
-    unit, place = model.family.units(fits.theta)[model.edge], model.free.searchsorted(model.edge)
-    depth, cov = gap_above(spans, fits.theta[model.edge]) / unit + 1e-300, fits.cov
-    cov[place, place] += np.expm1(depth) / (spans.counts.sum(axis=1) * fits.share)
+    assert model.threshold_row is not None
+    unit, place = (
+        model.family.units(fits.theta)[model.threshold_row],
+        model.free.searchsorted(model.threshold_row),
+    )
+    depth, cov = gap_above(censoring, fits.theta[model.threshold_row]) / unit + 1e-300, fits.cov
+    cov[place, place] += np.expm1(depth) / (censoring.counts.sum(axis=1) * fits.inlier_fraction)
     if model.size > 1:
         # That share no longer tells of the rate of decay, whose error moves the edge in turn.
         rate = 1 - place

@@ -35,8 +35,8 @@ class Noise(NamedTuple):
     affinity: Array  # its expected value, which is below 1
     gradient: Array  # its expected value, which is not 0
     sparse: Array  # from 0 for a light tail to 1 for a long one with few rows in each cell
-    curvature: Array  # of the gradient less its expected value
-    scatter: Array  # the gradient's variance
+    negative_hessian: Array  # of the gradient less its expected value
+    sampling_cov: Array  # the gradient's variance
 
 
 class Affinity:
@@ -56,7 +56,7 @@ class Affinity:
         self._root, moment = np.moveaxis(roots @ _averages(roots.shape[2]), -1, 0)
         self._rebate = _EMPTY_CELL_REBATE * (discrete and smooth)
         # An edge has no score; a 1 in its place keeps a curvature invertible.
-        self._at_edge = np.diag(model.free == model.edge)[:, :, None]
+        self._at_edge = np.diag(model.free == model.threshold_row)[:, :, None]
         self._weights = self._root
         if not (discrete or (smooth and densities.bins is not None)):
             # These weights integrate √ĝ against the parabola through three cells' √f.
@@ -89,14 +89,16 @@ class Affinity:
             # Only a part of a cell may lie where the density does.
             left, right = np.maximum(y - width / 2, limits[0]), np.minimum(y + width / 2, limits[1])
             y, width = (left + right) / 2, np.maximum(right - left, 0.0)
-        log_kernel, score, curvature = family.terms(y, shared)
+        log_kernel, score, negative_hessian = family.terms(y, shared)
         log_p = log_kernel + (family.log_norm(theta)[:, None] + np.log(width))
         p, places = np.exp(log_p, out=table[0]), triangle(len(theta))
         for row, i in enumerate(free, 1):
             np.multiply(p, score[i], out=table[row])
         pairs = itertools.combinations_with_replacement(range(len(free)), 2)
         for row, (a, b) in zip(range(1 + len(free), len(table)), pairs, strict=False):
-            table[row] = table[1 + a] * score[free[b]] - p * curvature[places[free[a], free[b]]]
+            table[row] = (
+                table[1 + a] * score[free[b]] - p * negative_hessian[places[free[a], free[b]]]
+            )
         np.copyto(table, 0.0, where=~(log_p > -200) | np.isinf(y))
 
     def _fill_from_tails(self, table: Array, theta: Array, entries: Array) -> None:
@@ -131,11 +133,11 @@ class Affinity:
             occupied = np.vecdot(table, self._root[entries] > 0) * self._rebate
             total, sums = affinity + self._rebate - occupied[0], sums - 2 * occupied
         gradient = 2 * sums[1 : size + 1] / total
-        metric = np.vecdot((slopes * (np.abs(ratio) / p))[:, None], slopes) / total
+        fisher = np.vecdot((slopes * (np.abs(ratio) / p))[:, None], slopes) / total
         second = sums[size + 1 :].take(triangle(size), axis=0)
-        curvature = metric - 2 * second / total + linalg.outer(gradient) / 4
-        curvature += self._at_edge
-        return Local(4 * np.log(total), gradient, curvature, metric, 0 * metric, affinity**2)
+        negative_hessian = fisher - 2 * second / total + linalg.outer(gradient) / 4
+        negative_hessian += self._at_edge
+        return Local(4 * np.log(total), gradient, negative_hessian, fisher, 0 * fisher, affinity**2)
 
     def inspect(self, theta: Array) -> tuple[Array, Noise]:
         """Return the pull on the gradient of a row in each cell, and the effect of noise."""
@@ -173,11 +175,11 @@ class Affinity:
             shortfall, felt = shortfall - rebate * (1 - empty), 0 * felt
         sparse = 1 - 1 / np.maximum(n * (1 - affinity) / _LIGHT_TAIL_ROWS, 1.0)
         gradient = 2 * (felt + (1 - felt) * sparse) * np.vecdot(slopes, shortfall) / total
-        curvature, scatter = (
+        negative_hessian, sampling_cov = (
             np.vecdot((slopes * (factor / p))[:, None], slopes) for factor in (follows, varies)
         )
-        curvature = curvature / total + self._at_edge
-        return Noise(affinity, gradient, sparse, curvature, scatter / (n * total**2))
+        negative_hessian = negative_hessian / total + self._at_edge
+        return Noise(affinity, gradient, sparse, negative_hessian, sampling_cov / (n * total**2))
 
     def log_ratio(self, theta: Array, y: Array) -> Array:
         """Return log √(f/ĝ) at y, one sample a row; minus infinity off the lattice."""

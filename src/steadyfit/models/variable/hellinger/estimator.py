@@ -12,7 +12,6 @@ from steadyfit.estimation.solver import maximise
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.inference.status import Status
 from steadyfit.methods import Hellinger, MLq
-from steadyfit.models.variable.censoring import IntervalSamples
 from steadyfit.models.variable.estimator import blank
 from steadyfit.models.variable.hellinger.affinity import Affinity, Noise
 from steadyfit.models.variable.hellinger.densities import Densities, estimate_densities
@@ -29,7 +28,8 @@ from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import robust_start
-from steadyfit.models.variable.threshold import place_edge
+from steadyfit.models.variable.summing import IntervalSamples
+from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.search import minimise
 
@@ -41,7 +41,7 @@ _BIAS_STEPS, _LONGEST_BIAS_STEP = 8, 0.3
 # A step of fewer squared standard errors than this is the last.
 _SETTLED = 0.05
 # MLq at this power is nearly efficient, yet blind to far junk.
-_MILD_POWER = 0.1
+_MILD_GAMMA = 0.1
 _ALPHA_GRID = np.linspace(0.0, 1.0, 9)
 
 
@@ -72,7 +72,7 @@ class HellingerEstimator:
 
     def finish(self, data: Prepared, q: Array | None, start: Array | None) -> Estimates:
         start = robust_start(self.model, data.batch) if start is None else start
-        if data.spans is None:
+        if data.censoring is None:
             return self._climb_on_points(data, Bulk.of(data.batch), start)
         if data.rounding is None:
             raise ValueError(
@@ -81,7 +81,7 @@ class HellingerEstimator:
             )
         bulk, samples = Bulk.of(data.batch), np.arange(len(data.batch))
         # Where cells are wide, each round moves the fit only a little, so it must begin close.
-        pilot = LqEstimator.of(self.model, MLq(1 / (1 + _MILD_POWER))).finish(data, None, None)
+        pilot = LqEstimator.of(self.model, MLq(1 / (1 + _MILD_GAMMA))).finish(data, None, None)
         start = np.where(pilot.found, pilot.theta, start)
         fits, going = blank(self, pilot.status), samples
         for _ in range(_SPREADING_ROUNDS):
@@ -95,21 +95,21 @@ class HellingerEstimator:
             if not going.size:
                 break
         # The spread rows seem to tell more than their cells do.
-        cells = IntervalSamples(self.model.family, data.spans)
-        local = LqObjective(self.model, cells, np.full(len(samples), _MILD_POWER), samples)
+        cells = IntervalSamples(self.model.family, data.censoring)
+        local = LqObjective(self.model, cells, np.full(len(samples), _MILD_GAMMA), samples)
         there = local.evaluate(start, samples)
-        fits.cov[:] = at_least(fits.cov, sandwich_cov(there.curvature, there.scatter))
+        fits.cov[:] = at_least(fits.cov, sandwich_cov(there.negative_hessian, there.sampling_cov))
         return fits
 
     def _spread(self, data: Prepared, theta: Array) -> Prepared:
         """Return rounded rows spread over their cells as the fit would have them."""
-        if data.spans is None:
+        if data.censoring is None:
             return data
-        return replace(data, batch=data.spans.spread(self.model.family, theta), spans=None)
+        return replace(data, batch=data.censoring.spread(self.model.family, theta), censoring=None)
 
     def _climb_on_points(self, data: Prepared, bulk: Bulk, start: Array) -> Estimates:
         method, family = self.method, self.model.family
-        start = place_edge(self.model, start, data, robust=True)
+        start = place_threshold(self.model, start, data, robust=True)
         if self._discrete:
             widths = widths_for_counts(data.batch.n, bulk)
         else:
@@ -132,19 +132,22 @@ class HellingerEstimator:
             widths = widths._replace(alpha=self._search(densities, start))
         objective = self._objective(densities, widths.alpha, np.arange(len(n)))
         fits = maximise(objective, start, tolerance=_TOLERANCE)
-        theta, inverse = fits.theta, linalg.invert(fits.local.curvature)[0]
+        theta, inverse = fits.theta, linalg.invert(fits.local.negative_hessian)[0]
         pull, noise = objective.inspect(theta)
         # A² is the share of the rows that the model accounts for, less what noise takes.
-        explained = fits.local.share
+        explained = fits.local.inlier_fraction
         share = explained / noise.affinity**2
         if self.method.sets_aside:
             theta, noise = self._without_bias(objective, theta, inverse, noise)
 
-        scatter = np.vecdot((pull * densities.shares)[:, None], pull) / n
+        sampling_cov = np.vecdot((pull * densities.shares)[:, None], pull) / n
         ideal = linalg.invert(model.information(theta))[0] / np.maximum(n * explained - 1, 1)
-        cov = at_least(linalg.sandwich(inverse, scatter), ideal)
+        cov = at_least(linalg.sandwich(inverse, sampling_cov), ideal)
         if self.method.sets_aside and noise.sparse.any():
-            lone = linalg.sandwich(linalg.invert(noise.curvature)[0], noise.scatter) / share
+            lone = (
+                linalg.sandwich(linalg.invert(noise.negative_hessian)[0], noise.sampling_cov)
+                / share
+            )
             cov = np.where(noise.sparse > 0, at_least(cov, noise.sparse * lone), cov)
         df = n * np.minimum(share, 1.0) - model.size
         tuning = np.array([*widths, np.sqrt(explained)])
@@ -161,11 +164,15 @@ class HellingerEstimator:
                 break
             local, there = objective.evaluate(theta, entries), objective.inspect(theta)[1]
             noise = Noise(*[np.where(going, *pair) for pair in zip(there, noise, strict=True)])
-            step = linalg.apply(linalg.invert(noise.curvature)[0], local.gradient - noise.gradient)
+            step = linalg.apply(
+                linalg.invert(noise.negative_hessian)[0], local.gradient - noise.gradient
+            )
             going &= np.isfinite(step).all(axis=0)
             step /= np.maximum(np.abs(step).max(axis=0) / _LONGEST_BIAS_STEP, 1.0)
             theta = np.where(going, self.model.move(theta, step), theta)
-            going &= linalg.quadratic(noise.curvature, step) * objective.densities.n > _SETTLED
+            going &= (
+                linalg.quadratic(noise.negative_hessian, step) * objective.densities.n > _SETTLED
+            )
         return theta, noise
 
     def _search(self, densities: Densities, start: Array) -> Array:
@@ -206,7 +213,7 @@ class HellingerEstimator:
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
         ((only, objective),) = self._objectives(data, fit)
-        inverse = linalg.invert(objective.evaluate(fit.theta, only).curvature)[0][:, :, 0]
+        inverse = linalg.invert(objective.evaluate(fit.theta, only).negative_hessian)[0][:, :, 0]
         lattice, pull = objective.densities.lattice, objective.inspect(fit.theta)[0]
         return inverse @ np.nan_to_num(lattice.read(pull, y[None], linear=not self._discrete)[:, 0])
 

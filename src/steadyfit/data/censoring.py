@@ -17,7 +17,7 @@ _SNAPS_TO_A_SCALE = 24
 
 
 @dataclass(frozen=True)
-class Spans:
+class CensoringIntervals:
     """Intervals of working values, one sample a row, each once with its count.
 
     An exact value has equal ends. A short sample is padded at count 0.
@@ -28,7 +28,7 @@ class Spans:
     counts: Array
 
     @classmethod
-    def of(cls, low: Array, high: Array, counts: Array) -> "Spans":
+    def of(cls, low: Array, high: Array, counts: Array) -> "CensoringIntervals":
         """Merge equal intervals, and leave out those of count 0."""
         # Complex numbers sort by one part and then the other.
         pairs = np.empty(low.shape, dtype=complex)
@@ -41,13 +41,13 @@ class Spans:
         pairs = np.where(present, merged.values, merged.values[:, :1])[:, :width]
         return cls(pairs.real.copy(), pairs.imag.copy(), merged.weights[:, :width])
 
-    def take(self, samples: Array) -> "Spans":
-        return Spans(self.low[samples], self.high[samples], self.counts[samples])
+    def take(self, samples: Array) -> "CensoringIntervals":
+        return CensoringIntervals(self.low[samples], self.high[samples], self.counts[samples])
 
-    def between(self, low: Array, high: Array) -> "Spans":
+    def between(self, low: Array, high: Array) -> "CensoringIntervals":
         """Return the intervals that reach into these limits."""
         inside = (self.high >= low[:, None]) & (self.low <= high[:, None])
-        return Spans.of(self.low, self.high, self.counts * inside)
+        return CensoringIntervals.of(self.low, self.high, self.counts * inside)
 
     def points(self, support: Support) -> Array:
         """Return a possible value to stand for each interval."""
@@ -55,7 +55,7 @@ class Spans:
             return np.round(middle(self.low + 0.5, self.high - 0.5))
         return middle(self.low, self.high)
 
-    def snapped(self, centre: Array, scale: Array) -> "Spans":
+    def snapped(self, centre: Array, scale: Array) -> "CensoringIntervals":
         """Return fewer intervals, with their ends moved to a grid that is fine near ``centre``."""
         centre, scale = centre[:, None], scale[:, None]
 
@@ -63,7 +63,7 @@ class Spans:
             place = np.rint(np.arcsinh((y - centre) / scale) * _SNAPS_TO_A_SCALE)
             return centre + scale * np.sinh(place / _SNAPS_TO_A_SCALE)
 
-        return Spans.of(snap(self.low), snap(self.high), self.counts)
+        return CensoringIntervals.of(snap(self.low), snap(self.high), self.counts)
 
     def nearest(self, family: Family, theta: Array) -> Array:
         """Return the point of each interval that is nearest to its sample's fitted median."""

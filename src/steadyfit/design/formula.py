@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 from formulaic import ModelSpec, SimpleFormula
 
+from steadyfit.data.block import Table
 from steadyfit.data.columns import frame_columns
+from steadyfit.design.formulas.coding import Coding, check_size, design
+from steadyfit.design.formulas.expression import Expression
+from steadyfit.design.formulas.functions import Labels
+from steadyfit.design.formulas.syntax import Parsed, Sides, columns_read, labels_of, parse
+from steadyfit.design.formulas.values import Numbers, State, Value, evaluate
+from steadyfit.design.formulas.variables import as_pandas
+from steadyfit.design.formulas.witnesses import Witnesses
+from steadyfit.design.width import check_width
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
-from steadyfit.regression.design import Table, check_width
-from steadyfit.regression.formulas.coding import Coding, check_size, design
-from steadyfit.regression.formulas.expression import Expression
-from steadyfit.regression.formulas.functions import Labels
-from steadyfit.regression.formulas.syntax import Parsed, Sides, columns_read, labels_of, parse
-from steadyfit.regression.formulas.values import Numbers, State, Value, evaluate
-from steadyfit.regression.formulas.variables import as_pandas
-from steadyfit.regression.formulas.witnesses import Witnesses
 from steadyfit.voice import option
 
 __all__ = ["Formula", "parse"]

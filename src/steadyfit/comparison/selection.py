@@ -136,7 +136,7 @@ def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit |
             "are not whole numbers."
         )
         # A fit names the cause best, but one to intervals would take long to fail.
-        if sample.prepare(REAL).spans is not None:
+        if sample.prepare(REAL).censoring is not None:
             return fractions
     try:
         fit = Fit.of(fit_column(sample, family, method))

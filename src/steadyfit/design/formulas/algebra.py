@@ -9,7 +9,7 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet, Term
 
-from steadyfit.regression.design import MAX_COLUMNS, check_width
+from steadyfit.design.width import MAX_COLUMNS, check_width
 
 
 class _BarePower(Exception):

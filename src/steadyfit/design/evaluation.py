@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from steadyfit.regression.formulas.expression import of_code
-from steadyfit.regression.formulas.syntax import columns_read, read
+from steadyfit.design.formulas.expression import of_code
+from steadyfit.design.formulas.syntax import columns_read, read
 
 
 def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadyfit.data.block import Table
 from steadyfit.data.dask_parts import Parts
+from steadyfit.design.formula import Formula
+from steadyfit.design.formulas.expression import Expression
+from steadyfit.design.formulas.functions import Labels
+from steadyfit.design.formulas.syntax import Parsed, parse
+from steadyfit.design.formulas.values import State, Value, evaluate
+from steadyfit.design.formulas.variables import as_pandas, as_variable
+from steadyfit.design.formulas.witnesses import Witnesses
+from steadyfit.design.width import check_width
 from steadyfit.errors import DataError
-from steadyfit.regression.design import Table, check_width
-from steadyfit.regression.formula import Formula
-from steadyfit.regression.formulas.expression import Expression
-from steadyfit.regression.formulas.functions import Labels
-from steadyfit.regression.formulas.syntax import Parsed, parse
-from steadyfit.regression.formulas.values import State, Value, evaluate
-from steadyfit.regression.formulas.variables import as_pandas, as_variable
-from steadyfit.regression.formulas.witnesses import Witnesses
 
 
 def bind(

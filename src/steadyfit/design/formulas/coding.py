@@ -12,12 +12,12 @@ from formulaic.materializers import PandasMaterializer
 from formulaic.materializers.types import FactorValues
 from formulaic.transforms import C
 
+from steadyfit.design.formulas.functions import Labels
+from steadyfit.design.formulas.syntax import Sides, labels_of
+from steadyfit.design.formulas.values import Numbers, Value
+from steadyfit.design.width import check_width
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
-from steadyfit.regression.design import check_width
-from steadyfit.regression.formulas.functions import Labels
-from steadyfit.regression.formulas.syntax import Sides, labels_of
-from steadyfit.regression.formulas.values import Numbers, Value
 
 _LEVELS_SHOWN = 5
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data.rows import spread_over
+from steadyfit.design.formulas.expression import Expression
+from steadyfit.design.formulas.functions import Labels
+from steadyfit.design.formulas.values import State, Value, evaluate
+from steadyfit.design.formulas.variables import as_pandas
 from steadyfit.numerics import Array
-from steadyfit.regression.formulas.expression import Expression
-from steadyfit.regression.formulas.functions import Labels
-from steadyfit.regression.formulas.values import State, Value, evaluate
-from steadyfit.regression.formulas.variables import as_pandas
 
 _ORDINARY_ROWS = 4
 

@@ -10,11 +10,11 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.utils.cast import as_columns
 
+from steadyfit.design.formulas.expression import WATCH, Expression, Use
+from steadyfit.design.formulas.functions import FUNCTIONS, Labels, as_labels
+from steadyfit.design.formulas.variables import as_variable
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
-from steadyfit.regression.formulas.expression import WATCH, Expression, Use
-from steadyfit.regression.formulas.functions import FUNCTIONS, Labels, as_labels
-from steadyfit.regression.formulas.variables import as_variable
 
 # What each call of center(), poly() and the like has learnt, in the order of the calls.
 State: TypeAlias = dict[int, dict[str, Any]]

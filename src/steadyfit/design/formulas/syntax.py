@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from formulaic.parser.types import Factor, Term
 
 from steadyfit.data.columns import holds_dask
+from steadyfit.design.formulas.algebra import expand
+from steadyfit.design.formulas.expression import TOKEN, Expression, of_code, of_name
+from steadyfit.design.formulas.functions import FUNCTIONS
 from steadyfit.errors import DataError, unknown_name
-from steadyfit.regression.formulas.algebra import expand
-from steadyfit.regression.formulas.expression import TOKEN, Expression, of_code, of_name
-from steadyfit.regression.formulas.functions import FUNCTIONS
 
 _NUMBER = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
 _SIGNS = {*"~+-*/:^().", "%in%"}

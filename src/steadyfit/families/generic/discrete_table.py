@@ -19,7 +19,7 @@ _OFFSETS = _COUNT + np.expm1((np.maximum(_COUNT - 100, 0) / 44) ** 2)
 _MOST_ZOOMS = 30
 
 
-class Comb:
+class DiscreteTable:
     """Nodes for each column of ``shapes``. Columns with no finite sum hold NaN."""
 
     def __init__(self, law: Law, shapes: Array) -> None:

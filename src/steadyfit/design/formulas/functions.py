@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
-from steadyfit.regression.design import check_width
-from steadyfit.regression.formulas.variables import as_variable
+from steadyfit.design.formulas.variables import as_variable
+from steadyfit.design.width import check_width
 
 
 @dataclass(frozen=True, eq=False)
