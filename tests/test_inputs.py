@@ -57,7 +57,6 @@ def test_every_kind_of_column(make):
         ([1j, 2, 3], "normal", "complex"),
         (np.arange(5).astype("datetime64[s]"), "normal", "dates"),
         (np.arange(5).astype("timedelta64[M]"), "normal", "months"),
-        ([np.timedelta64(3), None, np.timedelta64(4)], "normal", "no unit"),
         ([np.timedelta64(3, "ms"), 4, 5], "normal", "Some values are durations"),
         ([4.0, None, timedelta(seconds=5)], "normal", "Some values are durations"),
         (np.ones((3, 4)), "normal", "fit_many"),

@@ -112,8 +112,8 @@ def as_array(data: Any) -> Array:
         )
     items: Any = data if hasattr(data, "__len__") and not isinstance(data, set) else list(data)
     try:
-        is_text = isinstance(items, list) and items and isinstance(items[0], str)
-        array = np.asarray(items, dtype=object if is_text else None)
+        as_given = isinstance(items, list) and items and isinstance(items[0], (str, *_DURATIONS))
+        array = np.asarray(items, dtype=object if as_given else None)
     except ValueError:
         raise DataError(
             "The rows differ in length. To fit each as its own sample, use fit_many."
