@@ -73,15 +73,16 @@ def fit_many(
 
         if counts is not None or weights is not None:
             raise DataError("counts and weights need the groups in memory. Call .compute() first.")
-        fit_groups = functools.partial(_fit_groups, estimator, threads=1)
-        result = fit_collection(estimator, fit_groups, x, by, resolution)
+        fit_part = functools.partial(fit_groups, estimator, threads=1)
+        result = fit_collection(estimator, fit_part, x, by, resolution)
     else:
-        result = _fit_groups(estimator, as_groups(x, by, counts, resolution, weights), threads)
+        result = fit_groups(estimator, as_groups(x, by, counts, resolution, weights), threads)
     warn_of(result.notes)
     return result
 
 
-def _fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
+def fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
+    """Fit each group, and issue no warning."""
     support = estimator.model.family.support
     estimates = blank(estimator, np.zeros(len(groups), dtype=np.int8))
     row_counts = np.empty((3, len(groups)), dtype=int)

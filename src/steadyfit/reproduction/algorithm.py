@@ -6,7 +6,7 @@ from scipy.special import ndtri
 import steadyfit as sf
 from steadyfit.numerics import Array
 from steadyfit.reproduction.exhibits import Exhibit, Figure, panels
-from steadyfit.reproduction.study import Study, raw
+from steadyfit.reproduction.study import Study, fit_one, raw
 
 _IDEAL_SIZE = 20_000
 _MOST_CURVES = 20
@@ -16,7 +16,7 @@ def figure_1(study: Study) -> list[Exhibit]:
     ideal, x = ndtri((np.arange(_IDEAL_SIZE) + 0.5) / _IDEAL_SIZE), np.linspace(-6, 6, 301)
     drawing, axes = panels("Mean", "Standard deviation", x="x", y="influence")
     for q in (0.5, 0.7, 0.9, 1, 1.1):
-        influence = sf.fit(ideal, "normal", method=raw(q)).influence(x)
+        influence = fit_one(ideal, "normal", raw(q)).influence(x)
         for panel, curve in zip(axes, influence.values(), strict=True):
             panel.plot(x, curve, label=f"q = {q}")
     axes[0].set_ylim(-6, 6)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-import steadyfit as sf
 from steadyfit import theory
 from steadyfit.numerics import Array
 from steadyfit.reproduction.exhibits import Exhibit, Figure, Row, Table, panels, sizes
 from steadyfit.reproduction.study import (
     Study,
     Value,
+    fit_one,
     fit_rows,
     measure,
     ratio,
@@ -180,4 +180,4 @@ def _lowest(n: int, errors: Array) -> float:
 
 def _bootstrap_q(rng: np.random.Generator, n: int) -> float:
     method = raw("bootstrap", rng=int(rng.integers(2**32)))
-    return sf.fit(rng.exponential(size=n), "exponential", method=method).q
+    return fit_one(rng.exponential(size=n), "exponential", method).q

@@ -8,7 +8,16 @@ import steadyfit as sf
 from steadyfit import theory
 from steadyfit.numerics import Array
 from steadyfit.reproduction.exhibits import Exhibit, Row, Skipped, Table, sizes
-from steadyfit.reproduction.study import Study, Value, fit_rows, measure, raw, simulate, unfitted
+from steadyfit.reproduction.study import (
+    Study,
+    Value,
+    fit_one,
+    fit_rows,
+    measure,
+    raw,
+    simulate,
+    unfitted,
+)
 
 _COUNT, _TOTAL_SECONDS = 799, 174.64
 _SIZES = (10, 15, 25, 50, 100, 200, 400)
@@ -32,7 +41,7 @@ def example_and_table_1(study: Study) -> list[Exhibit]:
 
 
 def _example(intervals: Array) -> Table:
-    fits = [sf.fit(intervals, "exponential", method=raw(q)) for q in (1, 1.05, "efficiency")]
+    fits = [fit_one(intervals, "exponential", raw(q)) for q in (1, 1.05, "efficiency")]
     rates = [Value(fit.params["rate"], fit.se["rate"]) for fit in fits]
     return Table(
         "Ferrari, Example 6.1: the rate of nerve pulses",
@@ -49,7 +58,7 @@ def _example(intervals: Array) -> Table:
 
 def _table_1(study: Study, intervals: Array) -> Table:
     rng, count = study.rng("nerve"), study.replicates(20_000)
-    whole = sf.fit(intervals, "exponential", method=raw(1)).params
+    whole = fit_one(intervals, "exponential", raw(1)).params
     best = theory.best_q("exponential", whole, _SIZES)
 
     def trial(n: int, q: float, size: int) -> list[Array]:

@@ -6,7 +6,7 @@ import steadyfit as sf
 from steadyfit.numerics import Array
 from steadyfit.reproduction.contamination import hellinger, robust_scale
 from steadyfit.reproduction.exhibits import Exhibit, Figure, Row, Table, panels
-from steadyfit.reproduction.study import Study, Value, raw
+from steadyfit.reproduction.study import Study, Value, fit_one, raw
 
 _WINDHAM, _MLE, _HELLINGER = "Windham's q", "MLE", "MHDE"
 
@@ -45,7 +45,7 @@ def _fits(x: Array, printed_q: float) -> dict[str, sf.Fit]:
         "q = ½, corrected": sf.MLq(0.5, start="mle"),
         _HELLINGER: hellinger(float(robust_scale(x)[0])),
     }
-    return {name: sf.fit(x, "normal", method=method) for name, method in methods.items()}
+    return {name: fit_one(x, "normal", method) for name, method in methods.items()}
 
 
 def _table(which: str, note: str, fits: dict[str, sf.Fit], q: str, **printed: str) -> Table:

@@ -12,7 +12,15 @@ from steadyfit import theory
 from steadyfit.numerics import Array
 from steadyfit.reproduction.contamination import robust_scale
 from steadyfit.reproduction.exhibits import Exhibit, Figure, Row, Table, panels
-from steadyfit.reproduction.study import Study, Value, fit_rows, measure, simulate, unfitted
+from steadyfit.reproduction.study import (
+    Study,
+    Value,
+    fit_one,
+    fit_rows,
+    measure,
+    simulate,
+    unfitted,
+)
 
 _SAMPLE = sf.datasets.pak()
 _KNOWN_SD = {"sd": 1.0}
@@ -110,7 +118,7 @@ def _trial(rng: np.random.Generator, draw: Draw, n: int, size: int) -> list[Arra
 def worked_example(study: Study) -> list[Exhibit]:
     def fit(density: str, alpha: float | str | None = None) -> sf.Fit:
         method = _method(density, len(_SAMPLE), alpha)
-        return sf.fit(_SAMPLE, "normal", method=method, fixed=_KNOWN_SD)
+        return fit_one(_SAMPLE, "normal", method, fixed=_KNOWN_SD)
 
     searched = fit("mixed", "search")
     found = {
@@ -141,8 +149,7 @@ def _huber(x: Array) -> float:
 def figure_1(study: Study) -> list[Exhibit]:
     x, grid = _tenth_at(10)(study.rng("pak figure"), (1, 50))[0], np.linspace(-4, 14, 1500)
     histogram, kernel, mixed = (
-        sf.fit(x, "normal", method=_method(d, len(x), 0.5), fixed=_KNOWN_SD).density
-        for d in _DENSITIES
+        fit_one(x, "normal", _method(d, len(x), 0.5), fixed=_KNOWN_SD).density for d in _DENSITIES
     )
     assert histogram and kernel and mixed
     drawing, (panel,) = panels("50 values, a tenth of them near 10", x="x", y="density")

@@ -1,6 +1,5 @@
 """Ferrari's Tables 5 and 6: exponential regression by the raw estimator and by the MLE."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,12 @@ from scipy import optimize
 
 import steadyfit as sf
 from steadyfit import theory
+from steadyfit.design.options import RowOptions
+from steadyfit.design.reading import read_regression
+from steadyfit.models.linear.basis import Columns
+from steadyfit.models.linear.binding import bind
+from steadyfit.models.linear.fitting import fit_linear
+from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
 from steadyfit.reproduction.exhibits import Exhibit, Row, Table, sizes
 from steadyfit.reproduction.study import Study, measure, ratio, raw, unfitted
@@ -87,14 +92,18 @@ def _draw(rng: np.random.Generator, n: int, p: int) -> tuple[Array, Array]:
     return design, rng.exponential(np.exp(design @ rng.uniform(-1, 1, p)))
 
 
+@np.errstate(all="ignore")
 def _coefficients(design: Array, y: Array, q: float) -> Array:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", sf.FitWarning)
-        try:
-            fit = sf.regress(y, design, family="exponential", intercept=False, method=raw(q))
-        except sf.FitError:
-            return np.full(design.shape[1], np.nan)
-    return np.array(list(fit.params.values()))
+    response, width = Response.named("exponential"), design.shape[1]
+    (recipe,), source = read_regression(
+        [y], design, {}, response.family, RowOptions(), intercept=False, threads=1
+    )
+    columns = Columns(recipe.names, recipe.terms, slice(0, width))
+    try:
+        fit = fit_linear(bind(source, [columns], response, raw(q)))
+    except sf.FitError:
+        return np.full(width, np.nan)
+    return np.array(list(fit.model.entries(fit.estimates).values()))
 
 
 def _ridge(design: Array, y: Array) -> Array:

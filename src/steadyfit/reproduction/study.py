@@ -1,15 +1,20 @@
 """What the parts share: the settings of a run, the papers' estimators, and Monte Carlo errors."""
 
-import warnings
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import steadyfit as sf
+from steadyfit.api.fit_many import fit_groups
+from steadyfit.data.groups import as_groups
+from steadyfit.data.recorded import as_sample
+from steadyfit.families import find_family
+from steadyfit.models.variable.fitting import estimator_for, fit_column
 from steadyfit.numerics import Array
+from steadyfit.numerics.threads import thread_count
 
 MAX_SCALE = 100
 _FEWEST_REPLICATES = 40
@@ -53,11 +58,17 @@ def raw(q: float | str, **options: Any) -> sf.MLq:
     return sf.MLq(q, corrected=False, start="mle", **options)
 
 
-def fit_rows(samples: Array, family: str, method: Any, **options: Any) -> sf.Fits:
+def fit_one(x: Array, family: str, method: Any, fixed: Mapping[str, float] | None = None) -> sf.Fit:
+    """Fit one sample. The papers prescribe the model, so a doubt about it is no warning."""
+    return sf.Fit.of(fit_column(as_sample(x, 1), find_family(family), method, fixed))
+
+
+def fit_rows(
+    samples: Array, family: str, method: Any, fixed: Mapping[str, float] | None = None
+) -> sf.Fits:
     """Fit each row. One with no fit is NaN, which `measure` leaves out and `unfitted` reports."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", sf.FitWarning)
-        return sf.fit_many(samples, family, method=method, **options)
+    estimator = estimator_for(find_family(family), method, fixed)
+    return fit_groups(estimator, as_groups(samples, None, None, None, None), thread_count(None))
 
 
 def simulate(count: int, trial: Callable[[int], Sequence[Array]]) -> Array:

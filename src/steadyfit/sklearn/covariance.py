@@ -11,12 +11,23 @@ from sklearn.covariance import EmpiricalCovariance, ledoit_wolf_shrinkage
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import steadyfit as sf
+from steadyfit import policy_more
+from steadyfit.data.weights import to_effective_rows
+from steadyfit.design.options import RowOptions
+from steadyfit.design.reading import read_multivariate
 from steadyfit.methods import check_flag
+from steadyfit.models.multivariate.fitting import fit_multivariate
 from steadyfit.numerics import Array
-from steadyfit.sklearn.degenerate import NO_FIT, independent_columns, standardised, warn_of
+from steadyfit.sklearn.degenerate import (
+    NO_FIT,
+    checked_sample_weight,
+    distinct_rows,
+    independent_columns,
+    quantile,
+    standardised,
+    warn_of,
+)
 
-# In median absolute deviations, so about 5.4 standard deviations of a normal column.
-_FAR = 8.0
 # Of each variance: enough to invert the matrix, so that a row off the others' plane is far away.
 _RIDGE = 1e-10
 
@@ -32,6 +43,8 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
         Keep the inverse of the covariance in ``precision_``.
     assume_centered : bool
         Take the mean to be 0.
+    n_jobs : int, optional
+        Threads for large inputs; by default one a core. It never changes the result.
 
     Attributes
     ----------
@@ -42,6 +55,13 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
         The training rows' squared Mahalanobis distances.
     result_ : object or None
         What `steadyfit.fit` returned; None if a warning said that it found no fit.
+
+    Examples
+    --------
+    >>> table = np.random.default_rng(0).normal(size=(200, 2))
+    >>> table[0] = 9, -9
+    >>> np.flatnonzero(~MLqCovariance().fit(table).support_)
+    array([0])
     """
 
     def __init__(
@@ -50,25 +70,47 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
         q: float | str = "auto",
         store_precision: bool = True,
         assume_centered: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.q = q
         self.store_precision = store_precision
         self.assume_centered = assume_centered
+        self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the rows of ``X``; ``y`` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Estimate the mean and covariance of the bulk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : ignored
+            Accepted for use in pipelines.
+        sample_weight : array-like of shape (n_samples,), optional
+            Sampling weights. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         method = sf.MLq(self.q)
         check_flag("store_precision", self.store_precision)
         check_flag("assume_centered", self.assume_centered)
         table = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        # With their mirror images the rows have mean 0 and the same covariance about it.
-        rows = np.vstack([table, -table]) if self.assume_centered else table
+        rows, weights = table, checked_sample_weight(sample_weight, len(table))
+        if self.assume_centered:
+            # With their mirror images the rows have mean 0 and the same covariance about it.
+            rows, weights = np.vstack([table, -table]), np.tile(weights, 2)
+        given = None if sample_weight is None else weights
         self.result_: Any = None
         try:
-            self.result_ = sf.fit(rows, "multivariate_normal", method=method)
+            self.result_ = sf.fit(
+                rows, "multivariate_normal", method=method, weights=given, n_jobs=self.n_jobs
+            )
         except NO_FIT as cause:
-            support, remedy = _screened(rows, method)
-            mean, cov = _invertible_moments(rows[support])
+            support, remedy = _screened(rows, weights, method)
+            mean, cov = _invertible_moments(*distinct_rows(rows, weights * support))
             warn_of(cause, f"this is the plain covariance of the rows that {remedy}")
         else:
             mean, cov = (np.array(self.result_.params[name]) for name in ("mean", "cov"))
@@ -86,7 +128,18 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
         return whitening @ whitening.T
 
     def mahalanobis(self, X: Any) -> Array:
-        """Return each row's squared Mahalanobis distance from the bulk."""
+        """Return each row's squared Mahalanobis distance from the bulk.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The squared distances.
+        """
         check_is_fitted(self)
         return self._squared_distances(validate_data(self, X, dtype=np.float64, reset=False))
 
@@ -112,13 +165,19 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
         follows from ``false_alarm_rate``.
     false_alarm_rate : float
         About this share of new rows from the bulk is flagged.
-    q, store_precision, assume_centered
+    q, store_precision, assume_centered, n_jobs
         As in `MLqCovariance`, whose attributes it also has.
 
     Attributes
     ----------
     offset_ : float
         The ``score_samples`` below which a row is an outlier.
+
+    Examples
+    --------
+    >>> table = np.random.default_rng(0).normal(size=(200, 2))
+    >>> MLqOutlierDetector().fit(table).predict([[0, 0], [9, -9]])
+    array([ 1, -1])
     """
 
     def __init__(
@@ -129,26 +188,48 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
         q: float | str = "auto",
         store_precision: bool = True,
         assume_centered: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
-        super().__init__(q=q, store_precision=store_precision, assume_centered=assume_centered)
+        super().__init__(
+            q=q, store_precision=store_precision, assume_centered=assume_centered, n_jobs=n_jobs
+        )
         self.contamination = contamination
         self.false_alarm_rate = false_alarm_rate
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the rows of ``X`` and set the threshold; ``y`` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Estimate the bulk, and set the threshold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : ignored
+            Accepted for use in pipelines.
+        sample_weight : array-like of shape (n_samples,), optional
+            Sampling weights. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         _check_share("false_alarm_rate", self.false_alarm_rate)
         if self.contamination != "auto":
             _check_share("contamination", self.contamination)
-        super().fit(X)
+        super().fit(X, sample_weight=sample_weight)
+        weights = checked_sample_weight(sample_weight, len(self.dist_))
         if isinstance(self.contamination, str):
-            self.offset_ = -self._threshold()
+            self.offset_ = -self._threshold(np.asarray(X), weights * self.support_)
         else:
-            self.offset_ = np.quantile(-self.dist_, self.contamination)
+            self.offset_ = -_parting(self.dist_, 1 - self.contamination, weights)
         return self
 
-    def _threshold(self) -> float:
-        bulk, d, kept = self.dist_[self.support_], len(self.location_), 1 - self.false_alarm_rate
-        n, seen = len(bulk), np.quantile(bulk, kept)
+    def _threshold(self, table: Array, weights: Array) -> float:
+        d, kept = len(self.location_), 1 - self.false_alarm_rate
+        seen = _parting(self.dist_, kept, weights)
+        if self.result_ is None:
+            weights = distinct_rows(table.astype(float), weights)[1]
+        n = to_effective_rows(weights, np.ones(len(weights))).sum()
         # Hotelling's law holds for new rows from a normal bulk.
         df = max(n - d, 1)
         normal = d * (n + 1) / df * special.fdtri(d, df, kept)
@@ -156,15 +237,48 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
         return float(min(normal, n * seen / max(n - 1 - seen, 1)))
 
     def score_samples(self, X: Any) -> Array:
-        """Return minus the squared distances: the lower, the more abnormal."""
+        """Return minus the squared distances: the lower, the more abnormal.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The scores.
+        """
         return -self.mahalanobis(X)
 
     def decision_function(self, X: Any) -> Array:
-        """Return scores that are negative for outliers."""
+        """Return scores that are negative for outliers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            `score_samples` less ``offset_``.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Array:
-        """Return −1 for outliers and 1 for other rows."""
+        """Return −1 for outliers and 1 for other rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -179,25 +293,37 @@ def _check_share(option: str, value: Any) -> None:
         raise ValueError(f"{option} must be above 0 and at most 0.5, not {value!r}.")
 
 
-def _screened(rows: Array, method: sf.MLq) -> tuple[Array, str]:
+def _parting(distances: Array, share: float, weights: Array) -> float:
+    """Return a distance between this share of the rows and the others, on which no row lies."""
+    last = quantile(distances, share, weights)
+    beyond = distances[(distances > last) & (weights > 0)]
+    return float((last + beyond.min()) / 2 if beyond.size else last)
+
+
+def _screened(rows: Array, weights: Array, method: sf.MLq) -> tuple[Array, str]:
     """Return which rows look clean, and by what rule, if the columns have no joint fit."""
-    scaled = standardised(rows, centre=True)[0]
-    varied = (scaled == 0).mean(axis=0) <= 0.5
-    usable = np.flatnonzero(varied)[independent_columns(rows[:, varied], centre=True)]
-    if 0 < len(usable) < rows.shape[1] < len(rows):
+    scaled, distinct = standardised(rows, weights, centre=True)[0], distinct_rows(rows, weights)[0]
+    varied = np.average(scaled == 0, axis=0, weights=weights) <= 0.5
+    usable = np.flatnonzero(varied)[independent_columns(distinct[:, varied], centre=True)]
+    if 0 < len(usable) < rows.shape[1] < len(distinct):
         with contextlib.suppress(*NO_FIT):
-            outliers = sf.fit(rows[:, usable], "multivariate_normal", method=method).outliers
+            source = read_multivariate(rows[:, usable], RowOptions(weights=weights))[1]
+            outliers = fit_multivariate(source, None, method).flags()
             return ~outliers, f"are no outliers in columns {usable.tolist()}"
     reach = np.abs(scaled[:, varied]).max(axis=1, initial=0.0)
     # The majority stays, however many columns have a far value.
-    return reach <= max(_FAR, np.quantile(reach, 0.5, method="higher")), "have no far value"
+    limit = max(policy_more.FAR_IN_A_COLUMN, _parting(reach, 0.5, weights))
+    return reach <= limit, "have no far value"
 
 
-def _invertible_moments(rows: Array) -> tuple[Array, Array]:
-    mean = rows.mean(axis=0)
+def _invertible_moments(rows: Array, weights: Array) -> tuple[Array, Array]:
+    weights = weights / weights.mean()
+    mean = np.average(rows, axis=0, weights=weights)
     varies = np.ptp(rows, axis=0) > 0
-    sd = np.where(varies, rows.std(axis=0), np.where(mean == 0, 1.0, np.abs(mean)))
-    scores = (rows - mean) / sd
+    gaps = (rows - mean) * np.sqrt(weights)[:, None]
+    sd = np.sqrt(np.mean(gaps * gaps, axis=0))
+    sd = np.where(varies, sd, np.where(mean == 0, 1.0, np.abs(mean)))
+    scores = gaps / sd
     correlation = scores.T @ scores / len(rows)
     if len(rows) <= varies.sum():
         # Too few rows span a plane by chance, which new rows need not lie on.

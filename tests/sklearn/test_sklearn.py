@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from scipy import special
+from scipy import optimize, special
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
@@ -30,6 +30,13 @@ def cloud(n=300, junk=30, seed=0):
 def design(n=400):
     rng = np.random.default_rng(1)
     return rng, rng.normal(size=(n, 3))
+
+
+def logistic_fit(columns, labels):
+    def score(beta):
+        return (labels - special.expit(columns @ beta)) @ columns
+
+    return optimize.root(score, np.zeros(columns.shape[1])).x
 
 
 @pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
@@ -123,16 +130,17 @@ def test_q_of_one_gives_the_plain_fits(intercept):
     assert ours.predict(table) == approx(plain.predict(table), rel=1e-5)
     labels = np.where(rng.random(400) < special.expit(table @ SLOPES), "yes", "no")
     ours = MLqClassifier(q=1, fit_intercept=intercept).fit(table, labels)
-    plain = LogisticRegression(C=1e12, **exact).fit(table, labels)
-    assert ours.predict_proba(table) == approx(plain.predict_proba(table), abs=1e-5)
+    columns = np.column_stack([table, np.ones(400)]) if intercept else table
+    chances = special.expit(columns @ logistic_fit(columns, labels == "yes"))
+    assert ours.predict_proba(table)[:, 1] == approx(chances, abs=1e-5)
 
 
 def test_the_classifier_resists_far_mislabelled_rows():
     rng, table = design(1000)
     labels = rng.random(1000) < special.expit(table @ (2 * SLOPES))
     table[:40, 0], labels[:40] = table[:40, 0] + 10, False
-    clean = LogisticRegression(C=1e6).fit(table[40:], labels[40:])
-    assert MLqClassifier().fit(table, labels).coef_ == approx(clean.coef_, abs=0.25)
+    clean = logistic_fit(np.column_stack([table, np.ones(1000)])[40:], labels[40:])
+    assert MLqClassifier().fit(table, labels).coef_[0] == approx(clean[:3], abs=0.25)
 
 
 def test_dependent_columns_leave_the_regressor_robust():
@@ -197,6 +205,28 @@ def test_a_column_of_ones_leaves_the_intercept_its_work(kind):
 def test_sparse_indicators_of_every_level_give_the_levels_means():
     level = np.arange(300)[:, None] % 3
     y = 10 * level[:, 0] + np.random.default_rng(0).normal(0, 0.1, 300) + 99 * (np.arange(300) < 9)
-    with pytest.warns(sf.FitWarning, match=r"columns \[2\]"):
-        ours = make_pipeline(OneHotEncoder(), MLqRegressor()).fit(level, y)
+    encoder = OneHotEncoder(categories=[[0, 1, 2, 3]])
+    ours = make_pipeline(encoder, MLqRegressor()).fit(level, y)
     assert ours.predict(level[:3]) == approx([0, 10, 20], abs=0.05)
+    assert ours[-1].coef_[2:].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_sample_weights_give_the_weighted_fit_to_the_clean_rows(scale):
+    rng, table = design()
+    y, weights = table @ SLOPES + rng.normal(size=400), rng.uniform(0.2, 3, 400)
+    y[:20] += 50
+    weights[20:30] = 0
+    ours = MLqRegressor(n_jobs=1).fit(table, y, sample_weight=scale * weights)
+    clean = LinearRegression().fit(table[20:], y[20:], sample_weight=weights[20:])
+    assert ours.coef_ == approx(clean.coef_, abs=0.01)
+    rows = cloud(400)
+    detector = MLqOutlierDetector(n_jobs=1).fit(rows, sample_weight=scale * weights)
+    assert detector.location_ == approx(np.average(rows[30:], 0, weights[30:]), abs=0.01)
+    assert detector.offset_ == approx(MLqOutlierDetector().fit(rows, sample_weight=weights).offset_)
+
+
+@pytest.mark.parametrize("weight", [-1.0, np.nan, np.inf, 0.0])
+def test_bad_sample_weights_are_refused(weight):
+    with pytest.raises(ValueError, match="sample_weight"):
+        MLqCovariance().fit(cloud(), sample_weight=np.full(300, weight))

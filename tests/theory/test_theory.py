@@ -153,6 +153,7 @@ def test_j_and_k_are_derivatives_of_the_lq_likelihood(family, params, log_densit
     ],
 )
 @pytest.mark.parametrize("corrected", [False, True])
+@pytest.mark.filterwarnings("ignore:.*doubtful one:steadyfit.FitWarning")
 def test_the_covariance_is_that_of_simulated_fits(family, truth, params, corrected):
     x = truth.rvs((2000, 400), random_state=np.random.default_rng(1))
     fits = sf.fit_many(x, family, method=sf.MLq(0.75, corrected=corrected))
