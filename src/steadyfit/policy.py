@@ -31,7 +31,7 @@ GAP_BEYOND_CUT = 1.5
 # The normal score at which a tail begins, and so the least at which a gap can.
 TAIL_BEGINS = 2.0
 # The rivals' prior chances: the family alone, with scattered junk, with a cluster, and a long tail.
-RIVAL_PRIORS = (0.5, 0.25, 0.15, 0.1)
+RIVAL_PRIORS = (0.3, 0.2, 0.3, 0.2)
 # No rival is exactly true, so more rows than this add no evidence [boards].
 MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.
@@ -60,7 +60,7 @@ CLUSTER_SHARES, CLUSTER_WIDTH = (0.04, 0.1, 0.2, 0.35), 0.12
 CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 # A long tail's two halves have this ratio of widths and, on one side or both, these degrees of
 # freedom.
-TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.5, 2.5, 4.0, 8.0, 50.0)
+TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.8, 3.0, 4.5, 6.5, 10.0, 50.0)
 # Half of the long-tailed candidates have scattered junk too, of this share and scale.
 JUNK_BEYOND_TAIL = (0.03, 80.0)
 # Every candidate allows for this share of rows anywhere, so that no one row rules it out.
@@ -84,11 +84,13 @@ ONE_VALUE = 0.9
 SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
 # Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
 FAR_OUT = 6.0
-# Rows that stand apart in a predictor are a part of the design if they are more than this share.
-MOST_REMOTE = 0.25
+# Rows that stand apart in a predictor are a part of the design from this share on [boards].
+MOST_APART = 0.1
 # Such rows disagree with the rest from this normal score on. Those that do are junk if they are
 # this share of all that stand apart; a curve or a long tail leaves fewer [regression].
 DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
+# The score of any other row is shrunk for a leverage of at most this.
+MOST_LEVERAGE = 3.0
 # Scatter that follows the predictors at this level is no junk. It is named from this ratio of
 # spreads on.
 UNEQUAL_SCATTER_LEVEL, UNEQUAL_SCATTER_RATIO = 1e-4, 2.0

@@ -66,23 +66,32 @@ def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdi
     """Return the fit by which the rows were judged, the pilot's gamma, and the verdict."""
     rough = model.rough
     fit, gamma = find_pilot(rough)
-    rule = functools.partial(judge, long_tail=long_tail, widen=not model.has_scale)
-    verdict = rule(rough.scores(fit), rough.df)
+    rule = functools.partial(_judge, long_tail=long_tail, widen=not model.has_scale)
+    verdict = rule(rough, fit)
     if model.flexible and long_tail and np.count_nonzero(verdict.contested):
         some = np.flatnonzero(verdict.contested)
         verdict.put(some, _make_room(rough.take(some), fit.take(some), verdict.take(some)))
     for _ in range(model.rounds * long_tail):
-        if not verdict.contested.any():
+        if not (verdict.contested.any() or model.has_suspects):
             break
         plain = rough.keeping(fit, verdict.cuts).climb(0 * gamma, fit.theta)
         if not plain.sound.all():
             break
         # A long tail widens the plain fit, so its bulk has narrow scores.
         rule, before = functools.partial(rule, widen=True, narrow=True), verdict.contamination
-        fit, verdict = plain, rule(rough.scores(plain), rough.df)
-        if (abs(verdict.contamination - before) * rough.events < 0.5).all():
+        fit, verdict = plain, rule(rough, plain)
+        if (abs(verdict.contamination - before) * rough.df < 0.5).all():
             break
-    return fit, gamma, rule(model.scores(fit), model.df) if rough.is_subsample else verdict
+    return fit, gamma, rule(model, fit) if rough.is_subsample else verdict
+
+
+def _judge(model: Model, fit: Climb, **how: bool) -> Verdict:
+    """Junk is a minority of the rows that tell anything, unless it lies past a gap."""
+    scores = model.scores(fit)
+    verdict = judge(scores, model.df, **how)
+    suspects = (verdict.contamination - verdict.far_share) * scores.n
+    too_many = suspects > policy.LEAST_INLIERS * model.events
+    return verdict.acquitting(too_many) if np.count_nonzero(too_many) else verdict
 
 
 def _make_room(model: Model, fit: Climb, verdict: Verdict) -> Verdict:

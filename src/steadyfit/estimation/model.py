@@ -36,6 +36,8 @@ class Model(ABC):
     # How often the rows are judged again by the plain fit to those that were kept. A pilot with
     # many parameters fits its own rows too well and the others too badly.
     rounds = 0
+    # True if some rows need such a round even where no score is a surprise.
+    has_suspects = False
     # The firmest weights that the family can bear.
     most_gamma = np.inf
     # True if the rows are only some of those to be fitted.

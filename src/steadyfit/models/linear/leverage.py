@@ -34,25 +34,31 @@ class Reach(NamedTuple):
         z = frame.standardised(some.x[columns])
         scores = Scores.of(z, None, np.broadcast_to(some.counts, z.shape))
         verdict = judge(scores, scores.n - 1)
-        out = np.array([z < verdict.cuts[0, :, None], z > verdict.cuts[1, :, None]]) @ some.counts
         # Rows beyond those seen here are apart only if a gap comes before them.
         ends = policy.GAP_RATIO * np.array([z.min(axis=1), z.max(axis=1)])
-        apart = (out > 0) & (out < policy.MOST_REMOTE * scores.n)
-        wide = np.where(np.abs(ends) > np.abs(verdict.cuts), ends, verdict.cuts)
-        return cls(columns, frame, np.where(apart, verdict.cuts, wide))
+        cuts = np.where(np.abs(ends) > np.abs(verdict.far), ends, verdict.far)
+        for own in (verdict.far, verdict.cuts):
+            out = np.array([z < own[0, :, None], z > own[1, :, None]]) @ some.counts
+            cuts = np.where((out > 0) & (out < policy.MOST_APART * scores.n), own, cuts)
+        return cls(columns, frame, cuts)
 
     def marks(self, x: Array) -> Array:
-        """Return each row's say in the pilot, and whether it stands apart."""
+        """Return each row's say in a reference fit, and how far toward it the bulk reaches."""
         z = self.frame.standardised(x[self.columns])
-        apart = ((z < self.cuts[0, :, None]) | (z > self.cuts[1, :, None])).any(axis=0)
-        say = shrinkage(z) ** 2
-        return np.array([np.where(apart, _NEXT_TO_NONE * say * say, say), apart])
+        beyond = np.maximum(z / self.cuts[0, :, None], z / self.cuts[1, :, None])
+        reached, say = 1 / beyond.max(axis=0, initial=1.0), shrinkage(z) ** 2
+        return np.array([np.where(reached < 1, _NEXT_TO_NONE * say * say, say), reached])
 
 
-def calmed(block: Block) -> Block:
-    """Return the block with little say for far rows, which could each tilt a fit alone."""
-    return block._replace(weights=block.weights * block.marks[0])
+def calmed(block: Block, *, pilot: bool) -> Block:
+    """Return the block with next to no say for rows that stand apart: the others judge them.
+
+    In a ``pilot``, far rows in a long tail lose some say too, since each could tilt it alone.
+    """
+    say = block.marks[0] if pilot else np.where(is_apart(block), block.marks[0], 1.0)
+    # No weight is small enough for a row whose mean overflows, so such rows are drawn in too.
+    return block._replace(x=block.x * block.marks[1], weights=block.weights * say)
 
 
 def is_apart(block: Block) -> Array:
-    return block.marks[1] > 0
+    return block.marks[1] < 1

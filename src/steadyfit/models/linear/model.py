@@ -18,7 +18,7 @@ from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
-from steadyfit.models.linear.leverage import calmed
+from steadyfit.models.linear.leverage import calmed, is_apart
 from steadyfit.models.linear.objective import Glm, GlmObjective
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
@@ -62,6 +62,25 @@ class LinearModel(TableModel):
             return False
         return not self.source.total(functools.partial(_count_unlike, some.x[0, 0]))[0]
 
+    @property
+    def events(self) -> Array:
+        """Zeros, and the commoner of two classes, tell little."""
+        some, mass = self.subsample, self.subsample.mass
+        if self.glm.response.shifts:
+            return super().events
+        telling = mass @ (some.y > 0)
+        if self.glm.response.has_trials:
+            telling = min(telling, mass @ (some.y < some.trials))
+        return super().events * max(telling / mass.sum(), 1e-9)
+
+    @property
+    def df(self) -> Array:
+        return np.array([max(self.rows.mass - self.size, 1.0)])
+
+    @property
+    def has_suspects(self) -> bool:  # type: ignore[override]
+        return bool(is_apart(self.subsample).any())
+
     def start(self) -> Array:
         return self.rivals
 
@@ -69,7 +88,7 @@ class LinearModel(TableModel):
         glm, some, sound = self.glm, self.subsample, np.ones(1, dtype=bool)
         if self.exact:
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
-        rows = InMemory([calmed(some) if gamma[0] else some])
+        rows = InMemory([calmed(some, pilot=bool(gamma[0]))])
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
@@ -136,6 +155,8 @@ class LinearModel(TableModel):
         if self.exact:
             cov, spare = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
             return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
+        if self.has_suspects and (method.sets_aside or not method.resists):
+            start = self._within_reach(start)
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
@@ -156,6 +177,16 @@ class LinearModel(TableModel):
         own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
         cov = self._floored(cov, floor * own)
         return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
+
+    def _within_reach(self, start: Array) -> Array:
+        """Return the start, or a level one if it puts a far row that counts out of reach."""
+        some, width = self.subsample, self.glm.width
+        z, level = some.x[:width] * np.sqrt(some.mass), start.copy()
+        typical = np.median((self.glm.anchor + start[:width, 0]) @ some.x[:width])
+        level[:width, 0] = np.linalg.lstsq(z.T, typical * np.sqrt(some.mass))[0] - self.glm.anchor
+        rivals = np.hstack((start, level))
+        values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(rivals, np.arange(2))
+        return rivals[:, [np.fmax(values.value, -np.inf).argmax()]]
 
     def _floored(self, cov: Array, floor: Array) -> Array:
         """Raise the covariance to its floor in each direction, so the columns' coding is no matter."""

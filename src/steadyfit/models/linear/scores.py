@@ -61,31 +61,57 @@ class Scorer(NamedTuple):
     spread: Spread | None = None
     # A row that stands apart in a predictor is junk from this score on.
     disagreement: float = np.inf
+    # The median of η, and the linearised responses that no ordinary row reaches; less the offsets.
+    centre: float = 0.0
+    extremes: tuple[float, float] = (-np.inf, np.inf)
 
     def fitted_to(self, some: Block) -> "Scorer":
         """Allow for unequal scatter, which is no junk, and see whether the remote rows agree."""
-        low, high = self(some)
-        scores, apart, mass = nearest(low, high), is_apart(some), some.mass
-        inner, spread = mass * ~apart, None
-        if self.glm.response.shifts and inner.any():
-            spread = Spread.of(some.x[: self.glm.width], scores, inner)
-            scores = scores if spread is None else scores / spread.at(some.x[: self.glm.width])
-        usual = quantile(np.abs(scores)[None], inner + 1e-300, 0.75)[0] / _UPPER_QUARTILE
-        limit = policy.DISAGREEMENT * max(usual, 1.0)
-        outer = mass * apart
-        if outer @ (np.abs(scores) > limit) < policy.DISAGREEING_SHARE * outer.sum():
+        glm, apart, mass = self.glm, is_apart(some), some.mass
+        if not (glm.response.shifts or apart.any()):
+            return self._replace(disagreement=policy.DISAGREEMENT)
+        scores, inner, z = nearest(*self.standardised(some)), mass * ~apart, some.x[: glm.width]
+        spread = Spread.of(z, scores, inner) if glm.response.shifts and glm.width > 1 else None
+        if spread is not None:
+            scores /= np.maximum(spread.at(z), 1.0)
+        usual, centre = (
+            quantile(values[None], inner + 1e-300, p)[0]
+            for values, p in ((np.abs(scores), 0.75), (self._surface(some), 0.5))
+        )
+        limit, outer = policy.DISAGREEMENT * max(usual / _UPPER_QUARTILE, 1.0), mass * apart
+        # A far row of the class that was expected says nothing either way.
+        if outer @ (np.abs(scores) > limit) < policy.DISAGREEING_SHARE * (outer @ (scores != 0)):
             limit = np.inf
-        return self._replace(spread=spread, disagreement=limit)
+        chance = policy.FALSE_DISCOVERY_RATE / max(outer.sum(), 1.0)
+        ordinary = inner * (np.abs(scores) < 2 * policy.DISAGREEMENT * max(usual, 1.0)) + 1e-300
+        low, high = quantile(self._response(some)[None], ordinary, np.array([[[chance]], [[1 - chance]]]))[:, 0]
+        return self._replace(spread=spread, disagreement=limit, centre=centre, extremes=(low, high))
 
     def __call__(self, block: Block) -> Array:
         scores = self.standardised(block)
         if self.spread is not None:
             scores /= np.maximum(self.spread.at(block.x[: self.glm.width]), 1.0)
-        if self.disagreement < np.inf and np.count_nonzero(apart := is_apart(block)):
-            best = nearest(*scores)
-            off = apart & (np.abs(best) > self.disagreement)
-            scores[:, off] = np.copysign(np.inf, best[off])
+        if (apart := np.flatnonzero(is_apart(block))).size:
+            best = nearest(*scores[:, apart])
+            off = np.abs(best) > self.disagreement
+            scores[:, apart[off]] = np.copysign(np.inf, best[off])
+            scores[:, apart[self._on_a_curve(block.take(apart))]] = 0.0
         return scores
+
+    def _on_a_curve(self, far: Block) -> Array:
+        """Return which far rows are far in the response too, as on a trend that flattens.
+
+        A slip in a predictor leaves the response an ordinary one.
+        """
+        t, (low, high) = self._response(far), self.extremes
+        way = (t - self.centre) / (self._surface(far) - self.centre)
+        return (way > far.marks[1]) & (way <= 1) & ((t < low) | (t > high))
+
+    def _response(self, block: Block) -> Array:
+        return self.glm.response.linearised(block.y, block.trials) - block.offset
+
+    def _surface(self, block: Block) -> Array:
+        return self.glm.known(block) - block.offset + self.glm.moved(self.theta, block)[0]
 
     def standardised(self, block: Block) -> Array:
         """Return each row's two scores, shrunk by how unsure the fit is of that row."""
@@ -103,8 +129,11 @@ class Scorer(NamedTuple):
             best = nearest(*scores)
         # The row's noise and the fit's error add in squares on the scale of η.
         error = self.eta_variance(block.x) / (residual * residual + 1e-300)
-        shrunk = scores / np.sqrt(self.inflation * (1 + error * best * best))
-        if np.count_nonzero(lost := ~(np.abs(best) < 1e150)):
+        # Within the predictors' range, a fit that is very unsure of a row is a poor guide to it.
+        apart = is_apart(block)
+        leverage = np.fmin(error * best * best, np.where(apart, np.inf, policy.MOST_LEVERAGE))
+        shrunk = scores / np.sqrt(self.inflation * (1 + leverage))
+        if np.count_nonzero(lost := apart & ~(np.abs(best) < 1e150)):
             shrunk[:, lost] = np.copysign(1 / np.sqrt(error[lost]), residual[lost])
         return np.where(np.isnan(shrunk), scores, shrunk)
 

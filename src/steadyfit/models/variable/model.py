@@ -32,7 +32,15 @@ class VariableModel(Model):
 
     @functools.cached_property
     def events(self) -> Array:
+        batch = self.data.batch
+        if self.spec.family.support.discrete:
+            # Zeros tell little, as censored rows do.
+            return np.minimum(self.data.events, np.vecdot(batch.weights, batch.values != 0))
         return self.data.events
+
+    @functools.cached_property
+    def df(self) -> Array:
+        return np.maximum(self.data.events - self.size, 1.0)
 
     @property
     def rough(self) -> "VariableModel":
