@@ -170,7 +170,7 @@ def test_the_forms_of_a_ranking_agree():
 
 
 def test_a_fit_that_sets_a_tail_aside_names_a_family_that_keeps_it():
-    with pytest.warns(sf.FitWarning, match="genpareto family fits"):
+    with pytest.warns(sf.FitWarning, match="genpareto family has such"):
         sf.fit(G(10).pareto(1.5, 2000), "exponential")
 
 
@@ -232,5 +232,5 @@ def test_a_cluster_of_binned_junk_does_not_decide():
 def test_advice_on_a_large_sample_names_the_true_family_despite_junk():
     x = G(0).lognormal(0, 0.3, 300_000)
     x[:15_000] = 1e6
-    with pytest.warns(sf.FitWarning, match="The lognormal family fits better"):
+    with pytest.warns(sf.FitWarning, match="The lognormal family has such"):
         sf.fit(x, "normal")

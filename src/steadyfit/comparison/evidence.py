@@ -1,14 +1,17 @@
 """One set of values, on the data's own scale, on which every family is judged."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steadyfit import policy_more
 from steadyfit.data.batch import Batch
-from steadyfit.data.censoring import middle
+from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.recorded import Sample
 from steadyfit.data.rounding import find_step, with_ends_inside
+from steadyfit.families.segments import working_span
 from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
@@ -22,6 +25,8 @@ class Evidence:
     counts: Array
     step: float  # to which the values are rounded, or 0
     summarised: bool
+    # Each value's log likelihood under a density that spreads over all orders of magnitude.
+    anywhere: Array
     # Whether a value on an end of a support, such as 0, was rounded onto it.
     rounded_to_ends: bool = False
     # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
@@ -38,13 +43,44 @@ class Evidence:
         between = self.summarised & np.isfinite(whole) & (np.abs(self.x - whole) > 1e-6)
         return np.where(between, self.x, whole)
 
-    def quantiles(self, *probabilities: float) -> Array:
-        batch = Batch(self.x[None], self.counts[None], self.counts.sum(keepdims=True))
-        return batch.quantiles_at(np.array(probabilities))[0]
+    def spans(self, support: Support) -> tuple[Array, Array]:
+        """Return the two working ends of each row, which are equal unless it is an interval."""
+        if self.ends is not None:
+            return working_span(support, *self.ends)
+        y = self.working(support)
+        return y, y
 
-    def take(self, part: slice) -> "Evidence":
-        ends = None if self.ends is None else self.ends[:, part]
-        return replace(self, x=self.x[part], counts=self.counts[part], ends=ends)
+    @functools.cached_property
+    def median(self) -> float:
+        return float(_quartiles(self.x, self.counts)[1])
+
+    def take(self, which: Array) -> "Evidence":
+        x, counts, anywhere = self.x[which], self.counts[which], self.anywhere[which]
+        ends = None if self.ends is None else self.ends[:, which]
+        return replace(self, x=x, counts=counts, anywhere=anywhere, ends=ends)
+
+
+def _quartiles(x: Array, counts: Array) -> Array:
+    batch = Batch(x[None], counts[None], counts.sum(keepdims=True))
+    return batch.quantiles_at(np.array([0.25, 0.5, 0.75]))[0]
+
+
+def _anywhere(x: Array, counts: Array, step: float) -> Array:
+    """Return a log density that spreads over all orders of magnitude, large and small."""
+    low, centre, high = _quartiles(x, counts)
+    scale = max(high - low, step) or np.ptp(x) or 1.0
+    distance = np.hypot(x - centre, scale)
+    wide = _log_cauchy(np.log(distance + np.abs(x - centre)) - np.log(scale)) - np.log(distance)
+    if low <= 0:
+        return wide
+    size = np.where(x > 0, np.maximum(x, step), centre)
+    by_ratio = _log_cauchy(np.log(size) - np.log(centre)) - np.log(size)
+    return np.logaddexp(wide, np.where(x > 0, by_ratio, -np.inf)) - np.log(2)
+
+
+def _log_cauchy(t: Array) -> Array:
+    width = policy_more.ANYWHERE_WIDTH
+    return -np.log(np.pi * width) - np.log1p(np.fmin(t / width, 1e3) ** 2)
 
 
 def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
@@ -53,20 +89,35 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
     # A count's probability is that of a unit cell, so its rivals get no narrower ones.
     step = float(any(support.discrete for support in supports))
     if real.censoring is not None:
-        ends, counts = (
-            np.vstack([real.censoring.low, real.censoring.high]),
-            real.censoring.counts[0],
-        )
-        x = middle(*ends)
-        order = np.argsort(x)
-        return Evidence(x[order], counts[order], step, False, ends=ends[:, order])
+        return _from_intervals(real.censoring, step)
     x, counts = _all_rows(sample, supports)
     noticed = [fit.core.data.rounding.step[0] for fit in fits if fit.core.data.rounding is not None]
     values, weights = _recorded_values(sample)
     step = max(step, *noticed or find_step(values[None], weights[None], REAL))
     # A summary places a zero only to within rounding error.
     x = np.where(np.abs(x) < 1e-9 * step, 0.0, x)
-    return Evidence(x, counts, step, real.exact is not None, any(noticed))
+    anywhere = _anywhere(x, counts, step)
+    return Evidence(x, counts, step, real.exact is not None, anywhere, any(noticed))
+
+
+def _from_intervals(censoring: CensoringIntervals, step: float) -> Evidence:
+    order = np.argsort(middle(censoring.low[0], censoring.high[0]))
+    ends, counts = np.vstack([censoring.low, censoring.high])[:, order], censoring.counts[0, order]
+    x, widths = middle(*ends), ends[1] - ends[0]
+    # The density is too flat for its place in an interval to matter; half its mass is each side.
+    logs = _anywhere(x, counts, step)
+    anywhere = np.where(widths > 0, np.fmin(logs + np.log(widths), np.log(0.5)), logs)
+    return Evidence(x, counts, step, False, anywhere, ends=ends)
+
+
+def rows_among(sample: Sample, evidence: Evidence, which: Array) -> float:
+    """Return how many rows some of the values stand for, whatever their sampling weights."""
+    real = sample.prepare(REAL)
+    if real.twins is None:
+        return float(evidence.counts[which].sum())
+    if (censoring := real.unweighted.censoring) is not None:
+        return float(_from_intervals(censoring, 0.0).counts[which].sum())
+    return float(real.unweighted.batch.merged().weights[0, which].sum())
 
 
 def whole_share(sample: Sample) -> float:
@@ -81,7 +132,7 @@ def whole_share(sample: Sample) -> float:
 
 def _recorded_values(sample: Sample) -> tuple[Array, Array]:
     """Return finite values just as they were recorded, with counts; of a large sample, some."""
-    real = sample.prepare(REAL)
+    real = sample.prepare(REAL).unweighted
     if real.exact is None:
         return real.batch.values[0], real.batch.weights[0]
     preview = sample.rows.preview()

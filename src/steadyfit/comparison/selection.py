@@ -1,14 +1,14 @@
 """Fitting each family to one sample, and putting the fits in order."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from steadyfit.comparison.criterion import junk_log_likelihoods, polish
-from steadyfit.comparison.detached import find_bulk
-from steadyfit.comparison.evidence import Evidence, gather, whole_share
+from steadyfit import policy_more
+from steadyfit.comparison.criterion import best_score, score
+from steadyfit.comparison.evidence import Evidence, gather, rows_among, whole_share
+from steadyfit.comparison.junk import find_junk, set_aside
 from steadyfit.data.recorded import Sample
 from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
@@ -18,17 +18,8 @@ from steadyfit.families.support import COUNTS, REAL
 from steadyfit.models.variable.fitting import estimator_for, fit_column
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
-from steadyfit.results.ranking import TIED_WITHIN, Ranking
+from steadyfit.results.ranking import Ranking
 
-# Probabilities of counts and densities are comparable only if nearly all rows are counts.
-_LEAST_WHOLE = 0.9
-_SMALL_COUNT = 10
-# Polishing stops once a round closes less than this share of the gap to the leader.
-_HOPELESS = 0.1
-# Scores this near the leader's are always polished to the end.
-_EXACT_WITHIN = 50.0
-# So many rows are enough to name a better family, and the rest would only cost passes.
-_ROWS_FOR_ADVICE = 100_000
 # What a formula from outside the package raises on parameters that it cannot handle.
 _NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
 
@@ -63,30 +54,24 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     if not fits:
         raise _no_fit(errors)
     evidence = gather(sample, fits)
-    junk = junk_log_likelihoods(evidence)
-    scores = _scores(fits, evidence, junk, errors)
-    # A robust fit shows where junk begins; a polished one, whether a tail can hold it instead.
-    offers = [
-        (fit.core.spec, theta)
-        for fit in scores
-        for theta in (fit.core.estimates.theta, scores[fit][1])
-    ]
-    kept = find_bulk(evidence, offers, junk)
-    bulk = evidence.take(kept)
-    if len(bulk.x) < len(evidence.x):
-        scores = _scores(list(scores), bulk, junk[kept], errors)
-    handicap = TIED_WITHIN * _unlike_counts(evidence)
-    scores = {
-        fit: (value + handicap * (fit.core.spec.family.support is COUNTS), theta)
-        for fit, (value, theta) in scores.items()
-    }
+    junk = find_junk(evidence, fits)
+    handicap, scores = policy_more.TIED_WITHIN * _unlike_counts(evidence), {}
+    for fit in fits:
+        try:
+            value = _score(fit, evidence, junk)
+        except _NUMERICAL_FAILURES as error:
+            errors[fit.family] = error
+        else:
+            scores[fit] = value + handicap * (fit.core.spec.family.support is COUNTS)
+    if not scores:
+        raise _no_fit(errors)
     # Equal scores keep the order in which the families were given.
-    order = sorted(scores, key=lambda fit: round(scores[fit][0], 3))
+    order = sorted(scores, key=lambda fit: round(scores[fit], 3))
     return Ranking(
         {fit.family: fit for fit in order},
-        {fit.family: scores[fit][0] for fit in order},
+        {fit.family: scores[fit] for fit in order},
         {name: str(error) for name, error in errors.items()},
-        order[0].n - round(bulk.counts.sum()),
+        order[0].n - round(rows_among(sample, evidence, ~junk)),
     )
 
 
@@ -95,42 +80,26 @@ def _unlike_counts(evidence: Evidence) -> int:
     # One negative value may be a code for "none", but several are no counts.
     if np.count_nonzero(evidence.x < 0) > 1:
         return 1
-    # Rounded, a continuous family can mimic small counts, but its tails and mean are not theirs.
-    return -int(evidence.quantiles(0.5)[0] <= _SMALL_COUNT)
+    return -int(evidence.median <= policy_more.SMALL_COUNT)
 
 
-def _scores(
-    fits: list[Fit], evidence: Evidence, junk: Array, errors: dict[str, Exception]
-) -> dict[Fit, tuple[float, Array]]:
-    """Score each fit; those that cannot be scored are added to ``errors``."""
-    rounds = {fit: polish(fit.core.spec, fit.core.estimates.theta, evidence, junk) for fit in fits}
-    scores: dict[Fit, tuple[float, Array]] = {}
-
-    def advance(fit: Fit) -> bool:
-        """Take one more round, and say whether another could matter."""
-        before = scores.get(fit, (np.inf, fit.core.estimates.theta))
-        try:
-            scores[fit] = value, _ = next(rounds[fit], before)
-            if not np.isfinite(value):
-                raise FitError(f"The {fit.family} likelihood is not finite on these data.")
-        except _NUMERICAL_FAILURES as error:
-            errors[fit.family] = error
-            scores.pop(fit, None)
-            return False
-        gap = value - min(score for score, _ in scores.values()) - _EXACT_WITHIN
-        return before[0] - value > _HOPELESS * max(gap, 0.0)
-
-    while fits:
-        fits = [fit for fit in fits if advance(fit)]
-    if not scores:
-        raise _no_fit(errors)
-    return scores
+def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
+    """Return a family's criterion on the rows that are not junk."""
+    spec, theta, rows = fit.core.spec, fit.core.estimates.theta, evidence.take(~junk)
+    impossible, far = set_aside(evidence, fit)
+    if fit.q == 1 and fit.method.sets_aside and (far == (junk & ~impossible)).all():
+        value = score(spec, theta, rows)
+    else:
+        value = best_score(spec, rows, theta)
+    if not np.isfinite(value):
+        raise FitError(f"The {fit.family} likelihood is not finite on these data.")
+    return value
 
 
 def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit | Exception:
     """Fit one family; ``whole`` is the share of the rows that are whole numbers."""
     fractions = None
-    if family.support.discrete and whole < _LEAST_WHOLE:
+    if family.support.discrete and whole < policy_more.LEAST_WHOLE:
         fractions = DataError(
             f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
             "are not whole numbers."
@@ -152,18 +121,3 @@ def _no_fit(errors: dict[str, Exception]) -> Exception:
     kind = DataError if isinstance(first, DataError) else FitError
     others = f" No other family could be fitted either ({len(errors) - 1} tried)."
     return kind(f"{first}{others if len(errors) > 1 else ''}")
-
-
-def with_better_family(sample: Sample, fit: Fit) -> Fit:
-    """Return a fit whose family lacks a tail, with the name of one that has it in its note."""
-    try:
-        ranking = rank(sample.thinned(_ROWS_FOR_ADVICE))
-    except (DataError, FitError):
-        return fit
-    own, (tail, *others) = ranking.scores.get(fit.family, np.inf), fit.diagnostics
-    for name, rival in ranking.fits.items():
-        if rival.status == "ok" and ranking.scores[name] < own:
-            return replace(
-                fit, diagnostics=(tail._replace(values=tail.values | {"better": name}), *others)
-            )
-    return fit

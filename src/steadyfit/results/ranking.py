@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit import policy_more
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.results.base import Result
@@ -15,10 +16,6 @@ from steadyfit.results.display import Summary, number, p_value, plural
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit
-
-# A difference in BIC that stands for odds of 20 to 1.
-TIED_WITHIN = 6.0
-_REJECTED_BELOW = 0.01
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,11 +29,18 @@ class Ranking(Result):
     fits : dict
         Each ranked family's `Fit`, best first.
     scores : dict
-        Each ranked family's robust BIC. Lower is better, and only differences mean anything.
+        Each ranked family's BIC on the rows that are not junk. Lower is better.
     skipped : dict
         For each family that could not be ranked, the reason.
     n_junk : int
         How many rows stood so far apart from the bulk that no family was judged on them.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> ranking = sf.compare(sf.datasets.newcomb(), ["gumbel", "normal"])
+    >>> ranking.families, ranking.n_junk
+    (('normal', 'gumbel'), 2)
     """
 
     fits: dict[str, Fit]
@@ -63,7 +67,9 @@ class Ranking(Result):
     @property
     def tied(self) -> tuple[str, ...]:
         """The other families that the data do not clearly put behind the best."""
-        return tuple(name for name in self.families[1:] if self.behind[name] < TIED_WITHIN)
+        return tuple(
+            name for name in self.families[1:] if self.behind[name] < policy_more.TIED_WITHIN
+        )
 
     @functools.cached_property
     def _tests(self) -> dict[str, GoodnessOfFit | None]:
@@ -78,7 +84,7 @@ class Ranking(Result):
     def none_fits(self) -> bool:
         """Whether the best family, and each one tied with it, fails its test at the 1% level."""
         tests = (_test(self.fits[name]) for name in (self.best.family, *self.tied))
-        return all(test is not None and test.pvalue < _REJECTED_BELOW for test in tests)
+        return all(test is not None and test.pvalue < policy_more.NONE_FITS_LEVEL for test in tests)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:  # type: ignore[override]
@@ -145,7 +151,13 @@ class Ranking(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the winner's ``to_dict()`` and the ranking, as values that JSON can hold."""
+        """Return the winner's ``to_dict()`` and the ranking, as values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            The winner's entries, then a record for each family under ``"ranking"``.
+        """
         return self.best.to_dict() | {
             "notes": list(self.notes),
             "ranking": self._records(),
@@ -156,7 +168,18 @@ class Ranking(Result):
         }
 
     def to_frame(self, backend: str | None = None) -> Any:
-        """Return a pandas or Polars frame with a row for each ranked family."""
+        """Return a pandas or Polars frame with a row for each ranked family.
+
+        Parameters
+        ----------
+        backend : "pandas" or "polars", optional
+            By default pandas, if it is installed.
+
+        Returns
+        -------
+        data frame
+            Each family's score, p-value, number of outliers and status.
+        """
         records = self._records()
         names = ("family", "score", "behind", "tied", "n_outliers", "status")
         columns = {name: np.array([record[name] for record in records]) for name in names}
