@@ -1,6 +1,6 @@
 """The size, power and speed of `location_test`, beside lqrt and the t test.
 
-Run ``python benchmarks/location.py size|power|speed [samples]``.
+Run ``python benchmarks/location.py size|skew|power|speed [samples]``.
 """
 
 import functools
@@ -13,7 +13,6 @@ from scipy import stats
 from timing import Race, report
 
 import steadyfit as sf
-from steadyfit.location import location_test
 
 # The share, mean and sd of the junk in a standard normal bulk.
 JUNK = {
@@ -34,7 +33,7 @@ def draw(rng, junk, shape):
 
 
 def ours(*samples):
-    return location_test(*samples).pvalue
+    return sf.location_test(*samples).pvalue
 
 
 def lqrt_pvalue(x, y=None):
@@ -67,6 +66,16 @@ def size(count=2000):
             print(f"| {groups} | {junk} | {' | '.join(cells)} |", flush=True)
 
 
+def skew(count=1500):
+    """Print how often two samples of one skewed distribution are told apart."""
+    rng, sizes = np.random.default_rng(0), ((10, 10), (30, 30), (200, 200), (20, 200))
+    print("| Data | " + " | ".join(f"{m} and {n}" for m, n in sizes) + " |\n" + "|---" * 5 + "|")
+    for law in (rng.exponential, rng.lognormal):
+        pvalues = [[ours(law(size=m), law(size=n)) for _ in range(count)] for m, n in sizes]
+        cells = [f"{share:.1%}" for share in np.mean(np.less(pvalues, 0.05), axis=1)]
+        print(f"| {law.__name__} | {' | '.join(cells)} |", flush=True)
+
+
 def power(count=200):
     print("| Samples | Junk | n | steadyfit | lqrt | t test |\n" + "|---" * 6 + "|")
     for groups, n in ((1, 15), (1, 50), (2, 30)):
@@ -87,4 +96,6 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.FitWarning)
-    {"size": size, "power": power, "speed": speed}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"size": size, "skew": skew, "power": power, "speed": speed}[sys.argv[1]](
+        *map(int, sys.argv[2:])
+    )

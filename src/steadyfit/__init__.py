@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
+    from steadyfit.api.location_test import location_test
     from steadyfit.api.regress import regress
     from steadyfit.data.record import Intervals
     from steadyfit.families.generic.custom import custom_family
-    from steadyfit.location import LocationTest, location_test
+    from steadyfit.location.result import LocationTest
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
@@ -70,7 +71,7 @@ _HOMES = {
     "GoodnessOfFit": "results.goodness",
     "Hellinger": "methods",
     "Intervals": "data.record",
-    "LocationTest": "location",
+    "LocationTest": "location.result",
     "MLq": "methods",
     "MultivariateFit": "results.multivariate",
     "Prediction": "results.prediction",
@@ -82,7 +83,7 @@ _HOMES = {
     "custom_family": "families.generic.custom",
     "fit": "api.fit",
     "fit_many": "api.fit_many",
-    "location_test": "location",
+    "location_test": "api.location_test",
     "regress": "api.regress",
     "reweight": "api.fit",
     "scan": "sources",

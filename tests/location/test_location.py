@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import optimize, special, stats
 
 import steadyfit as sf
-from steadyfit.location import location_test
+from steadyfit import location_test
 
 ALTERNATIVES = ("two-sided", "less", "greater")
 
@@ -169,3 +169,58 @@ def test_resampling_repeats_and_never_gives_zero():
 def test_bad_input_is_named(options, error, message):
     with pytest.raises(error, match=message):
         location_test(dirty(0, 20), **options)
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(1), sf.MLq(0.7)])
+@pytest.mark.parametrize("n", [20, 200, 6000])
+def test_a_large_offset_changes_nothing(n, method):
+    x, y = 1.7e12 + dirty(15, n, 0.3, 2), 1.7e12 + dirty(16, n, 0, 2)
+    for far, near in (
+        (location_test(x, mu=1.7e12, method=method), location_test(x - 1.7e12, method=method)),
+        (location_test(x, y, method=method), location_test(x - 1.7e12, y - 1.7e12, method=method)),
+    ):
+        assert far.se == approx(near.se, rel=1e-3)
+        # A mean near 1.7e12 is held to 2.4e-4.
+        assert far.statistic == approx(near.statistic, rel=1e-3, abs=5e-4 / near.se)
+
+
+@pytest.mark.parametrize("method", [None, sf.MLq(1)])
+def test_counts_equal_repeated_rows(method):
+    x, y, counts = dirty(17, 60, 0.4), dirty(18, 40), np.random.default_rng(0).integers(0, 3, 60)
+    table = location_test(x, y, counts=(counts, None), method=method)
+    rows = location_test(np.repeat(x, counts), y, method=method)
+    assert (table.statistic, table.df) == approx((rows.statistic, rows.df), rel=1e-4)
+
+
+@pytest.mark.parametrize("replicates", [None, 199])
+def test_the_scale_of_weights_changes_nothing(replicates):
+    x, weights = dirty(19, 80, 0.2), np.random.default_rng(0).uniform(0.1, 3, 80)
+    small, large = (location_test(x, weights=s * weights, replicates=replicates) for s in (1, 1e9))
+    assert small.conf_int() == approx(large.conf_int(), rel=1e-6)
+    plain = location_test(x, weights=weights, method=sf.MLq(1))
+    assert plain.estimate == approx(np.average(x, weights=weights))
+    with pytest.raises(ValueError, match="is a pair"):
+        location_test(x, x, weights=weights)
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_size_with_unequal_weights():
+    rng = np.random.default_rng(0)
+    cases = zip(rng.normal(size=(500, 60)), rng.exponential(size=(500, 60)), strict=True)
+    assert 0.02 < np.mean([location_test(x, weights=w).pvalue < 0.05 for x, w in cases]) < 0.085
+
+
+def test_a_real_tail_is_kept_and_named():
+    x, y = np.random.default_rng(0).lognormal(size=2000), dirty(20, 50)
+    with pytest.warns(sf.FitWarning, match="In x: .*tests the mean"):
+        test = location_test(x, y)
+    assert (test.status, test.diagnostics[0].code) == ("long tail", "in sample")
+    assert test.outliers[0].mean() < 0.01 and repr(test).startswith("LONG TAIL")
+
+
+def test_weights_and_the_bootstrap_are_those_of_the_rows_that_are_kept():
+    test = location_test(dirty(21, 200), dirty(22, 200, sd=2))
+    assert [(w == 0).tolist() for w in test.weights] == [o.tolist() for o in test.outliers]
+    draws = test.bootstrap()
+    assert draws.se["estimate"] == approx(test.se, rel=0.2)
+    assert draws.conf_int()["estimate"] == approx(test.conf_int(), abs=0.5 * test.se)

@@ -107,6 +107,8 @@ def test_the_detector_keeps_its_rate_on_new_rows():
     assert (MLqOutlierDetector(contamination=0.2).fit_predict(table) == -1).sum() == 400
 
 
+# At q = 1 the junk counts, and looks like unequal scatter.
+@pytest.mark.filterwarnings("ignore:The scatter:steadyfit.FitWarning")
 def test_the_regressor_in_a_pipeline_matches_least_squares_on_the_clean_rows():
     rng, table = design()
     y = 2 + table @ SLOPES + rng.normal(size=400)
@@ -192,7 +194,7 @@ def test_bad_options_are_refused(estimator, message):
 @pytest.mark.parametrize("kind", [MLqRegressor, MLqClassifier])
 def test_a_column_of_ones_leaves_the_intercept_its_work(kind):
     rng, table = design()
-    y = 1 + table @ SLOPES + rng.logistic(size=400)
+    y = 1 + table @ SLOPES + rng.normal(0, 1.8, 400)
     y = y > 0 if kind is MLqClassifier else y
     ours, bare = (
         make_pipeline(PolynomialFeatures(2, include_bias=bias), kind()).fit(table, y)[-1]

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steadyfit.data.batch import Batch
-from steadyfit.data.sample import Prepared
+from steadyfit.data.record import Record
+from steadyfit.data.recorded import prepare_record
+from steadyfit.data.rounding import Notice
 from steadyfit.estimation.estimates import Estimates
-from steadyfit.models.variable.estimator import Estimator
+from steadyfit.models.variable.estimator import blank
+from steadyfit.models.variable.fitted import FittedColumn
 from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
@@ -62,17 +64,23 @@ def combined(variances: Array, rows: Array, df: Array, *, pool: bool) -> tuple[A
     return variances, 1 / (shares * shares / df).sum(axis=0)
 
 
-def resample(
-    estimator: Estimator, batch: Batch, fit: Estimates, replicates: int, rng: np.random.Generator
-) -> Estimates:
-    """Refit resamples of one sample at its own q."""
-    fits = Estimates.blank(estimator, np.zeros(replicates, dtype=np.int8))
-    shares, n = batch.weights[0] / batch.n[0], round(batch.n[0])
+def resample(core: FittedColumn, replicates: int, rng: np.random.Generator) -> Estimates:
+    """Refit resamples of the rows that a fit rests on, at its q. Each keeps its sampling weight."""
+    kept, support = core.kept, core.spec.family.support
+    rows, fits = (
+        kept.unweighted.batch.merged(),
+        blank(core.estimator, np.zeros(replicates, np.int8)),
+    )
+    weights = None if kept.twins is None else kept.batch.merged().weights / rows.weights
+    shares, n = rows.weights[0] / rows.n[0], round(rows.n[0])
     for part in slices(replicates, max(1, _CHUNK_VALUES // len(shares))):
         places = np.arange(replicates)[part]
-        counts, none = rng.multinomial(n, shares, len(places)).astype(float), 0 * places
-        drawn = Batch.of(np.tile(batch.values, (len(places), 1)), counts)
-        fits.put(places, estimate_all(estimator, Prepared(drawn, none, none), fit))
+        counts = rng.multinomial(n, shares, len(places)).astype(float)
+        drawn = Record(rows.values[0 * places], counts)
+        if weights is not None:
+            drawn = drawn._replace(weights=weights[0 * places])
+        data = prepare_record(drawn, support, 0, Notice.NOTHING, False)
+        fits.put(places, estimate_all(core.estimator, data, core.estimates))
     return fits
 
 

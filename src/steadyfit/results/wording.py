@@ -182,3 +182,11 @@ def _remark(text: str) -> str:
 @_words
 def _in_sample(name: str, diagnostic: Diagnostic) -> str:
     return f"In {name}: {word(diagnostic)}"
+
+
+@_words
+def _tail_in_a_test(**_: Any) -> str:
+    return (
+        "The rows have a long tail that looks real. The test is of the centre of the bulk, which "
+        f"may differ from the mean; {at_q(1)} tests the mean."
+    )
