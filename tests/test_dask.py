@@ -22,7 +22,6 @@ from scipy import stats
 import steadyfit as sf
 from steadyfit.families import FAMILIES
 from steadyfit.families.own_scale import on_own_scale
-from steadyfit.multivariate.dask_table import read_table
 
 N = 24_000
 CHUNKS = (5000, 0, 11_000, 1, 7999)

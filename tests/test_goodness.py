@@ -9,7 +9,7 @@ from steadyfit.data.sample import prepare_table
 from steadyfit.comparison.smooth_tail import sets_tail_aside
 from steadyfit.models.variable.screening import estimate_all
 from steadyfit.families import FAMILIES
-from steadyfit.single import estimator_for
+from steadyfit.models.variable.fitting import estimator_for
 
 G = np.random.default_rng
 

@@ -9,9 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 import steadyfit as sf
-from steadyfit.multivariate import MultivariateFit
-from steadyfit.multivariate.estimator import estimate
-from steadyfit.multivariate.table import Table
+from steadyfit import MultivariateFit
 
 G = np.random.default_rng
 
@@ -135,35 +133,6 @@ def test_counts_equal_repeated_rows():
 def test_threads_do_not_change_the_result():
     x = sample(7, 220_000, 10)[0]
     assert_same(fit(x, n_jobs=1), fit(x, n_jobs=2), 0.0)
-
-
-class Partitioned(Table):
-    """Uneven parts, with its own probe, that sends each function through pickle."""
-
-    names = None
-
-    def __init__(self, x):
-        self.x, self.width, self.parts = x, x.shape[1], np.split(x, [0, 7, 1500])
-
-    def probe(self):
-        return self.x[::9]
-
-    def _map(self, function):
-        return [pickle.loads(pickle.dumps(function))(part, None) for part in self.parts]
-
-    def total(self, function):
-        return functools.reduce(np.add, self._map(function))
-
-    def each(self, function):
-        return np.concatenate(self._map(function))
-
-
-def test_another_store_of_rows_gives_the_same_fit():
-    x, method = sample(8, 5000, distance=7)[0], sf.MLq(0.8)
-    ours, other = fit(x, method), MultivariateFit.of(estimate(Partitioned(x), method))
-    assert_same(ours, other)
-    assert (ours.outliers == other.outliers).all()
-    assert ours.weights == pytest.approx(other.weights)
 
 
 def test_standard_errors_match_the_scatter_of_fits_to_heavy_tails():

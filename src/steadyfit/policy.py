@@ -31,7 +31,11 @@ GAP_BEYOND_CUT = 1.5
 # The normal score at which a tail begins, and so the least at which a gap can.
 TAIL_BEGINS = 2.0
 # The rivals' prior chances: the family alone, with scattered junk, with a cluster, and a long tail.
-RIVAL_PRIORS = (0.3, 0.2, 0.3, 0.2)
+RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.24)
+# With n rows, a long tail's prior odds are divided by 1 + (this / n)² [accuracy, small samples].
+ROWS_TO_SHOW_A_TAIL = 50.0
+# A kept row with this chance to be real counts in full.
+AS_GOOD_AS_REAL = 0.9
 # No rival is exactly true, so more rows than this add no evidence [boards].
 MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.
@@ -83,10 +87,14 @@ ONE_VALUE = 0.9
 # The search uses about this many rows, and this many more for each column.
 SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
 # Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
-FAR_OUT = 6.0
-# Rows that stand apart in a predictor are a part of the design from this share on [boards].
-MOST_APART = 0.1
-# Such rows disagree with the rest from this normal score on. Those that do are junk if they are
+FAR_OUT = 3.0
+# From this share on, rows far out in a predictor are likely a part of the design. They stand apart
+# only past a gap, and disagree only from this normal score on [boards].
+FEW_APART, DISAGREEMENT_OF_MANY = 0.1, 3.5
+# One that alone tells this many times as much of some coefficient as all the others do cannot be
+# checked by them. With an ordinary response it is a slip or a code.
+OVERWHELMING_LEVERAGE = 10.0
+# Fewer rows that stand apart disagree with the rest from this normal score on. Those that do are junk if they are
 # this share of all that stand apart; a curve or a long tail leaves fewer [regression].
 DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
 # The score of any other row is shrunk for a leverage of at most this.
@@ -113,7 +121,8 @@ BARTLETT_PER_PARAMETER = 0.75
 # At this many events, a plain fit's sandwich and its model's variance are trusted equally.
 EVENTS_FOR_SANDWICH = 100.0
 # Kept rows that stand apart in a predictor are noted if they set this share of a coefficient, and
-# one has less than this say in the pilot, as it does from 20 standard deviations out.
-REMOTE_SAY, REMOTE_MARK = 0.7, 1e-6
-# With fewer rows than this for each column, only gross outliers can be told.
-FEW_ROWS_PER_COLUMN = 3
+# the bulk reaches less than this share of the way to one.
+REMOTE_SAY, REMOTE_REACH = 0.7, 0.3
+# With fewer rows than this for each column, only gross outliers can be told, and so a pilot that
+# rests on fewer may have no more than this gamma [small samples].
+FEW_ROWS_PER_COLUMN, HARMLESS_GAMMA = 3, 0.08

@@ -1,6 +1,5 @@
 """The one way from a model to its estimates: search, judge the rows, fit those that are kept."""
 
-import functools
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,6 +8,7 @@ from steadyfit import policy
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb, Model
 from steadyfit.inference.contamination import Verdict, judge
+from steadyfit.inference.scores import Slack
 from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
 
@@ -31,16 +31,25 @@ def estimate(model: M) -> Outcome[M]:
     fit, gamma, verdict = search(model, long_tail=long_tail)
     kept = model.keeping(fit, verdict.cuts)
     # Where junk is held to overlap the bulk, no cut can part them and the pilot's weights must.
-    gamma = verdict.gamma if long_tail else gamma * verdict.contested
-    fits = kept.finish(np.round(1 / (1 + gamma), 2), fit.theta)
+    gamma = _for_doubts(kept, fit, verdict) if long_tail else gamma * verdict.contested
+    fits = kept.finish(np.ceil(100 / (1 + gamma) - 1e-9) / 100, fit.theta)
     fits.inlier_fraction[:] = 1 - verdict.contamination
     _conclude(kept, fits, verdict.status * (long_tail | (verdict.status != Status.LONG_TAIL)))
     return Outcome(kept, kept, fits)
 
 
+def _for_doubts(kept: Model, fit: Climb, verdict: Verdict) -> Array:
+    """Return the gamma that gives the least likely row that is kept the say that it has earned."""
+    if not np.count_nonzero(doubted := verdict.least_real < policy.AS_GOOD_AS_REAL):
+        return np.zeros(len(doubted))
+    return np.where(
+        doubted, np.nan_to_num(-np.log(verdict.least_real) / kept.depth(fit.theta)), 0.0
+    )
+
+
 def pilot_gamma(model: Model) -> Array:
     """Return the firmest weights that each sample's information pays for."""
-    spare = np.maximum(model.events / max(model.size, 2) - policy.PILOT_SPARE_EVENTS, 0.0)
+    spare = np.maximum(model.events / model.cost - policy.PILOT_SPARE_EVENTS, 0.0)
     gamma = np.maximum(policy.PILOT_GAMMA * np.sqrt(spare), policy.LEAST_GAMMA)
     return np.minimum(gamma, min(policy.MOST_GAMMA, model.most_gamma))
 
@@ -52,43 +61,42 @@ def find_pilot(model: Model) -> tuple[Climb, Array]:
     for share in _MILDER:
         again = np.flatnonzero(~fit.sound)
         gamma[again] = share * firmest[again]
-        if len(again) == len(gamma):
-            fit = model.climb(gamma, start)
-        elif len(again):
-            found = model.take(again).climb(gamma[again], start[:, again])
-            fit.theta[:, again], fit.sound[again] = found.theta, found.sound
-        else:
+        if not again.size:
             break
+        starts = start if len(gamma) == 1 else start[:, again]
+        fit = fit.updated(again, model.take(again).climb(gamma[again], starts))
     return fit, gamma
 
 
 def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdict]:
     """Return the fit by which the rows were judged, the pilot's gamma, and the verdict."""
-    rough = model.rough
+    rough, how = model.rough, Slack(widen=not model.has_scale)
     fit, gamma = find_pilot(rough)
-    rule = functools.partial(_judge, long_tail=long_tail, widen=not model.has_scale)
-    verdict = rule(rough, fit)
+    verdict = _judge(rough, fit, how, long_tail)
     if model.flexible and long_tail and np.count_nonzero(verdict.contested):
         some = np.flatnonzero(verdict.contested)
         verdict.put(some, _make_room(rough.take(some), fit.take(some), verdict.take(some)))
+    going = verdict.contested | model.has_suspects
     for _ in range(model.rounds * long_tail):
-        if not (verdict.contested.any() or model.has_suspects):
+        if (some := np.flatnonzero(going)).size == 0:
             break
-        plain = rough.keeping(fit, verdict.cuts).climb(0 * gamma, fit.theta)
-        if not plain.sound.all():
-            break
+        part, before = rough.take(some), verdict.take(some)
+        kept = part.keeping(fit.take(some), before.cuts)
+        plain = kept.climb(0.0 * some, fit.theta[:, some])
         # A long tail widens the plain fit, so its bulk has narrow scores.
-        rule, before = functools.partial(rule, widen=True, narrow=True), verdict.contamination
-        fit, verdict = plain, rule(rough, plain)
-        if (abs(verdict.contamination - before) * rough.df < 0.5).all():
-            break
-    return fit, gamma, rule(model, fit) if rough.is_subsample else verdict
+        how = Slack(widen=True, narrow=True, least=np.sqrt(kept.dispersion(plain)))
+        after = _judge(part, plain, how, long_tail)
+        fit = fit.updated(some[plain.sound], plain.take(np.flatnonzero(plain.sound)))
+        verdict.put(some[plain.sound], after.take(plain.sound))
+        changed = np.abs(after.contamination - before.contamination) * part.df >= 0.5
+        going[some] = plain.sound & changed & (after.contested | model.has_suspects)
+    return fit, gamma, _judge(model, fit, how, long_tail) if rough.is_subsample else verdict
 
 
-def _judge(model: Model, fit: Climb, **how: bool) -> Verdict:
+def _judge(model: Model, fit: Climb, how: Slack, long_tail: bool) -> Verdict:
     """Junk is a minority of the rows that tell anything, unless it lies past a gap."""
     scores = model.scores(fit)
-    verdict = judge(scores, model.df, **how)
+    verdict = judge(scores, model.df, how, long_tail=long_tail)
     suspects = (verdict.contamination - verdict.far_share) * scores.n
     too_many = suspects > policy.LEAST_INLIERS * model.events
     return verdict.acquitting(too_many) if np.count_nonzero(too_many) else verdict
@@ -109,7 +117,7 @@ def _as_given(model: M) -> Outcome[M]:
     """Fit all the rows with the tuning that was asked for. Its outliers are the family's."""
     fits = model.finish(None, None)
     fit = model.reference(fits)
-    verdict = judge(model.scores(fit), model.df, long_tail=False, widen=not model.has_scale)
+    verdict = judge(model.scores(fit), model.df, Slack(widen=not model.has_scale), long_tail=False)
     judged = model.keeping(fit, verdict.cuts)
     lost_tail = verdict.status == Status.LONG_TAIL
     status = np.where(lost_tail, Status.TAIL_SET_ASIDE, verdict.status)

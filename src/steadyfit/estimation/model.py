@@ -20,14 +20,24 @@ class Climb(NamedTuple):
     context: Any = None
 
     def take(self, samples: Array) -> "Climb":
+        if len(samples) == len(self.sound):
+            return self
         return Climb(self.theta[:, samples], self.sound[samples], self.context)
+
+    def updated(self, samples: Array, other: "Climb") -> "Climb":
+        """Return the fits with those of some samples replaced."""
+        if len(samples) in (0, len(self.sound)):
+            return other if len(samples) else self
+        theta, sound = self.theta.copy(), self.sound.copy()
+        theta[:, samples], sound[samples] = other.theta, other.sound
+        return Climb(theta, sound)
 
 
 class Model(ABC):
     """Something to fit, bound to a batch of samples. ``theta`` has one sample a column."""
 
     method: Method
-    # How many parameters the rows must pay for.
+    # How many parameters are fitted.
     size: int
     # False if no parameter follows the spread of the rows, as in a Poisson.
     has_scale = True
@@ -51,6 +61,11 @@ class Model(ABC):
     @abstractmethod
     def events(self) -> Array:
         """How many rows of each sample tell of the parameters; a censored one hardly does."""
+
+    @property
+    def cost(self) -> float:
+        """How many parameters the events must pay for before the pilot may be firm."""
+        return max(self.size, 2)
 
     @property
     def df(self) -> Array:
@@ -92,9 +107,17 @@ class Model(ABC):
     def finish(self, q: Array | None, start: Array | None) -> Estimates:
         """Return the method's fit; by default at its own q and start."""
 
+    @abstractmethod
+    def depth(self, theta: Array) -> Array:
+        """Return how far the log density of the least likely row lies below that of the likeliest."""
+
     def log_likelihood(self, theta: Array) -> Array:
         """Return the log likelihood of the rows. Only a flexible model must."""
         raise NotImplementedError
+
+    def dispersion(self, fit: Climb) -> Array:
+        """Return how many times as much the rows vary as a plain fit with no scale allows."""
+        return np.ones(len(fit.sound))
 
     def reference(self, fits: Estimates) -> Climb:
         """Return finished fits in the form that `scores` takes."""

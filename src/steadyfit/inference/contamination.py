@@ -11,7 +11,7 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.inference.rivals import NODES, Rival, position, weigh_rivals
-from steadyfit.inference.scores import Scores
+from steadyfit.inference.scores import Scores, Slack
 from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
@@ -19,6 +19,7 @@ from steadyfit.numerics.special import scipy_special
 _SIGNS = np.array([[-1.0], [1.0]])
 _CENTRE = len(NODES) // 2
 _JUST_BEYOND = 1.01
+_NONE = Slack()
 
 
 class Verdict(NamedTuple):
@@ -28,7 +29,7 @@ class Verdict(NamedTuple):
     far: Array  # the same, for the junk past a gap alone
     far_share: Array
     contested: Array  # whether the rivals had to compete
-    gamma: Array  # gives the most doubtful row that is kept its chance to be real as its weight
+    least_real: Array  # the chance that the most doubtful row that is kept is no junk
     contamination: Array
     status: Array
 
@@ -43,22 +44,20 @@ class Verdict(NamedTuple):
         """Return the verdict with no junk in these samples but what lies past a gap."""
         return self._replace(
             cuts=np.where(samples, self.far, self.cuts),
-            gamma=self.gamma * ~samples,
+            least_real=np.where(samples, 1.0, self.least_real),
             contamination=np.where(samples, self.far_share, self.contamination),
             status=self.status * ~samples,
         )
 
 
-def judge(
-    scores: Scores, df: Array, *, long_tail: bool = True, widen: bool = False, narrow: bool = False
-) -> Verdict:
+def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = True) -> Verdict:
     """Say which rows are junk.
 
     ``df`` is what the fit behind the scores rests on. Without ``long_tail``, a tail that the
-    family lacks is junk too. ``widen`` and ``narrow`` allow for a bulk that is far from standard.
+    family lacks is junk too.
     """
-    if widen:
-        shift, stretch = scores.frame(narrow=narrow)
+    if slack.widen:
+        shift, stretch = scores.frame(slack)
         found = judge(scores.within(shift, stretch), df, long_tail=long_tail)
         return found._replace(cuts=shift + stretch * found.cuts, far=shift + stretch * found.far)
     special, n, df = scipy_special(), scores.n[:, None], df[:, None]
@@ -70,7 +69,9 @@ def judge(
     contested = np.logical_or.reduce(discoveries, axis=(0, 2))
     far = _SIGNS * np.maximum(least, _JUST_BEYOND * inner)[:, :, 0]
     share, none = (n_far[0, :, 0] + n_far[1, :, 0]) / scores.n, np.zeros(len(n))
-    verdict = Verdict(far.copy(), far, share.copy(), contested, none, share, none.astype(np.int8))
+    verdict = Verdict(
+        far.copy(), far, share.copy(), contested, none + 1, share, none.astype(np.int8)
+    )
     if np.count_nonzero(contested):
         samples = np.flatnonzero(contested)
         verdict.put(samples, _contest(scores.take(samples), verdict.take(samples), long_tail))
@@ -137,12 +138,10 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     before, after = (np.take_along_axis(real, node + step, axis=1) for step in (0, 1))
     real = before + (place - node) * (after - before)
     kept = (values >= cuts[0, :, None]) & (values <= cuts[1, :, None]) & (counts > 0)
-    gamma = np.max(
-        -2 * np.log(real) / (values * values), axis=1, where=kept & (real < 1), initial=0
-    )
+    least = real.min(axis=1, where=kept, initial=1.0)
     contamination = 1 - np.vecdot(counts, real) / scores.n
     status = np.where(chances[:, Rival.LONG_TAIL] > 0.5, Status.LONG_TAIL, Status.OK)
-    return verdict._replace(cuts=cuts, gamma=gamma, contamination=contamination, status=status)
+    return verdict._replace(cuts=cuts, least_real=least, contamination=contamination, status=status)
 
 
 def _where_half(outward: Array) -> Array:

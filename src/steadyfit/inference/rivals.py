@@ -60,8 +60,11 @@ def weigh_rivals(scores: Scores, counts: Array, *, long_tail: bool) -> Support:
     table, histogram = _table(), _histogram(scores, counts)
     logs, heard = _log_likelihoods(scores.ranges is not None), table.firsts[-1]
     chances, real = np.empty((len(counts), len(Rival))), np.empty((len(counts), len(NODES)))
+    # A handful of rows cannot show the shape of a tail.
+    shown = -np.log1p((policy.ROWS_TO_SHOW_A_TAIL / scores.n[:, None]) ** 2).astype(np.float32)
     for part in slices(len(counts), _SAMPLES_AT_ONCE):
         log_posterior = histogram[part] @ logs + table.log_prior
+        log_posterior[:, heard:] += shown[part]
         posterior = _from_logs(log_posterior)
         totals = np.add.reduceat(posterior, table.firsts, axis=1)
         chances[part] = totals / totals.sum(axis=1, keepdims=True)

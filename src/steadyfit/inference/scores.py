@@ -14,6 +14,14 @@ _PER_FOLD, _FOLDS = 128, 16
 _MIDDLE = _PER_FOLD * _FOLDS
 
 
+class Slack(NamedTuple):
+    """How far from standard the scores of the bulk may be."""
+
+    widen: bool = False  # whether they may be displaced, or wider
+    narrow: bool = False
+    least: Array | float = 1.0  # a spread that they are known to have
+
+
 class Scores(NamedTuple):
     """Normal scores in increasing order, one sample a row.
 
@@ -59,7 +67,7 @@ class Scores(NamedTuple):
         ranges = None if self.ranges is None else self.ranges[:, samples]
         return Scores(self.values[samples], counts, self.n[samples], ranges)
 
-    def frame(self, *, narrow: bool) -> tuple[Array, Array]:
+    def frame(self, slack: Slack) -> tuple[Array, Array]:
         """Return the least shift and stretch that make the shortest half roughly standard."""
         middles = self.values
         if self.ranges is not None:
@@ -70,8 +78,8 @@ class Scores(NamedTuple):
         lengths = quantiles[:, half:] - quantiles[:, : half + 1]
         centre = quantiles[np.arange(len(lengths)), lengths.argmin(axis=1) + half // 2]
         spread = lengths.min(axis=1) / (2 * _QUARTILE)
-        stretch = np.maximum(spread / policy.SPREAD_SLACK, 1.0)
-        if narrow and self.ranges is None:
+        stretch = np.maximum(spread / policy.SPREAD_SLACK, slack.least)
+        if slack.narrow and self.ranges is None:
             # Ranges and ties hide how far their rows spread, so they show no narrow bulk.
             stretch = np.where((spread > 0) & (spread < 1), spread, stretch)
         return centre - centre.clip(-stretch / 2, stretch / 2), stretch

@@ -19,6 +19,7 @@ from steadyfit.numerics import Array
 
 # Maps a block to each row's normal score, or to a row of low and a row of high scores.
 Scorer = Callable[[Block], Array]
+_SLIGHT = 1e-3
 
 
 class TableModel(Model):
@@ -97,6 +98,15 @@ class TableModel(Model):
         kept.limits = cuts
         return kept
 
+    def depth(self, theta: Array) -> Array:
+        # At so small a gamma, the log of a row's weight is in proportion to its log density.
+        q, nothing = np.array([[1 / (1 + _SLIGHT)]]), np.zeros(1)
+        weigher = self.log_weigher(Estimates.of(theta, nothing, q, nothing, nothing, nothing))
+        return (
+            self.source.total(functools.partial(_ends, weigher), np.maximum).sum(0, keepdims=True)
+            / _SLIGHT
+        )
+
     def without(self, is_junk: Callable[[Block], Array]) -> Self:
         """Return the model without the rows that a function marks."""
 
@@ -120,6 +130,11 @@ def reinstated(block: Block) -> Block:
 def _score(scorer: Scorer, block: Block) -> Block:
     scores = np.broadcast_to(scorer(block), (2, block.size))
     return block._replace(marks=np.vstack((block.marks, scores)))
+
+
+def _ends(function: Callable[[Block], Array], block: Block) -> Array:
+    values = function(block)
+    return np.array([values, -values]).max(axis=1, where=block.mass > 0, initial=-np.inf)
 
 
 def _tally(block: Block) -> Array:

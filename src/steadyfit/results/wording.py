@@ -30,8 +30,8 @@ def _long_tail(family: str, better: str | None = None, hint: str = "", **_: Any)
     core = say("method=MLq(tail='junk')", "--tail junk")
     advice = _other_family(better, hint or f"See {ranking()} for a family that has such a tail.")
     return (
-        f"The rows have a longer tail than the {family} family allows. It looks real, so it was "
-        f"kept and counts in full. {advice} For the core alone, use {core}."
+        f"The rows have a longer tail than the {family} family allows. It looks like a real tail, "
+        f"so it was kept and counts in full. {advice} For the core alone, use {core}."
     )
 
 

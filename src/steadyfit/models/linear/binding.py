@@ -36,7 +36,7 @@ def bind(
     # Every rare level of a factor must be among the rows that are searched.
     some = sampler.draw(source, functools.partial(_need, rows.mass))
     model, found = LinearModel(source, method, rows, some), iter(bases)
-    model.columns, model.bases = columns, bases
+    model.columns, model.bases, model.whitened_rows = columns, bases, rows.mass
     widths = [next(found).matrix.shape[1] if own.names else 0 for own in columns]
     # Another parameter's intercept is its own entry of theta.
     widths[1:] = [max(width - 1, 0) for width in widths[1:]]

@@ -71,7 +71,7 @@ def description(glm: Glm, fits: Estimates, some: Block) -> Status:
         return Status.TOO_NARROW
     if glm.response.shifts and glm.width > 1 and not any(glm.widths[1:]):
         scores = Scorer(glm, fits.theta, np.zeros((glm.width,) * 2), 1.0).standardised(some)[0]
-        spread = Spread.of(some.x[: glm.width], scores, some.mass)
+        spread = Spread.of(some, glm, scores)
         if spread is not None and spread.high - spread.low > np.log(policy.UNEQUAL_SCATTER_RATIO):
             return Status.UNEQUAL_SCATTER
     return Status.OK

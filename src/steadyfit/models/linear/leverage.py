@@ -37,20 +37,20 @@ class Reach(NamedTuple):
         # Rows beyond those seen here are apart only if a gap comes before them.
         ends = policy.GAP_RATIO * np.array([z.min(axis=1), z.max(axis=1)])
         cuts = np.where(np.abs(ends) > np.abs(verdict.far), ends, verdict.far)
-        for own in (verdict.far, verdict.cuts):
+        for own, most in ((verdict.far, 1.0), (verdict.cuts, policy.FEW_APART)):
             out = np.array([z < own[0, :, None], z > own[1, :, None]]) @ some.counts
-            cuts = np.where((out > 0) & (out < policy.MOST_APART * scores.n), own, cuts)
+            cuts = np.where((out > 0) & (out < most * scores.n), own, cuts)
         return cls(columns, frame, cuts)
 
     def marks(self, x: Array) -> Array:
-        """Return each row's say in a reference fit, and how far toward it the bulk reaches."""
+        """Return each row's say in a pilot, and how far toward it the bulk reaches."""
         z = self.frame.standardised(x[self.columns])
         beyond = np.maximum(z / self.cuts[0, :, None], z / self.cuts[1, :, None])
-        reached, say = 1 / beyond.max(axis=0, initial=1.0), shrinkage(z) ** 2
-        return np.array([np.where(reached < 1, _NEXT_TO_NONE * say * say, say), reached])
+        reached, say = 1 / beyond.max(axis=0, initial=1.0), shrinkage(z) ** 4
+        return np.array([np.where(reached < 1, _NEXT_TO_NONE * say, say), reached])
 
 
-def calmed(block: Block, *, pilot: bool) -> Block:
+def calmed(block: Block, *, pilot: bool = False) -> Block:
     """Return the block with next to no say for rows that stand apart: the others judge them.
 
     In a ``pilot``, far rows in a long tail lose some say too, since each could tilt it alone.

@@ -38,6 +38,7 @@ class LinearModel(TableModel):
     columns: list[Columns]
     bases: list[Basis]
     rivals: Array
+    whitened_rows: float
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
     rounds = 3
@@ -49,6 +50,11 @@ class LinearModel(TableModel):
     @property
     def size(self) -> int:  # type: ignore[override]
         return self.glm.size
+
+    @property
+    def cost(self) -> float:
+        """A coefficient does half as much as a scale to let a fit settle on a chance clump."""
+        return max(self.size / 2, 2)
 
     @property
     def has_scale(self) -> bool:  # type: ignore[override]
@@ -93,6 +99,10 @@ class LinearModel(TableModel):
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
         sound = fits.converged & (fits.local.inlier_fraction > policy.LEAST_INLIERS)
+        if gamma[0] > policy.HARMLESS_GAMMA:
+            # Among few rows for each parameter, some always line up by chance.
+            inliers = fits.local.inlier_fraction * self.rows.mass
+            sound &= inliers >= policy.FEW_ROWS_PER_COLUMN * self.size
         best = np.array([np.where(sound, fits.local.value, -np.inf).argmax()])
         theta, local = fits.theta[:, best], fits.local.take(best)
         if not sound.any():
@@ -107,7 +117,9 @@ class LinearModel(TableModel):
         n *= np.clip(np.nan_to_num(local.inlier_fraction[0]), policy.LEAST_INLIERS, 1.0)
         cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
         whole = reinstated(self.subsample)
-        return Scorer(self.glm, theta, np.nan_to_num(cov), self.inflation(n)).fitted_to(whole)
+        return Scorer(
+            self.glm, theta, np.nan_to_num(cov), self.inflation(n), self.whitened_rows
+        ).fitted_to(whole)
 
     def inflation(self, n: float) -> float:
         """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
@@ -185,7 +197,9 @@ class LinearModel(TableModel):
         typical = np.median((self.glm.anchor + start[:width, 0]) @ some.x[:width])
         level[:width, 0] = np.linalg.lstsq(z.T, typical * np.sqrt(some.mass))[0] - self.glm.anchor
         rivals = np.hstack((start, level))
-        values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(rivals, np.arange(2))
+        values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(
+            rivals, np.arange(2)
+        )
         return rivals[:, [np.fmax(values.value, -np.inf).argmax()]]
 
     def _floored(self, cov: Array, floor: Array) -> Array:
@@ -199,6 +213,9 @@ class LinearModel(TableModel):
         )
         axes = root @ vectors
         return ((axes * np.maximum(values, 1.0)) @ axes.T)[:, :, None]
+
+    def dispersion(self, fit: Climb) -> Array:
+        return np.array([checks.overdispersion(self.glm, fit.theta, calmed(self.subsample))])
 
     def check(self, fits: Estimates) -> None:
         if fits.status[0] <= int(Status.AT_A_LIMIT):

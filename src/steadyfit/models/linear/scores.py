@@ -29,10 +29,12 @@ class Spread(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, z: Array, scores: Array, mass: Array) -> "Spread | None":
+    def of(cls, some: Block, glm: Glm, scores: Array) -> "Spread | None":
         """Return the trend in the size of these rows' scores, if there clearly is one."""
+        # Junk that is far out in a predictor must not pass for a trend.
+        z, mass = some.x[: glm.width], some.mass * some.marks[0]
         n, sizes = mass.sum(), np.abs(scores)
-        if n < 3 * len(z):
+        if not (glm.response.shifts and 1 < len(z) <= n / policy.FEW_ROWS_PER_COLUMN):
             return None
         typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
         logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
@@ -58,6 +60,7 @@ class Scorer(NamedTuple):
     theta: Array
     cov: Array  # of η's coefficients, if the model holds
     inflation: float  # of the variance, for the degrees of freedom that the fit has used
+    n: float = np.inf  # the rows on which the columns were whitened
     spread: Spread | None = None
     # A row that stands apart in a predictor is junk from this score on.
     disagreement: float = np.inf
@@ -71,20 +74,25 @@ class Scorer(NamedTuple):
         if not (glm.response.shifts or apart.any()):
             return self._replace(disagreement=policy.DISAGREEMENT)
         scores, inner, z = nearest(*self.standardised(some)), mass * ~apart, some.x[: glm.width]
-        spread = Spread.of(z, scores, inner) if glm.response.shifts and glm.width > 1 else None
+        spread = Spread.of(some, glm, scores)
         if spread is not None:
             scores /= np.maximum(spread.at(z), 1.0)
         usual, centre = (
             quantile(values[None], inner + 1e-300, p)[0]
             for values, p in ((np.abs(scores), 0.75), (self._surface(some), 0.5))
         )
-        limit, outer = policy.DISAGREEMENT * max(usual / _UPPER_QUARTILE, 1.0), mass * apart
+        outer = mass * apart
+        few = outer.sum() < policy.FEW_APART * mass.sum()
+        limit = policy.DISAGREEMENT if few else policy.DISAGREEMENT_OF_MANY
+        limit *= max(usual / _UPPER_QUARTILE, 1.0)
         # A far row of the class that was expected says nothing either way.
         if outer @ (np.abs(scores) > limit) < policy.DISAGREEING_SHARE * (outer @ (scores != 0)):
             limit = np.inf
         chance = policy.FALSE_DISCOVERY_RATE / max(outer.sum(), 1.0)
         ordinary = inner * (np.abs(scores) < 2 * policy.DISAGREEMENT * max(usual, 1.0)) + 1e-300
-        low, high = quantile(self._response(some)[None], ordinary, np.array([[[chance]], [[1 - chance]]]))[:, 0]
+        low, high = quantile(
+            self._response(some)[None], ordinary, np.array([[[chance]], [[1 - chance]]])
+        )[:, 0]
         return self._replace(spread=spread, disagreement=limit, centre=centre, extremes=(low, high))
 
     def __call__(self, block: Block) -> Array:
@@ -92,20 +100,24 @@ class Scorer(NamedTuple):
         if self.spread is not None:
             scores /= np.maximum(self.spread.at(block.x[: self.glm.width]), 1.0)
         if (apart := np.flatnonzero(is_apart(block))).size:
-            best = nearest(*scores[:, apart])
-            off = np.abs(best) > self.disagreement
+            far, best = block.take(apart), nearest(*scores[:, apart])
+            way = self._way(far)
+            leverage = np.square(far.x[: self.glm.width]).sum(axis=0) / self.n
+            unchecked = (leverage > policy.OVERWHELMING_LEVERAGE) & (way == 0) & (best != 0)
+            off = unchecked | (np.abs(best) > self.disagreement)
             scores[:, apart[off]] = np.copysign(np.inf, best[off])
-            scores[:, apart[self._on_a_curve(block.take(apart))]] = 0.0
+            # Short of the trend, such a row agrees with a curve that flattens.
+            scores[:, apart[(way > 0) & (way <= 1)]] = 0.0
         return scores
 
-    def _on_a_curve(self, far: Block) -> Array:
-        """Return which far rows are far in the response too, as on a trend that flattens.
+    def _way(self, far: Block) -> Array:
+        """Return how far each row's response follows the trend; 0 unless it too is far out.
 
         A slip in a predictor leaves the response an ordinary one.
         """
         t, (low, high) = self._response(far), self.extremes
         way = (t - self.centre) / (self._surface(far) - self.centre)
-        return (way > far.marks[1]) & (way <= 1) & ((t < low) | (t > high))
+        return np.where((way > far.marks[1]) & ((t < low) | (t > high)), way, 0.0)
 
     def _response(self, block: Block) -> Array:
         return self.glm.response.linearised(block.y, block.trials) - block.offset

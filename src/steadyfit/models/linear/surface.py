@@ -80,7 +80,7 @@ class Surface:
         if core.model.method.sets_aside and (remote := some.mass * is_apart(some)).any():
             # A leverage is a row's share of one coefficient, so together they cannot exceed that.
             say = remote @ np.nan_to_num(self.leverages(some))
-            if say > policy.REMOTE_SAY and some.marks[0][remote > 0].min() < policy.REMOTE_MARK:
+            if say > policy.REMOTE_SAY and some.marks[1][remote > 0].min() < policy.REMOTE_REACH:
                 found.append(Diagnostic.of("remote rows"))
         return found
 

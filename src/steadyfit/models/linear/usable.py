@@ -10,7 +10,7 @@ from steadyfit.data.source import Source
 from steadyfit.errors import DataError
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
-from steadyfit.voice import option
+from steadyfit.voice import option, say
 
 _SHOWN = 3
 
@@ -62,7 +62,7 @@ def _count(block: Block) -> Array:
 
 
 def _fractions_error(response: Response, fractions: int, n: int) -> DataError:
-    way_out = "For rates, fit the counts themselves, with the log of the exposure as an offset."
+    way_out = f"For rates, fit the counts, with {say('offset=', 'an offset of')} the log exposure."
     if response.has_trials:
         way_out = f"For proportions, fit the numbers of successes, with {option('trials')}."
     return DataError(

@@ -143,7 +143,10 @@ class MultivariateModel(TableModel):
             level, normal = self._as_asked()
         else:
             level, normal = float(q[0]), self.normal(start[:, 0])
-            level = self._for_width(level) if self.converts_q else level
+            # The core alone is fitted at the pilot's gamma, which is that for one column.
+            level = (
+                self._for_width(level) if method.tail == "junk" and not self.is_resample else level
+            )
         point, tuning = self._climb_to_top(level, normal), [level]
         if isinstance(method, Hellinger):
             kernel = hellinger.fit_kernel(self.source, n, method, point.normal)
@@ -155,11 +158,6 @@ class MultivariateModel(TableModel):
         )
         status, cov = np.zeros(1, dtype=np.int8), np.zeros((0, 0, 1))
         return Estimates.of(self.theta(point.normal), cov, np.c_[tuning], share, df, status)
-
-    @property
-    def converts_q(self) -> bool:
-        """Whether `finish` is given a q for one column: by the driver, and not by a bootstrap."""
-        return self.method.sets_aside and not self.is_resample
 
     def _as_asked(self) -> tuple[float, MultivariateNormal]:
         if isinstance(self.method, Hellinger):
@@ -247,7 +245,7 @@ class MultivariateModel(TableModel):
         return found
 
     def log_weigher(self, fits: Estimates) -> Callable[[Block], Array]:
-        if isinstance(self.method, Hellinger):
+        if len(fits.tuning) > 1:
             return self.kernel.log_weights
         return functools.partial(_log_weights, self.normal(fits.theta[:, 0]), self.gamma(fits))
 

@@ -10,6 +10,7 @@ from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb, Model
 from steadyfit.estimation.solver import maximise
+from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.scores import Scores, nearest
 from steadyfit.models.variable import checks
 from steadyfit.models.variable.estimator import Estimator
@@ -28,6 +29,8 @@ class VariableModel(Model):
         self.method, self.spec = estimator.method, estimator.model.on_working_scale
         self.size, self.most_gamma = self.spec.size, self.spec.family.most_gamma
         self.flexible, self.has_scale = self.spec.flexible, self.spec.has_scale
+        # Counts often vary far more than a family with one parameter allows.
+        self.rounds = 3 * (self.spec.family.support.discrete and not self.has_scale)
         self._scored: tuple[Climb, Array, Array | None] | None = None
 
     @functools.cached_property
@@ -49,6 +52,8 @@ class VariableModel(Model):
         return self if data is self.data else VariableModel(self.estimator, data)
 
     def take(self, samples: Array) -> "VariableModel":
+        if len(samples) == len(self.data.batch):
+            return self
         return VariableModel(self.estimator, self.data.take(samples))
 
     def start(self) -> Array:
@@ -103,6 +108,15 @@ class VariableModel(Model):
         limits = np.where(last_in > -np.inf, 0.25 * last_in + 0.75 * first_out, np.inf)
         limits[0] *= -1
         return VariableModel(self.estimator, self.data.between(family.support, *limits), limits)
+
+    def dispersion(self, fit: Climb) -> Array:
+        ratio = checks.dispersion(self.spec, self.data, fit.theta)
+        return np.where(is_overdispersed(ratio, self.data.batch.n), ratio, 1.0)
+
+    def depth(self, theta: Array) -> Array:
+        family = self.spec.family
+        logs = family.log_kernel(self.data.points(family, theta)[0], theta[:, :, None])
+        return np.maximum.reduce(logs, axis=1) - np.minimum.reduce(logs, axis=1)
 
     def finish(self, q: Array | None, start: Array | None) -> Estimates:
         return checks.finished(self.estimator, self.data, q, start)
