@@ -113,11 +113,11 @@ def goodness(replicates=300):
 
 
 def warned(samples, family):
-    return np.mean(sf.fit_many(samples, family).status == "tail set aside")
+    return np.mean(sf.fit_many(samples, family).status == "long tail")
 
 
 def tails(replicates=100):
-    """Print how often a fit is said to have set a tail aside."""
+    """Print how often a fit is said to have a long tail."""
     rng, sizes = np.random.default_rng(3), (50, 200, 1000, 4000)
     header("Data", *(f"n = {n}" for n in sizes))
     for label, true, family in (

@@ -234,3 +234,48 @@ def test_advice_on_a_large_sample_names_the_true_family_despite_junk():
     x[:15_000] = 1e6
     with pytest.warns(sf.FitWarning, match="The lognormal family has such"):
         sf.fit(x, "normal")
+
+
+@pytest.mark.parametrize(
+    ("true", "name"),
+    [(stats.lognorm(1), "lognormal"), (stats.t(3), "student_t"), (stats.pareto(2), "pareto")],
+)
+def test_a_long_tail_is_given_its_own_family(true, name):
+    with pytest.warns(sf.FitWarning, match=f"The {name} family has such a tail"):
+        sf.fit(true.rvs(3000, random_state=G(17)), "normal")
+
+
+def test_the_danish_losses_are_given_a_pareto_tail(shared_data):
+    with pytest.warns(sf.FitWarning, match="pareto family has such a tail"):
+        sf.fit(shared_data("danishuni")["Loss"], "lognormal")
+
+
+@pytest.mark.parametrize("step", [1, 7, 30])
+def test_failures_on_tied_dates_and_their_survivors_are_no_junk(step):
+    life = np.ceil(2600 * G(18).weibull(1.5, 4000) / step) * step
+    data = sf.Intervals.right_censored(np.minimum(life, 120), life > 120)
+    ranking = sf.compare(data, ["exponential", "weibull", "lognormal", "pareto"])
+    assert (ranking.n_junk, ranking.best.n_outliers) == (0, 0)
+
+
+def test_sampling_weights_choose_the_family_of_the_population():
+    # Sampling in proportion to size turns an exponential into a gamma of shape 2.
+    x = np.r_[G(19).gamma(2, 1, 3000), [1e4] * 30]
+    weights, names = 1 / np.clip(x, 0.02, 10), ["exponential", "weibull", "lognormal"]
+    small, large = (sf.compare(x, names, weights=scale * weights) for scale in (1e-6, 1e6))
+    assert small.scores == pytest.approx(large.scores)
+    assert "exponential" in (small.best.family, *small.tied) and small.n_junk == 30
+    assert ranked(x, names).behind["exponential"] > 100
+
+
+@pytest.mark.parametrize(
+    ("x", "names"),
+    [
+        (G(20).uniform(size=60), ["student_t", "normal"]),
+        (G(20).binomial(20, 0.3, 300), ["negative_binomial", "poisson"]),
+    ],
+)
+def test_a_family_at_its_limit_loses_to_that_limit(x, names):
+    ranking = ranked(x, names)
+    assert (ranking[names[0]].status, ranking.best.family) == ("at a limit", names[1])
+    assert "at a limit" not in [doubt.code for doubt in ranking.diagnostics]

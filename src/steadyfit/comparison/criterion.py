@@ -9,7 +9,7 @@ from steadyfit.comparison.evidence import Evidence
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.sample import Prepared
-from steadyfit.estimation.solver import maximise
+from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.families.base import Family
 from steadyfit.families.support import Support
 from steadyfit.models.variable.censored_start import plain_interval_fit
@@ -72,29 +72,32 @@ def score(model: Spec, theta: Array, evidence: Evidence) -> float:
 
 def best_score(model: Spec, evidence: Evidence, start: Array | None = None) -> float:
     """Return the criterion at the maximum-likelihood fit, or at ``start`` if that is better."""
-    model, only = replace(model, own_scale=False), np.zeros(1, dtype=np.intp)
-    rows, tolerance = (
-        _prepared(model.family.support, evidence),
-        0.1 / np.sqrt(evidence.counts.sum()),
-    )
-    fit = None
-    if start is not None:
-        objective = LqObjective(model, summable(model.family, rows, plain=True), np.zeros(1), only)
-        placed = place_threshold(model, start, rows, robust=False)
-        fit = maximise(objective, placed, tolerance=tolerance, max_steps=_STEPS)
-    # A start that ends short of some rows leads nowhere.
-    if fit is not None and fit.local.value[0] > -np.inf:
-        theta = fit.theta
-    elif rows.censoring is None:
-        theta = plain_fit(model, rows.batch, tolerance, _STEPS).theta
-    else:
-        theta = plain_interval_fit(model, rows.censoring)
-    theta = place_threshold(model, theta, rows, robust=False)
+    model = replace(model, own_scale=False)
+    theta = _maximum(model, _prepared(model.family.support, evidence), start)
     if start is None:
         return score(model, theta, evidence)
     # A density that has shrunk onto tied values is no fit.
     rivals = [start] if _has_collapsed(model.family, start, theta) else [start, theta]
     return min(score(model, rival, evidence) for rival in rivals)
+
+
+def _maximum(model: Spec, rows: Prepared, start: Array | None) -> Array:
+    # So short a step changes the criterion by about 0.01.
+    tolerance, only = 0.1 / np.sqrt(rows.batch.n[0]), np.zeros(1, dtype=np.intp)
+    objective = LqObjective(model, summable(model.family, rows, plain=True), np.zeros(1), only)
+
+    def climb(theta: Array) -> Solution:
+        placed = place_threshold(model, theta, rows, robust=False)
+        return maximise(objective, placed, tolerance=tolerance, max_steps=_STEPS)
+
+    # A start that ends short of some rows leads nowhere.
+    if start is not None and (fit := climb(start)).local.value[0] > -np.inf:
+        return fit.theta
+    if rows.censoring is None:
+        theta = plain_fit(model, rows.batch, tolerance, _STEPS).theta
+    else:
+        theta = plain_interval_fit(model, rows.censoring)
+    return theta if model.threshold_row is None else climb(theta).theta
 
 
 def _has_collapsed(family: Family, start: Array, theta: Array) -> bool:
