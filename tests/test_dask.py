@@ -296,7 +296,7 @@ def test_a_table_is_probed_at_the_same_rows(n, digits):
     x = np.random.default_rng(5).standard_cauchy((n, 3)).round(digits)
     x[:, 2], x[::41, 0], x[::43, 1] = 7.0, np.inf, np.nan
     x = x[np.argsort(x[:, 1])]
-    found, expected = read_table(da.from_array(x, (n // 19, 2))).probe(), read_table(x).probe()
+    found, expected = read_table(da.from_array(x, (n // 19, 2))).preview(), read_table(x).preview()
     # Infinite rows are all equally remote, and have no weight.
     assert_array_equal(found[:, 0], expected[:, 0])
     assert_array_equal(found[found[:, 0] < np.inf], expected[found[:, 0] < np.inf])

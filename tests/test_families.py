@@ -104,9 +104,9 @@ def test_nodes_and_quantiles_hold_at_extreme_parameters(name, values):
     family = FAMILIES[name]
     theta, p = family.to_theta(np.array(values, dtype=float)[:, None]), np.array([1e-4, 0.3, 0.9])
     with np.errstate(all="ignore"):
-        tilt = family.tilt(theta, np.zeros(1))
-        assert tilt.log_mass == approx(0, abs=1e-7)
-        assert tilt.score[:, 0] == approx(0, abs=1e-6 * np.sqrt(tilt.score_cov.max()))
+        escort = family.escort(theta, np.zeros(1))
+        assert escort.log_mass == approx(0, abs=1e-7)
+        assert escort.score[:, 0] == approx(0, abs=1e-6 * np.sqrt(escort.score_cov.max()))
         low, high = family.ppf(p, theta), family.isf(p, theta)
         if family.support.discrete:
             assert ((family.cdf(low - 1, theta) < p) & (p <= family.cdf(low, theta))).all()
@@ -123,7 +123,7 @@ def test_few_nodes_give_the_whole_negative_binomial_sum(mean, size, power):
     family = FAMILIES["negative_binomial"]
     theta = family.to_theta(np.array([[mean], [size]]))
     with np.errstate(all="ignore"):
-        found = family.tilt(theta, np.array([power])).log_mass + power * family.log_norm(theta)
+        found = family.escort(theta, np.array([power])).log_mass + power * family.log_norm(theta)
     k = np.arange(200 + 100 * mean * (1 + 1 / size) ** 0.5)
     logs = stats.nbinom.logpmf(k, size, size / (size + mean))
     assert found == approx(special.logsumexp((1 + power) * logs), abs=1e-7)
@@ -284,15 +284,15 @@ def test_hellinger_with_a_short_tail(name, values):
 
 
 @pytest.mark.parametrize("n", [1, 7, 60, 5000])
-def test_the_binomial_tilt_is_the_sum_over_all_counts(n):
+def test_the_binomial_escort_is_the_sum_over_all_counts(n):
     from steadyfit.families import FAMILIES
 
     family, k = FAMILIES["binomial"], np.arange(n + 1)
     for p in (1e-4, 0.3, 0.99):
         theta = np.array([[n], [np.log(p / (1 - p))]])
-        tilt, weights = family.tilt(theta, np.array([0.4])), stats.binom.pmf(k, n, p) ** 1.4
+        escort, weights = family.escort(theta, np.array([0.4])), stats.binom.pmf(k, n, p) ** 1.4
         mean = np.average(k, weights=weights)
         log_mass = np.log(weights.sum()) - 0.4 * family.log_norm(theta)
         expected = log_mass[0], mean - n * p, np.average((k - mean) ** 2, weights=weights)
-        found = tilt.log_mass[0], tilt.score[1, 0], tilt.score_cov[1, 1, 0]
+        found = escort.log_mass[0], escort.score[1, 0], escort.score_cov[1, 1, 0]
         assert found == approx(expected, rel=1e-7, abs=1e-9)

@@ -21,7 +21,7 @@ def fit(x, name, fixed=None, **options):
 def best_of(objective, name, x, held=None):
     """Return the parameters that maximise a function of SciPy's distribution."""
     held = oracles.known(name) | (held or {})
-    if edge := FAMILIES[name].edge:
+    if edge := FAMILIES[name].threshold_parameter:
         held.setdefault(edge, x.min())
     free = {key: value for key, value in oracles.truth(name).items() if key not in held}
     if not free:
@@ -32,7 +32,7 @@ def best_of(objective, name, x, held=None):
 def smooth_rows(name):
     """Return the rows of theta in which the log density has derivatives."""
     family = FAMILIES[name]
-    rough = {family.edge, *oracles.known(name), None if family.smooth else "location"}
+    rough = {family.threshold_parameter, *oracles.known(name), None if family.smooth else "location"}
     return [row for row, parameter in enumerate(family.parameters) if parameter not in rough]
 
 
@@ -84,21 +84,21 @@ def test_derivatives_match_differences(name):
 
 
 @pytest.mark.parametrize("power", [0.0, 0.3, 1.5])
-def test_the_tilt_is_the_derivative_of_its_mass(name, power):
+def test_the_escort_is_the_derivative_of_its_mass(name, power):
     family, theta, dist = FAMILIES[name], theta_of(name), oracles.frozen(name)
     with np.errstate(all="ignore"):
 
         def log_integral(step):
             moved = theta + step
             return (
-                family.tilt(moved, np.array([power])).log_mass + power * family.log_norm(moved)
+                family.escort(moved, np.array([power])).log_mass + power * family.log_norm(moved)
             )[0]
 
-        tilt, steps = family.tilt(theta, np.array([power])), np.diag(family.units(theta)[:, 0])
+        escort, steps = family.escort(theta, np.array([power])), np.diag(family.units(theta)[:, 0])
         for row in smooth_rows(name):
             low, middle, high = (log_integral(k * 1e-3 * steps[row, :, None]) for k in (-1, 0, 1))
-            assert (1 + power) * tilt.score[row, 0] == approx((high - low) / 2e-3, abs=1e-5)
-            bend = (1 + power) * ((1 + power) * tilt.score_cov - tilt.curvature)[row, row, 0]
+            assert (1 + power) * escort.score[row, 0] == approx((high - low) / 2e-3, abs=1e-5)
+            bend = (1 + power) * ((1 + power) * escort.score_cov - escort.negative_hessian)[row, row, 0]
             assert bend == approx((high - 2 * middle + low) / 1e-6, abs=1e-3)
     assert middle == approx(oracles.log_mean_power(dist, power, log_slope_of(name)), abs=1e-7)
 

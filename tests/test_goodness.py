@@ -6,7 +6,6 @@ from scipy import optimize, stats
 
 import steadyfit as sf
 from steadyfit.data.sample import prepare_table
-from steadyfit.comparison.smooth_tail import sets_tail_aside
 from steadyfit.models.variable.screening import estimate_all
 from steadyfit.families import FAMILIES
 from steadyfit.models.variable.fitting import estimator_for

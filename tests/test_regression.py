@@ -407,7 +407,7 @@ def test_a_sample_of_very_many_rows_keeps_its_size():
     assert InMemory(block, before=10**10).sample(lambda _: 2e-5).size == approx(20, abs=3)
 
 
-def test_far_rows_with_modest_residuals_do_not_tilt_the_fit():
+def test_far_rows_with_modest_residuals_do_not_escort_the_fit():
     rng = G(3)
     x = rng.normal(size=500)
     y = rng.normal(1 + 0.35 * x)

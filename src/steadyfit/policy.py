@@ -8,7 +8,7 @@ blocks change no answer, and stay beside their code.
 
 # The pilot's gamma is the first number times the root of the events for each parameter, less the
 # second. Firmer weights settle on chance clumps, and milder ones slide onto a cluster [accuracy].
-PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.15, 3.0
+PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
@@ -34,18 +34,21 @@ TAIL_BEGINS = 2.0
 RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.24)
 # With n rows, a long tail's prior odds are divided by 1 + (this / n)² [accuracy, small samples].
 ROWS_TO_SHOW_A_TAIL = 50.0
-# A kept row with this chance to be real counts in full.
-AS_GOOD_AS_REAL = 0.9
+# With this chance, a kept row counts in full and a long tail is named.
+AS_GOOD_AS_SURE = 0.9
 # No rival is exactly true, so more rows than this add no evidence [boards].
 MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.
 SPREAD_SLACK = 1.5
 # Rows set aside are a second population if this share of all rows, and this many, lie on one side
-# within this normal score.
-POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 9.0
+# and begin within this normal score, or further out if they are spread wide.
+POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 8.0
 # A family with a free tail or end keeps its suspects if they cost the other rows less than this
 # deviance, and are then no surprise [small samples].
 AFFORDABLE_DEVIANCE = 9.0
+# It keeps many suspects at any cost if it then passes Kolmogorov's test, whose statistic for a
+# fitted family seldom exceeds this.
+KOLMOGOROV = 0.9
 # Such a family's tail is trusted only as far out as this many rows show it [small samples].
 ROWS_IN_TAIL = 6.0
 
@@ -59,12 +62,14 @@ BULK_FRAMES = (
 # Scattered junk is Student's t on 4 degrees of freedom, on one side or both. Any narrower, it
 # could not be told from a real tail.
 SCATTER_SHARES, SCATTER_SCALES = (0.005, 0.03, 0.1, 0.22), (8.0, 30.0)
+# On one side, any more of it could not be told from a skewed bulk [boards].
+MOST_ONE_SIDED_SCATTER = 0.1
 # A cluster is as wide as the bulk, or this share of its distance if that is more.
 CLUSTER_SHARES, CLUSTER_WIDTH = (0.04, 0.1, 0.2, 0.35), 0.12
 CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 # A long tail's two halves have this ratio of widths and, on one side or both, these degrees of
 # freedom.
-TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.8, 3.0, 4.5, 6.5, 10.0, 50.0)
+TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.1, 1.9, 3.0, 4.5, 6.5, 10.0, 50.0)
 # Half of the long-tailed candidates have scattered junk too, of this share and scale.
 JUNK_BEYOND_TAIL = (0.03, 80.0)
 # Every candidate allows for this share of rows anywhere, so that no one row rules it out.

@@ -40,7 +40,7 @@ def estimate(model: M) -> Outcome[M]:
 
 def _for_doubts(kept: Model, fit: Climb, verdict: Verdict) -> Array:
     """Return the gamma that gives the least likely row that is kept the say that it has earned."""
-    if not np.count_nonzero(doubted := verdict.least_real < policy.AS_GOOD_AS_REAL):
+    if not np.count_nonzero(doubted := verdict.least_real < policy.AS_GOOD_AS_SURE):
         return np.zeros(len(doubted))
     return np.where(
         doubted, np.nan_to_num(-np.log(verdict.least_real) / kept.depth(fit.theta)), 0.0
@@ -90,7 +90,14 @@ def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdi
         verdict.put(some[plain.sound], after.take(plain.sound))
         changed = np.abs(after.contamination - before.contamination) * part.df >= 0.5
         going[some] = plain.sound & changed & (after.contested | model.has_suspects)
-    return fit, gamma, _judge(model, fit, how, long_tail) if rough.is_subsample else verdict
+    if not rough.is_subsample:
+        return fit, gamma, verdict
+    if verdict.contested.any():
+        # Where the cut runs through the rows, it must not depend on which were drawn.
+        rows = model.keeping(fit, verdict.cuts) if how.narrow else model
+        whole = rows.climb(gamma * (not how.narrow), fit.theta)
+        fit = whole if whole.sound.all() else fit
+    return fit, gamma, _judge(model, fit, how, long_tail)
 
 
 def _judge(model: Model, fit: Climb, how: Slack, long_tail: bool) -> Verdict:
@@ -98,7 +105,7 @@ def _judge(model: Model, fit: Climb, how: Slack, long_tail: bool) -> Verdict:
     scores = model.scores(fit)
     verdict = judge(scores, model.df, how, long_tail=long_tail)
     suspects = (verdict.contamination - verdict.far_share) * scores.n
-    too_many = suspects > policy.LEAST_INLIERS * model.events
+    too_many = suspects > policy.LEAST_INLIERS * model.events * (1 - verdict.far_share)
     return verdict.acquitting(too_many) if np.count_nonzero(too_many) else verdict
 
 
@@ -108,9 +115,11 @@ def _make_room(model: Model, fit: Climb, verdict: Verdict) -> Verdict:
     narrow, wide = (model.keeping(fit, cuts) for cuts in (verdict.cuts, verdict.far))
     without, within = (rows.climb(plain, fit.theta) for rows in (narrow, wide))
     deviance = 2 * (narrow.log_likelihood(without.theta) - narrow.log_likelihood(within.theta))
-    second = judge(wide.scores(within), model.df)
+    second = judge(scores := wide.scores(within), model.df)
+    many = (verdict.contamination - verdict.far_share) * scores.n >= policy.POPULATION_ROWS
+    described = many & (scores.kolmogorov() < policy.KOLMOGOROV)
     fits = within.sound & ~second.contested & (second.contamination == 0)
-    return verdict.acquitting(fits & ~(deviance > policy.AFFORDABLE_DEVIANCE))
+    return verdict.acquitting(fits & (described | ~(deviance > policy.AFFORDABLE_DEVIANCE)))
 
 
 def _as_given(model: M) -> Outcome[M]:
@@ -119,9 +128,9 @@ def _as_given(model: M) -> Outcome[M]:
     fit = model.reference(fits)
     verdict = judge(model.scores(fit), model.df, Slack(widen=not model.has_scale), long_tail=False)
     judged = model.keeping(fit, verdict.cuts)
-    lost_tail = verdict.status == Status.LONG_TAIL
-    status = np.where(lost_tail, Status.TAIL_SET_ASIDE, verdict.status)
-    _conclude(judged, fits, status * model.method.resists)
+    many = (verdict.contamination - verdict.far_share) * model.events >= policy.POPULATION_ROWS
+    lost_tail = many & (verdict.status == Status.LONG_TAIL) & model.method.resists
+    _conclude(judged, fits, Status.TAIL_SET_ASIDE * lost_tail)
     return Outcome(model, judged, fits)
 
 

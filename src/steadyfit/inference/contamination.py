@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit import policy
+from steadyfit.data.batch import Batch
 from steadyfit.inference.rivals import NODES, Rival, position, weigh_rivals
 from steadyfit.inference.scores import Scores, Slack
 from steadyfit.inference.status import Status
@@ -69,6 +70,9 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
     contested = np.logical_or.reduce(discoveries, axis=(0, 2))
     far = _SIGNS * np.maximum(least, _JUST_BEYOND * inner)[:, :, 0]
     share, none = (n_far[0, :, 0] + n_far[1, :, 0]) / scores.n, np.zeros(len(n))
+    if share.max() >= 0.5:  # gaps on both sides: most rows cannot be junk
+        far, contested = np.where(share < 0.5, far, _SIGNS * np.inf), contested & (share < 0.5)
+        share = share * (share < 0.5)
     verdict = Verdict(
         far.copy(), far, share.copy(), contested, none + 1, share, none.astype(np.int8)
     )
@@ -140,7 +144,9 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     kept = (values >= cuts[0, :, None]) & (values <= cuts[1, :, None]) & (counts > 0)
     least = real.min(axis=1, where=kept, initial=1.0)
     contamination = 1 - np.vecdot(counts, real) / scores.n
-    status = np.where(chances[:, Rival.LONG_TAIL] > 0.5, Status.LONG_TAIL, Status.OK)
+    status = np.where(
+        chances[:, Rival.LONG_TAIL] > policy.AS_GOOD_AS_SURE, Status.LONG_TAIL, Status.OK
+    )
     return verdict._replace(cuts=cuts, least_real=least, contamination=contamination, status=status)
 
 
@@ -155,7 +161,13 @@ def _where_half(outward: Array) -> Array:
 
 
 def _has_second_population(scores: Scores, cuts: Array) -> Array:
-    depth = _SIGNS[:, :, None] * scores.values
-    near = (depth > np.abs(cuts)[:, :, None]) & (depth < policy.POPULATION_REACH)
-    rows = np.vecdot(scores.weights, near).max(axis=0)
-    return rows >= np.maximum(policy.POPULATION_SHARE * scores.n, policy.POPULATION_ROWS)
+    """Return where many rows on one side are set aside, and begin within reach of the bulk."""
+    found = np.zeros(len(scores.n), dtype=bool)
+    for depth, cut in zip(_SIGNS[:, :, None] * scores.values, np.abs(cuts), strict=True):
+        aside = Batch.of(depth.clip(max=1e9), scores.weights * (depth > cut[:, None]))
+        first, low, high = aside.quantiles_at(np.array([0.1, 0.25, 0.75])).T
+        many = aside.n >= np.maximum(policy.POPULATION_SHARE * scores.n, policy.POPULATION_ROWS)
+        # A wide group reaches further than a narrow one, and one repeated value is a code.
+        reach = policy.POPULATION_REACH * np.clip(high - low, 1.5, 4.0) / 1.5
+        found |= many & (first < reach) & (high > low)
+    return found

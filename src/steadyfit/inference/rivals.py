@@ -119,6 +119,7 @@ def _table() -> _Table:
         for share, scale, side in itertools.product(
             policy.SCATTER_SHARES, policy.SCATTER_SCALES, (*sides, 0)
         )
+        if not side or share <= policy.MOST_ONE_SIDED_SCATTER
     ]
     clusters = [
         (share, np.exp(-0.5 * ((z - side * place) / max(1.0, policy.CLUSTER_WIDTH * place)) ** 2))

@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
 
 _QUARTILE = 0.6745
 # A tally's bins are this many to an e-fold, out to this many e-folds on each side.
@@ -66,6 +67,16 @@ class Scores(NamedTuple):
         counts = None if self.counts is None else self.counts[samples]
         ranges = None if self.ranges is None else self.ranges[:, samples]
         return Scores(self.values[samples], counts, self.n[samples], ranges)
+
+    def kolmogorov(self) -> Array:
+        """Return √n times the largest gap from the standard normal that no range accounts for."""
+        low, high = (self.values,) * 2 if self.ranges is None else self.ranges
+        gaps = []
+        for ends in (high, -low):
+            order = ends.argsort(axis=1)
+            ends, counts = (np.take_along_axis(a, order, axis=1) for a in (ends, self.weights))
+            gaps.append(counts.cumsum(axis=1) / self.n[:, None] - scipy_special().ndtr(ends))
+        return np.max(gaps, axis=(0, 2)) * np.sqrt(self.n)
 
     def frame(self, slack: Slack) -> tuple[Array, Array]:
         """Return the least shift and stretch that make the shortest half roughly standard."""

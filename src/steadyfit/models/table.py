@@ -68,6 +68,11 @@ class TableModel(Model):
         rough.is_subsample = not self.is_whole
         return rough
 
+    @property
+    def summed(self) -> Source[Block]:
+        """What to sum over: the rows that are at hand, if they are all."""
+        return InMemory([self.subsample]) if self.is_whole else self.source
+
     def on(self, source: Source[Block], subsample: Block) -> Self:
         """Return the same model on other rows."""
         other = copy.copy(self)

@@ -72,8 +72,13 @@ class MultivariateFit(TableResult[MultivariateModel]):
             row, share = copies
             shown = ", ".join(f"{value:.6g}" for value in row[:4]) + ", ..." * (len(row) > 4)
             count = round(share * self.core.judged.rows.kept)
-            values |= {"count": count, "n": self.n, "value": f"({shown})"}
-        hint = "Each column's own tail may suit student_t, or go with its log."
+            values |= {
+                "count": count,
+                "n": self.n,
+                "rows": "rows are",
+                "value": f"copies of ({shown})",
+            }
+        hint = "For skew or a heavy tail, transform the columns, or fit each with student_t."
         return {"count": 0, "n": self.n, "value": "one value", "hint": hint} | values
 
     @property

@@ -59,10 +59,12 @@ def _at_a_limit(family: str, meaning: str, **_: Any) -> str:
 
 
 @_words
-def _spike(count: int, n: int, value: str, limit: str | None = None, **_: Any) -> str:
+def _spike(
+    count: int, n: int, value: str, limit: str | None = None, rows: str = "values equal", **_: Any
+) -> str:
     how = say(f"pass Intervals.{limit}_censored", f"use --{'left-' * (limit == 'left')}censored")
     return (
-        f"{count:,} of {n:,} values equal {value}, which a continuous family cannot describe. If "
+        f"{count:,} of {n:,} {rows} {value}, which a continuous family cannot describe. If "
         "that value is a default or a sentinel, fit the others alone."
         + f" If it is a limit of the scale, {how}."
         * (limit is not None)

@@ -57,7 +57,8 @@ def calmed(block: Block, *, pilot: bool = False) -> Block:
     """
     say = block.marks[0] if pilot else np.where(is_apart(block), block.marks[0], 1.0)
     # No weight is small enough for a row whose mean overflows, so such rows are drawn in too.
-    return block._replace(x=block.x * block.marks[1], weights=block.weights * say)
+    x = block.x * block.marks[1] if is_apart(block).any() else block.x
+    return block._replace(x=x, weights=block.weights * say)
 
 
 def is_apart(block: Block) -> Array:

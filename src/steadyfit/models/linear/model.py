@@ -91,13 +91,15 @@ class LinearModel(TableModel):
         return self.rivals
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        glm, some, sound = self.glm, self.subsample, np.ones(1, dtype=bool)
+        glm, sound = self.glm, np.ones(1, dtype=bool)
         if self.exact:
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
-        rows = InMemory([calmed(some, pilot=bool(gamma[0]))])
+        rows = self.summed.mapped(functools.partial(calmed, pilot=bool(gamma[0])))
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
-        fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
+        fits = maximise(
+            objective, start, tolerance=_ROUGH if self.is_whole else _ROUGH / 5, max_steps=steps
+        )
         sound = fits.converged & (fits.local.inlier_fraction > policy.LEAST_INLIERS)
         if gamma[0] > policy.HARMLESS_GAMMA:
             # Among few rows for each parameter, some always line up by chance.
@@ -107,9 +109,7 @@ class LinearModel(TableModel):
         theta, local = fits.theta[:, best], fits.local.take(best)
         if not sound.any():
             theta, local = start[:, :1], objective.evaluate(start[:, :1], best)
-        return Climb(
-            theta, sound[best], self._scorer(theta, local, gamma, rows.pieces[0].mass.sum())
-        )
+        return Climb(theta, sound[best], self._scorer(theta, local, gamma, self.rows.mass))
 
     def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
         width = self.glm.width
@@ -175,7 +175,7 @@ class LinearModel(TableModel):
             near = maximise(rough, start, tolerance=_ROUGH)
             start = near.theta if near.converged[0] else start
         tolerance = 1e-6 if self.is_whole else 1e-4
-        objective = GlmObjective(glm, self.rough.source if self.is_whole else self.source, gamma)
+        objective = GlmObjective(glm, self.summed, gamma)
         fit = maximise(objective, start, tolerance=tolerance, max_steps=300)
         # The error of a tabulated norm can stall a climb a hair from the top.
         fit.converged[:] |= fit.last_step < _NEAR_ENOUGH

@@ -105,8 +105,8 @@ class MultivariateModel(TableModel):
         return self.theta(*([guess for guess in guesses if not guess.is_flat] or [self._plain()]))
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        own, rows = 1 / self._for_width(1 / (1 + gamma[0])) - 1, InMemory([self.subsample])
-        n, guesses = self.subsample.mass.sum(), list(map(self.normal, start.T))
+        own, rows = 1 / self._for_width(1 / (1 + gamma[0])) - 1, self.summed
+        n, guesses = self.rows.mass, list(map(self.normal, start.T))
         fits = [climb(rows, n, own, guess, _ROUGH / n**0.25, _ROUGH_STEPS) for guess in guesses]
         # The objective would favour a fit that spans a tight cluster. That another maximum holds
         # most rows and leaves the cluster out shows that it is separate.
@@ -149,7 +149,9 @@ class MultivariateModel(TableModel):
             )
         point, tuning = self._climb_to_top(level, normal), [level]
         if isinstance(method, Hellinger):
-            kernel = hellinger.fit_kernel(self.source, n, method, point.normal)
+            # The kernel has the shape of the default fit.
+            shape = point.normal if q is not None else self._default_fit()
+            kernel = hellinger.fit_kernel(self.source, n, method, shape)
             point, tuning = point._replace(normal=kernel.normal), [level, *kernel.tuning]
             self.kernel = kernel
         share, df = (
@@ -158,6 +160,9 @@ class MultivariateModel(TableModel):
         )
         status, cov = np.zeros(1, dtype=np.int8), np.zeros((0, 0, 1))
         return Estimates.of(self.theta(point.normal), cov, np.c_[tuning], share, df, status)
+
+    def _default_fit(self) -> MultivariateNormal:
+        return self.normal(driver.estimate(self.with_junk(MLq())).fits.theta[:, 0])
 
     def _as_asked(self) -> tuple[float, MultivariateNormal]:
         if isinstance(self.method, Hellinger):
@@ -198,7 +203,7 @@ class MultivariateModel(TableModel):
             rough = climb(InMemory([some]), some.mass.sum(), gamma, start, 1e-3, 50)
             start = rough.normal if rough.is_sound else start
         tolerance = 1e-3 / math.sqrt(self.rows.mass) if self.is_resample else TOLERANCE
-        source = self.rough.source if self.is_whole else self.source
+        source = self.summed
         point = climb(source, self.rows.mass, gamma, start, tolerance)
         if point.is_sound:
             return point

@@ -33,6 +33,12 @@ def finished(
     status[fits.found & (fits.inlier_fraction < policy.LEAST_INLIERS)] = Status.FITS_A_MINORITY
     # Without its junk, a sample may have no spread left.
     status[batch.values[:, 0] == batch.values[:, -1]] = int(Status.COLLAPSED)
+    if not continuous and spec.size > 1 and estimator.method.resists and data.censoring is None:
+        # A free tail would stretch to hold the only rows that differ, whatever they are.
+        ties = batch.largest_tie()[1]
+        status[(batch.n - ties <= spec.size) & (ties >= policy.ONE_VALUE * batch.n)] = (
+            Status.COLLAPSED
+        )
     if continuous and data.censoring is None and data.unweighted.batch.has_ties:
         _check_collapse(estimator, data.unweighted.batch, fits)
     found, finite = fits.found, np.isfinite(fits.theta.sum(axis=0) + fits.cov.trace())
@@ -101,6 +107,8 @@ def _check_spikes(family: Family, data: Prepared, fits: Estimates) -> None:
     step = distances.min(axis=1, where=distances > 0, initial=np.inf)
     if data.rounding is not None:
         step = np.maximum(step, data.rounding.step)
+    # Two values show no rounding, unless they are neighbouring whole numbers.
+    step = np.where(np.count_nonzero(batch.weights, axis=1) > 2, step, np.minimum(step, 1.0))
     low, high = (family.cdf(support.threshold(centre + s * step / 2), theta) for s in (-1, 1))
     expected, most = batch.n * (high - low), 2 * ties > batch.n
     # Heaping makes many tall values; a limit at each end makes two.

@@ -39,7 +39,13 @@ class VariableModel(Model):
         if self.spec.family.support.discrete:
             # Zeros tell little, as censored rows do.
             return np.minimum(self.data.events, np.vecdot(batch.weights, batch.values != 0))
-        return self.data.events
+        if not batch.has_ties:
+            return self.data.events
+        # So does a value that fills most of a sample.
+        ties = batch.largest_tie()[1]
+        return np.minimum(
+            self.data.events, np.where(2 * ties > batch.n, batch.n - ties + 1, np.inf)
+        )
 
     @functools.cached_property
     def df(self) -> Array:

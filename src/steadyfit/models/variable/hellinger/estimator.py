@@ -71,7 +71,9 @@ class HellingerEstimator:
         return default_notice(self.model.family) if self.method.sets_aside else Notice.ENDS
 
     def finish(self, data: Prepared, q: Array | None, start: Array | None) -> Estimates:
-        start = robust_start(self.model, data.batch) if start is None else start
+        if start is None or self.model.flexible:
+            # A firm pilot's end may lie among the rows, and none beyond it has any pull.
+            start = robust_start(self.model, data.batch)
         if data.censoring is None:
             return self._climb_on_points(data, Bulk.of(data.batch), start)
         if data.rounding is None:
