@@ -28,8 +28,9 @@ LONG_TAILED = (
 # The test of location.
 
 # Junk too near the bulk to be set aside leaves a bias that an estimate can bear and a test's size
-# cannot, so the test adds this to gamma [location].
-TEST_GAMMA = 1 / 3
+# cannot. So gamma is at least the first number, and where a row that is kept is in doubt it is the
+# pilot's, up to the second [location].
+TEST_GAMMA, TEST_GAMMA_IN_DOUBT = 1 / 3, 1.0
 # Weights make a variance noisier: its degrees of freedom fall by 1 + this times gamma [location].
 TEST_DF_LOSS = 0.5
 # Two small samples of one skewed distribution settle on different clumps. So the variance rises by

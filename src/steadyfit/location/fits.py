@@ -8,7 +8,7 @@ from steadyfit import policy_more
 from steadyfit.data.recorded import Sample
 from steadyfit.data.sample import Prepared
 from steadyfit.errors import DataError, FitError
-from steadyfit.estimation.driver import search
+from steadyfit.estimation.driver import pilot_gamma, search
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.families import FAMILIES
 from steadyfit.inference.status import Status
@@ -33,7 +33,9 @@ class _WithMargin(LqEstimator):
 
     def finish(self, data: Prepared, q: Array | None, start: Array | None) -> Estimates:
         assert q is not None
-        lower = np.round(1 / (1 / q + policy_more.TEST_GAMMA), 2)
+        firm = np.minimum(pilot_gamma(VariableModel(self, data)), policy_more.TEST_GAMMA_IN_DOUBT)
+        gamma = np.maximum(1 / q - 1, np.maximum(policy_more.TEST_GAMMA, firm * (q < 1)))
+        lower = np.round(1 / (1 + gamma), 2)
         return super().finish(data, np.minimum(lower, self.most_q), start)
 
 

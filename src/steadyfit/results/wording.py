@@ -188,7 +188,8 @@ def _in_sample(name: str, diagnostic: Diagnostic) -> str:
 
 @_words
 def _tail_in_a_test(**_: Any) -> str:
+    core = say("method=MLq(tail='junk')", "--tail junk")
     return (
         "The rows have a long tail that looks real. The test is of the centre of the bulk, which "
-        f"may differ from the mean; {at_q(1)} tests the mean."
+        f"may differ from the mean; {at_q(1)} tests the mean. If the tail is junk, use {core}."
     )
