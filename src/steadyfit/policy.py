@@ -30,8 +30,9 @@ GAP_EVIDENCE = 2.3
 GAP_BEYOND_CUT = 1.5
 # The normal score at which a tail begins, and so the least at which a gap can.
 TAIL_BEGINS = 2.0
-# The rivals' prior chances: the family alone, with scattered junk, with a cluster, and a long tail.
-RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.24)
+# The rivals' prior chances: the family alone, with scattered junk, with a cluster, a long tail
+# and a shoulder.
+RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.235, 0.005)
 # With n rows, a long tail's prior odds are divided by 1 + (this / n)² [accuracy, small samples].
 ROWS_TO_SHOW_A_TAIL = 50.0
 # With this chance, a kept row counts in full and a long tail is named.
@@ -70,6 +71,9 @@ CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 # A long tail's two halves have this ratio of widths and, on one side or both, these degrees of
 # freedom.
 TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.1, 1.9, 3.0, 4.5, 6.5, 10.0, 50.0)
+# Or it is a flat shoulder that holds this share of the rows and reaches this far, as ages and
+# trending series have. Without these, a shoulder is taken for a cluster [boards].
+SHOULDER_SHARES, SHOULDER_REACHES = (0.2, 0.32, 0.48), (3.6, 4.5, 5.6, 7.0, 10.0)
 # Half of the long-tailed candidates have scattered junk too, of this share and scale.
 JUNK_BEYOND_TAIL = (0.03, 80.0)
 # Every candidate allows for this share of rows anywhere, so that no one row rules it out.

@@ -135,20 +135,18 @@ def _table() -> _Table:
             [((1 - s) * normal, s * _unit(junk)) for s, junk in kind]
             for kind in (scatters, clusters)
         ),
-        [
-            ((1 - share * both) * bulk, far * both + 0 * bulk)
-            for bulk in _long_tails(z)
-            for both in (0, 1)
-        ],
+        *(
+            [((1 - share * both) * bulk, far * both + 0 * bulk) for bulk in kind for both in (0, 1)]
+            for kind in (_long_tails(z), _shoulders(z))
+        ),
     ]
     bulk, junk = (np.vstack(part) for part in zip(*itertools.chain(*rivals), strict=True))
     density = bulk + junk + policy.STRAY_SHARE * _unit(1 / _WIDTHS)
     sizes = np.array([len(rival) * len(z) for rival in rivals])
     log_prior = np.repeat(np.log(policy.RIVAL_PRIORS / sizes), sizes)
     real = np.maximum(bulk / density, 1e-12)
-    return _Table(
-        density, real.astype(np.float32), log_prior.astype(np.float32), np.cumsum(sizes) - sizes
-    )
+    firsts = (np.cumsum(sizes) - sizes)[: len(Rival)]  # a shoulder counts as a long tail
+    return _Table(density, real.astype(np.float32), log_prior.astype(np.float32), firsts)
 
 
 def _long_tails(z: Array) -> Array:
@@ -171,6 +169,19 @@ def _long_tails(z: Array) -> Array:
         mean = np.vecdot(weights, grid)[..., None]
         variance = 2 * np.vecdot(weights, (grid - mean) ** 2)[..., None]
     return _unit(np.vstack([density(mean + np.sqrt(variance) * side * z) for side in (-1, 1)]))
+
+
+def _shoulders(z: Array) -> Array:
+    """Return a bulk that runs on to one side with no valley, and then stops."""
+    bulk = _unit(np.exp(-0.5 * z * z))
+    return np.array(
+        [
+            (1 - share) * bulk + share * _unit(np.exp(-(np.abs(2 * side * z / reach - 1) ** 6)))
+            for share, reach, side in itertools.product(
+                policy.SHOULDER_SHARES, policy.SHOULDER_REACHES, (-1, 1)
+            )
+        ]
+    )
 
 
 def _student(z: Array, df: Array | float) -> Array:
