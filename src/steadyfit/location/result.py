@@ -5,11 +5,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from steadyfit.display import Printable, Summary, finite_or_none, interval, number, rough
 from steadyfit.inference.covariance import check_level
 from steadyfit.location.ratio import Arm, gap_at, root_at
 from steadyfit.location.reference import ResampledReference, StudentReference
 from steadyfit.numerics import Array
-from steadyfit.results.display import Printable, Summary, finite_or_none, interval, number, rough
 from steadyfit.results.fit import Fit
 
 _RELATIONS = {"two-sided": "differs from", "less": "is below", "greater": "is above"}

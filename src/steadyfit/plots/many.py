@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.display import group_name, plural
 from steadyfit.errors import unknown_name
 from steadyfit.numerics import Array
 from steadyfit.plots import style
 from steadyfit.plots.path import free_parameters
 from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
-from steadyfit.results.display import group_name, plural
 from steadyfit.results.fit import quietly
 from steadyfit.results.fits import Fits
 from steadyfit.results.ranking import TIED_WITHIN, Ranking

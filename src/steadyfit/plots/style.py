@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 
-from steadyfit.results.display import printable
+from steadyfit.display import printable
 
 # Blue and vermilion stay apart for the colour-blind; shapes and dashes tell them apart in grey.
 BLUE, RED, INK, GREY, PALE = "#0b5c9c", "#d55e00", "#1d2329", "#66717c", "#ccd6df"

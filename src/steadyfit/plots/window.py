@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from steadyfit.display import plural
 from steadyfit.numerics import Array
 from steadyfit.plots import style
-from steadyfit.results.display import plural
 
 Side = Literal["left", "right", "bottom", "top"]
 # No axis reaches further from the quartiles than this many times the distance between them.

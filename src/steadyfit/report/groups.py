@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.data.groups import Groups
+from steadyfit.display import group_name, number, plural, rough
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
 from steadyfit.plots.panels import panels
@@ -12,7 +13,6 @@ from steadyfit.plots.path import free_parameters
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import group_name, number, plural, rough
 from steadyfit.results.fits import Fits
 from steadyfit.results.weights import fitted_median
 

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from steadyfit.display import number, plural
 from steadyfit.models.multivariate.normal import Normal
 from steadyfit.multivariate import MultivariateFit
 from steadyfit.multivariate.table import occurrences
@@ -14,7 +15,6 @@ from steadyfit.plots.panels import panels
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import number, plural
 
 _PAIRS_SHOWN, _COLUMNS_SHOWN = 15, 4
 

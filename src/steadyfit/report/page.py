@@ -8,8 +8,8 @@ from typing import Any
 import jinja2
 
 from steadyfit import __version__
+from steadyfit.display import printable
 from steadyfit.numerics import Array
-from steadyfit.results.display import printable
 
 
 @dataclass(frozen=True)

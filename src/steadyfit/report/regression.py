@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from steadyfit.display import number
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import most_extreme
 from steadyfit.plots.panels import panels
@@ -13,7 +14,6 @@ from steadyfit.regression.estimator import Fitted
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.display import number
 
 _TERMS_NAMED = 6
 _EFFECTS = {

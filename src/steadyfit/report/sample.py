@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.data.rows import RecordedRows
+from steadyfit.display import number, p_value, plural, rough
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes, most_extreme
@@ -16,7 +17,6 @@ from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 from steadyfit.results.derived import Estimate
-from steadyfit.results.display import number, p_value, plural, rough
 from steadyfit.results.fit import Fit
 from steadyfit.results.ranking import TIED_WITHIN, Ranking
 from steadyfit.results.weights import fitted_median, row_weights

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steadyfit.display import hidden_junk, number, plural
 from steadyfit.engine.flags import FALSE_DISCOVERY_RATE
 from steadyfit.plots.extremes import Extremes
 from steadyfit.report.page import Grid, Section, Setting
-from steadyfit.results.display import hidden_junk, number, plural
 
 ROWS_SHOWN = 50
 HOW_TO_READ = (

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.display import Printable
 from steadyfit.inference.diagnostics import Diagnostic
-from steadyfit.results.display import Printable
 from steadyfit.results.presentable import Presentable
 from steadyfit.results.wording import word
 

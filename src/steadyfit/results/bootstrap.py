@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from steadyfit.display import Printable, Summary, interval, number, plural
 from steadyfit.errors import FitError, FitWarning
 from steadyfit.inference.bootstrap import bca_interval
 from steadyfit.inference.covariance import check_level
 from steadyfit.numerics import Array
-from steadyfit.results.display import Printable, Summary, interval, number, plural
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from steadyfit.data.columns import as_points
 from steadyfit.data.rows import RecordedRows
+from steadyfit.display import Summary, interval, number, outlier_remark, plural
 from steadyfit.inference.bootstrap import MAX_REPLICATES, acceleration
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -27,7 +28,6 @@ from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
 from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
-from steadyfit.results.display import Summary, interval, number, outlier_remark, plural
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.table import plain_values
 

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
+from steadyfit.display import Summary, group_name, number, plural, rough
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -22,7 +23,6 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.display import Summary, group_name, number, plural, rough
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.table import plain_values

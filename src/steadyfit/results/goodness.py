@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.sample import Prepared
+from steadyfit.display import Printable, Summary, finite_or_none, number, plural, rough
 from steadyfit.errors import DataError
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.goodness import smooth_test
-from steadyfit.results.display import Printable, Summary, finite_or_none, number, plural, rough
 
 
 @dataclass(frozen=True, repr=False, eq=False)

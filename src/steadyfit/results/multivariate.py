@@ -12,6 +12,7 @@ from steadyfit.data.source import InMemory
 from steadyfit.design.columns import named_columns
 from steadyfit.design.options import RowOptions
 from steadyfit.design.reading import read_multivariate
+from steadyfit.display import Summary, interval, number, outlier_remark
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.diagnostics import Diagnostic
@@ -24,7 +25,6 @@ from steadyfit.models.multivariate.model import MultivariateModel
 from steadyfit.models.variable.hellinger.estimator import distance_of
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
-from steadyfit.results.display import Summary, interval, number, outlier_remark
 from steadyfit.results.table import TableResult, plain_values
 
 _CORRELATIONS_SHOWN = 6

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.display import Summary, number, p_value, plural
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.results.base import Result
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.display import Summary, number, p_value, plural
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit

@@ -11,6 +11,7 @@ from steadyfit.data.block import Block
 from steadyfit.data.columns import holds_dask
 from steadyfit.design.arrays import Recipe
 from steadyfit.design.options import RowOptions, per_row
+from steadyfit.display import Summary, interval, number, p_value
 from steadyfit.errors import DataError, FitError, unknown_name
 from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.status import Status
@@ -22,7 +23,6 @@ from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
-from steadyfit.results.display import Summary, interval, number, p_value
 from steadyfit.results.frames import to_frame
 from steadyfit.results.prediction import Prediction
 from steadyfit.results.table import TableResult, plain_values

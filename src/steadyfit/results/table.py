@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 import numpy as np
 
+from steadyfit.display import Summary, number, outlier_remark, plural
 from steadyfit.inference.bootstrap import MAX_REPLICATES
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -14,7 +15,6 @@ from steadyfit.models.fitted_table import FittedTable, M
 from steadyfit.numerics.threads import ordered_map, thread_count
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
-from steadyfit.results.display import Summary, number, outlier_remark, plural
 
 _MAX_DRAWS = 20_000_000
 # Threads only slow smaller refits down.

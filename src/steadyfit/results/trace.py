@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steadyfit.display import Printable, Summary, plural
 from steadyfit.numerics import Array
-from steadyfit.results.display import Printable, Summary, plural
 
 _STEPS_SHOWN = 5
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.display import Printable, Summary, finite_or_none, number, p_value
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
-from steadyfit.results.display import Printable, Summary, finite_or_none, number, p_value
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from steadyfit.display import plural, rough
 from steadyfit.inference.diagnostics import Diagnostic
-from steadyfit.results.display import plural, rough
 from steadyfit.voice import at_q, option, ranking, say
 
 _WORDINGS: dict[str, Callable[..., str]] = {}
