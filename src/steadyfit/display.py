@@ -110,10 +110,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def group_name(key: object) -> str:
+def group_name(key: object, unlabelled: str = "(no label)") -> str:
     if isinstance(key, tuple):
-        return ", ".join(map(group_name, key))
-    return "(no label)" if key is None or key != key else str(key)
+        return ", ".join(group_name(part, unlabelled) for part in key)
+    return unlabelled if key is None or key != key else str(key)
 
 
 def hidden_junk(count: int, n: int, contamination: float) -> str:

@@ -1,16 +1,18 @@
 """The most extreme rows and their places, from one pass that keeps only those."""
 
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from steadyfit.data.source import Source
 from steadyfit.numerics import Array
 
-# Maps a piece of the rows to: how often each is chosen, how extreme it is, and what to keep of it.
-Judge = Callable[..., tuple[Array, Array, Array]]
+# Maps a piece of the rows to: which are chosen, how extreme each is, and what to keep of it.
+Judge = Callable[[Any], tuple[Array, Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,12 @@ class Extremes:
         return Extremes(self.limit, self.size, self.count, *arrays)
 
 
-def most_extreme(total: Callable[[Any], Array], judge: Judge, limit: int) -> Extremes:
-    """Run ``judge`` through the ``total`` of some rows, which adds its pieces in their order."""
-    return total(functools.partial(_of_piece, judge, limit))[0]
+def most_extreme(source: Source[Any], judge: Judge, limit: int) -> Extremes:
+    """Return the ``limit`` most extreme of the rows that ``judge`` chooses."""
+    in_order = functools.partial(functools.reduce, operator.add)
+    return source.fold(functools.partial(_of_piece, judge, limit), in_order)
 
 
 @np.errstate(all="ignore")
-def _of_piece(judge: Judge, limit: int, *piece: Any) -> Array:
-    return np.array([Extremes.of(limit, *judge(*piece))], dtype=object)
+def _of_piece(judge: Judge, limit: int, piece: Any) -> Extremes:
+    return Extremes.of(limit, *judge(piece))

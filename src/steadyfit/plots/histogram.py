@@ -1,15 +1,45 @@
 """Histograms of the bulk, with outliers hatched or marked at the edge."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.display import plural
 from steadyfit.numerics import Array
 from steadyfit.plots import style
-from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
+from steadyfit.plots.window import Side, Window, mark_edge
 
 _MOST_BINS = 90
+
+
+class Beyond(NamedTuple):
+    """The rows that lie off one side of a plot."""
+
+    rows: float
+    flagged: float
+    farthest: float = math.nan
+    bound: str = ""  # " or more" or " or less", if the farthest row is an interval
+
+    def describe(self, noun: str = "value") -> str:
+        """Return the words for an edge, such as "3 outliers, out to 1e9"."""
+        what = plural(round(self.rows), "outlier" if self.flagged >= self.rows else noun)
+        if 0 < self.flagged < self.rows:
+            what += f" ({plural(round(self.flagged), 'outlier')})"
+        if math.isnan(self.farthest):
+            return what
+        where = "at" if round(self.rows) == 1 else "out to"
+        return f"{what}\n{where} {style.brief(self.farthest)}{self.bound}"
+
+
+def tally(edges: Array, x: Array, flagged: Array, mass: Array | None) -> Array:
+    """Sum all rows, then outliers: below the edges, between them, and above. NaN is nowhere."""
+    cuts = np.r_[-np.inf, edges, np.inf]
+    parts = (slice(None), flagged)
+    return np.array(
+        [np.histogram(x[p], cuts, weights=None if mass is None else mass[p])[0] for p in parts]
+    )
 
 
 def bin_edges(
@@ -58,14 +88,12 @@ def draw_bars(ax: Axes, window: Window, edges: Array, table: Array, peak: float)
 
 def mark_ends(
     ax: Axes,
-    table: Array,
-    farthest: tuple[float, float],
+    ends: tuple[Beyond, Beyond],
     along: tuple[float, float] = (0.12, 0.12),
     sides: tuple[Side, Side] = ("left", "right"),
+    noun: str = "value",
 ) -> None:
-    """Mark what a tally has in its two outer cells."""
-    for side, (count, flagged), value, at in zip(
-        sides, table[:, [0, -1]].T, farthest, along, strict=True
-    ):
-        if count:
-            mark_edge(ax, side, at, describe_beyond(count, flagged, value), alarm=bool(flagged))
+    """Mark what lies off the two ends of an axis."""
+    for side, beyond, at in zip(sides, ends, along, strict=True):
+        if beyond.rows:
+            mark_edge(ax, side, at, beyond.describe(noun), alarm=bool(beyond.flagged))

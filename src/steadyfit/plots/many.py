@@ -9,13 +9,13 @@ from steadyfit.display import group_name, plural
 from steadyfit.errors import unknown_name
 from steadyfit.numerics import Array
 from steadyfit.plots import style
-from steadyfit.plots.path import free_parameters
-from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
-from steadyfit.results.fit import quietly
-from steadyfit.results.fits import Fits
-from steadyfit.results.ranking import TIED_WITHIN, Ranking
+from steadyfit.plots.histogram import Beyond
+from steadyfit.plots.subjects import GroupFits, RankedFits, Subject, free_parameters, require
+from steadyfit.plots.window import Side, Window, mark_edge
 
 _MOST_NAMED, _MOST_BARS, _MOST_DRAWN = 20, 15, 1500
+# The axis of scores reaches at least the first, and has room for any gap up to the second.
+_SHORTEST_AXIS, _NEAR = 12.0, 60.0
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -31,37 +31,83 @@ def _label_bars(ax: Axes, lengths: Array, labels: Sequence[str]) -> None:
         )
 
 
-@quietly
-def ranking(ranking: Ranking, *, ax: Axes | None = None) -> Axes:
-    """Draw how far each family's score is behind the best."""
+@np.errstate(all="ignore")
+def ranking(ranking: RankedFits, *, ax: Axes | None = None) -> Axes:
+    """Draw how far each family's score is behind the best.
+
+    Parameters
+    ----------
+    ranking : Ranking
+        The result of `compare`. The first 15 families are drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> ranking = sf.compare(sf.datasets.newcomb(), ["gumbel", "normal"])
+    >>> sf.plots.ranking(ranking).get_yticklabels()[0].get_text()
+    'normal'
+    """
+    require(ranking, Subject.RANKING)
     ax, names = style.axes(ax), ranking.families[:_MOST_BARS]
     behind = np.array([ranking.behind[name] for name in names])
     runner_up = behind[1] if len(behind) > 1 and np.isfinite(behind[1]) else 0.0
-    reach = max(behind[behind <= max(10 * TIED_WITHIN, 5 * runner_up)].max(), 2 * TIED_WITHIN)
-    rows, lengths, tied = np.arange(len(names)), np.fmin(behind, 1.1 * reach), behind < TIED_WITHIN
-    ax.axvspan(0, TIED_WITHIN, color=style.PALE, alpha=0.6, lw=0, label="tied with the best")
+    reach = max(behind[behind <= max(_NEAR, 5 * runner_up)].max(), _SHORTEST_AXIS)
+    rows, lengths = np.arange(len(names)), np.fmin(behind, 1.1 * reach)
+    tied = np.isin(names, [names[0], *ranking.tied])
     ax.hlines(rows, 0, lengths, color=style.GREY, linewidth=1)
     far = behind > lengths
-    for part, marker, colour in (
-        (tied, "o", style.BLUE),
-        (~tied & ~far, "o", style.GREY),
-        (far, ">", style.GREY),
+    for part, marker, colour, label in (
+        (tied, "o", style.BLUE, "best, or tied with it"),
+        (~tied & ~far, "o", style.GREY, "clearly behind"),
+        (far, ">", style.GREY, None),
     ):
-        ax.plot(lengths[part], rows[part], marker, color=colour, ms=6.5, mew=0)
+        if part.any():
+            ax.plot(lengths[part], rows[part], marker, color=colour, ms=6.5, mew=0, label=label)
     _label_bars(ax, lengths, ["best", *(f"{gap:,.{int(gap < 100)}f}" for gap in behind[1:])])
     Window(-0.03 * reach, 1.35 * reach).apply(ax, "x")
     _name_rows(ax, names)
-    title = "The ranking" if len(names) == len(ranking) else f"The first {len(names)} families"
+    whole = len(names) == len(ranking.families)
+    title = "The ranking" if whole else f"The first {len(names)} families"
     return style.finish(ax, title, "score behind the best (robust BIC)", "")
 
 
-@quietly
-def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw each group's estimate of a parameter, by default the first, with its 95% interval.
+@np.errstate(all="ignore")
+def groups(fits: GroupFits, parameter: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw each group's estimate of a parameter, with its 95% interval.
 
     Up to 20 groups are named. More are drawn in the order of their estimates.
+
+    Parameters
+    ----------
+    fits : Fits
+        The fits to many groups.
+    parameter : str, optional
+        By default the first that is not fixed.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> import numpy as np
+    >>> fits = sf.fit_many(np.random.default_rng(0).normal(size=(3, 50)), "normal")
+    >>> sf.plots.groups(fits, "sd").get_xlabel()
+    'sd'
     """
-    parameter = free_parameters(fits)[0] if parameter is None else parameter
+    require(fits, Subject.GROUPS)
+    parameter = free_parameters(fits.estimator)[0] if parameter is None else parameter
     if parameter not in fits.params:
         raise ValueError(unknown_name("parameter", parameter, fits.params))
     ax, value, (low, high) = style.axes(ax), fits.params[parameter], fits.conf_int()[parameter]
@@ -83,7 +129,7 @@ def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) 
     lines.set(color="#a9bccd", linewidth=width, label="95% interval")
     for part, look in (
         (sound, {"color": style.BLUE, "ms": 5 if named else 2.5, "mew": 0, "label": "estimate"}),
-        (~sound, {"color": style.RED, "mfc": "white", "ms": 4.5, "label": "doubtful"}),
+        (~sound, {"color": style.RED, "mfc": "white", "ms": 4.5, "label": "status not ok"}),
     ):
         if (part := part & frame.holds(value[shown])).any():
             pair = (value[shown][part], rows[part])
@@ -101,13 +147,13 @@ def groups(fits: Fits, parameter: str | None = None, *, ax: Axes | None = None) 
     for side, at, beyond in ends:
         if beyond.any():
             farthest = value[beyond].max() if side == "top" else value[beyond].min()
-            mark_edge(ax, side, at, describe_beyond(beyond.sum(), 0, farthest, "group"))
+            mark_edge(ax, side, at, Beyond(beyond.sum(), 0, farthest).describe("group"))
     Window(1, max(len(order), 2)).padded(0.03).apply(ax, "x", whole=True)
     frame.apply(ax, "y")
     return style.finish(ax, title, f"{plural(len(order), 'fitted group')}, in order", label)
 
 
-def _explain_absent(ax: Axes, fits: Fits, value: Array, frame: Window) -> None:
+def _explain_absent(ax: Axes, fits: GroupFits, value: Array, frame: Window) -> None:
     """Write in each row that has no point why it has none."""
     for row in np.flatnonzero(~frame.holds(value)).tolist():
         above, number = value[row] > frame.high, style.brief(value[row])
@@ -124,9 +170,31 @@ def _explain_absent(ax: Axes, fits: Fits, value: Array, frame: Window) -> None:
         )
 
 
-@quietly
-def group_outliers(fits: Fits, *, ax: Axes | None = None) -> Axes:
-    """Draw the share of outliers in the groups that have the most."""
+@np.errstate(all="ignore")
+def group_outliers(fits: GroupFits, *, ax: Axes | None = None) -> Axes:
+    """Draw the share of outliers in the 15 groups that have the most.
+
+    Parameters
+    ----------
+    fits : Fits
+        The fits to many groups.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> import numpy as np
+    >>> fits = sf.fit_many(np.random.default_rng(0).normal(size=(3, 50)), "normal")
+    >>> sf.plots.group_outliers(fits).get_xlabel()
+    'outliers (% of the group)'
+    """
+    require(fits, Subject.GROUPS)
     ax, shares = style.axes(ax), 100 * fits.n_outliers / np.maximum(fits.n, 1)
     order = np.argsort(-shares, kind="stable")[:_MOST_BARS]
     ax.barh(np.arange(len(order)), shares[order], 0.6, color=style.RED)

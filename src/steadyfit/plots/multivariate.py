@@ -8,59 +8,95 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.data.block import Block
 from steadyfit.errors import unknown_name
-from steadyfit.models.multivariate.normal import Normal
-from steadyfit.multivariate import MultivariateFit
-from steadyfit.multivariate.table import occurrences
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
-from steadyfit.plots import histogram, style
+from steadyfit.plots import style
 from steadyfit.plots.scatter import Cloud
-from steadyfit.plots.view import tally
+from steadyfit.plots.subjects import NormalFit, Subject, is_plain, require
+from steadyfit.plots.table import draw_sizes
 from steadyfit.plots.window import Window
-from steadyfit.results.fit import quietly
 
 # An ellipse of this radius holds 95% of a normal in two dimensions.
 _RADIUS = math.sqrt(-2 * math.log(0.05))
 
 
-def strongest_pairs(fit: MultivariateFit, limit: int) -> list[tuple[Any, Any]]:
+def strongest_pairs(fit: NormalFit, limit: int) -> list[tuple[Any, Any]]:
     """Return the pairs of columns that are most correlated."""
     first, second = np.triu_indices(len(fit.columns), 1)
     order = np.argsort(-np.abs(fit.correlation[first, second]), kind="stable")[:limit]
     return [(fit.columns[first[i]], fit.columns[second[i]]) for i in order]
 
 
-@quietly
-def distances(fit: MultivariateFit, *, ax: Axes | None = None) -> Axes:
-    """Draw the rows' Mahalanobis distances beside those that a normal would give."""
-    ax, table, special = style.axes(ax), fit._fit.table, scipy_special()
-    seen = fit._normal.distances(table.preview())
-    bulk = Window(0, min(fit.cutoff, math.sqrt(special.chdtri(table.width, 1e-12))))
-    window = bulk.admitting(seen, 2.0).admitting(np.array([1.1 * bulk.high]), 1.0)
-    edges = histogram.bin_edges(window, Window.around(seen[seen <= fit.cutoff]), fit.n).clip(0)
-    counts = table.total(functools.partial(_tally, fit._normal, fit.cutoff, edges))
-    frame = Window(0, 1.06 * edges[-1])
-    grid = frame.grid(400)
-    shares = np.diff(special.chdtr(table.width, grid**2)) * (edges[2] - edges[1]) / grid[1]
-    expected = (counts[0] - counts[1]).sum() * shares
-    histogram.draw_bars(ax, frame, edges, counts, expected.max())
-    ax.plot(grid[1:] - grid[1] / 2, expected, label="expected", **style.FITTED)
-    ax.axvline(fit.cutoff, label="limit", **style.GUIDE)
-    frame.apply(ax, "x")
-    histogram.mark_ends(ax, counts, (math.nan, math.nan))
-    return style.finish(ax, "Distances from the centre", "Mahalanobis distance", "number of rows")
+@np.errstate(all="ignore")
+def distances(fit: NormalFit, *, ax: Axes | None = None) -> Axes:
+    """Draw the rows' Mahalanobis distances beside those that a normal would give.
+
+    Parameters
+    ----------
+    fit : MultivariateFit
+        The fit to a table.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> import numpy as np
+    >>> table = np.random.default_rng(0).normal(size=(200, 2))
+    >>> fit = sf.fit(table, "multivariate_normal")
+    >>> sf.plots.distances(fit).get_xlabel()
+    'Mahalanobis distance'
+    """
+    require(fit, Subject.MULTIVARIATE)
+    ax, width, special = style.axes(ax), len(fit.columns), scipy_special()
+    usual = Window(0, math.sqrt(special.chdtri(width, 1e-4)))
+    height = draw_sizes(
+        ax, fit, fit.normal.distances, usual, lambda far: special.chdtr(width, far.clip(0) ** 2)
+    )
+    if fit.n_outliers and fit.cutoff < ax.get_xlim()[1]:
+        ax.axvline(fit.cutoff, label="limit", **style.GUIDE)
+    return style.finish(ax, "Distances from the centre", "Mahalanobis distance", height)
 
 
-@quietly
+@np.errstate(all="ignore")
 def ellipses(
-    fit: MultivariateFit, columns: Sequence[Any] | None = None, *, ax: Axes | None = None
+    fit: NormalFit, columns: Sequence[Any] | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw two columns, with the ellipses in which the fit and the plain MLE put 95% of rows.
 
-    The default is the most correlated pair. A row is an outlier by all of its columns, so one may
-    lie inside the ellipse.
+    A row is an outlier by all of its columns, so one may lie inside the ellipse.
+
+    Parameters
+    ----------
+    fit : MultivariateFit
+        The fit to a table.
+    columns : pair of names, optional
+        By default the most correlated pair.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> import numpy as np
+    >>> table = np.random.default_rng(0).normal(size=(200, 2))
+    >>> fit = sf.fit(table, "multivariate_normal")
+    >>> sf.plots.ellipses(fit, ["x2", "x1"]).get_xlabel()
+    'x2'
     """
+    require(fit, Subject.MULTIVARIATE)
     if len(fit.columns) < 2:
         raise ValueError("An ellipse needs two columns, and this fit has one. Use distances().")
     columns = strongest_pairs(fit, 1)[0] if columns is None else columns
@@ -69,9 +105,9 @@ def ellipses(
     for name in columns:
         if name not in fit.columns:
             raise ValueError(unknown_name("column", str(name), list(map(str, fit.columns))))
-    ax, pair, table = style.axes(ax), [fit.columns.index(name) for name in columns], fit._fit.table
-    measure = functools.partial(_measure, fit._normal, fit.cutoff, pair)
-    cloud = Cloud.of(table.total, measure, measure(table.preview(), None))
+    ax, pair = style.axes(ax), [fit.columns.index(name) for name in columns]
+    x, y = (functools.partial(_column, place) for place in pair)
+    cloud = Cloud.of(fit, x, y, fit.normal.distances)
     robust, plain = _ellipse(fit.params, pair), _ellipse(fit.mle, pair)
     across, up = (
         cloud.window(axis).admitting(robust[axis], 2.0).admitting(plain[axis], 0.3).padded(0.1)
@@ -79,7 +115,7 @@ def ellipses(
     )
     cloud.draw(ax, across, up)
     ax.plot(*robust, label="fit (95%)", **style.FITTED)
-    if fit.q != 1 and np.isfinite(plain).all():
+    if not is_plain(fit) and np.isfinite(plain).all():
         lost = "" if (across.holds(plain[0]) & up.holds(plain[1])).any() else " (far off)"
         ax.plot(*plain, label=f"plain MLE{lost}", **style.PLAIN)
     return style.finish(ax, "The fit over two columns", str(columns[0]), str(columns[1]))
@@ -92,15 +128,5 @@ def _ellipse(params: dict[str, Array], pair: list[int]) -> Array:
     return params["mean"][pair, None] + _RADIUS * sd[:, None] * np.cos([angles, angles - lag])
 
 
-def _tally(
-    normal: Normal, cutoff: float, edges: Array, values: Array, counts: Array | None
-) -> Array:
-    far = normal.distances(values)
-    return tally(edges, far, far > cutoff, counts)
-
-
-def _measure(
-    normal: Normal, cutoff: float, pair: list[int], values: Array, counts: Array | None
-) -> Array:
-    far = normal.distances(values)
-    return np.c_[values[:, pair], occurrences(values, counts), np.where(far > cutoff, far, 0)]
+def _column(place: int, block: Block) -> Array:
+    return block.x[place]

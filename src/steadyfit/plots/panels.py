@@ -5,16 +5,26 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from steadyfit.comparison import Ranking
-from steadyfit.multivariate import MultivariateFit
-from steadyfit.plots import many, multivariate, path, regression, sample, style
-from steadyfit.regression import Regression
-from steadyfit.results.fit import Fit
-from steadyfit.results.fits import Fits
+from steadyfit.display import plural
+from steadyfit.inference.status import Status
+from steadyfit.plots import many, multivariate, path, regression, sample, style, table
+from steadyfit.plots.subjects import (
+    ComparedMeans,
+    GroupFits,
+    LinearFit,
+    NormalFit,
+    SampleFit,
+    Shown,
+    Subject,
+    free_parameters,
+    subject_of,
+)
+from steadyfit.plots.view import record_of
 
 
 class Panel(NamedTuple):
@@ -24,27 +34,33 @@ class Panel(NamedTuple):
 
 def panels(result: Any, variable: str | None = None, log: bool | None = None) -> list[Panel]:
     """Return the useful plots of a result, the most telling first."""
-    match result:
-        case Fit():
+    match subject_of(result):
+        case Subject.SAMPLE:
             return _of_fit(result, variable, log)
-        case Ranking():
-            caption = "The data cannot tell the families in the shaded band from the best."
+        case Subject.RANKING:
+            caption = "The data cannot tell the families marked in blue from the best."
             ranks = Panel(partial(many.ranking, result), caption)
             return [ranks, *_of_fit(result.best, variable, log)[:3]]
-        case Fits():
+        case Subject.GROUPS:
             return _of_groups(result)
-        case Regression():
+        case Subject.REGRESSION:
             return _of_regression(result, variable)
-        case MultivariateFit():
-            return _of_table(result)
-    raise not_a_result(result)
+        case Subject.MULTIVARIATE:
+            return _of_multivariate(result)
+        case Subject.TABLE:
+            caption = "If the model suits the rows, the bars follow the line."
+            return [Panel(partial(table.scores, result), caption)]
+        case Subject.TEST:
+            return _of_test(result, variable, log)
 
 
-def not_a_result(result: Any) -> TypeError:
-    return TypeError(
-        "Pass the result of fit, fit_many, compare or regress, not an object of type "
-        f"{type(result).__name__}."
-    )
+def describe_status(result: Shown) -> str:
+    """Return the doubt that heads a figure or a page; empty if there is none."""
+    if isinstance(result.status, str):
+        return "" if result.status == Status.OK.label else f"Status: {result.status}"
+    count = np.count_nonzero(result.status != Status.OK.label)
+    groups = plural(len(result.status), "group")
+    return f"Status: not ok in {count:,} of {groups}" if count else ""
 
 
 def overview(
@@ -54,7 +70,30 @@ def overview(
     log: bool | None = None,
     figure: Figure | None = None,
 ) -> Figure:
-    """Draw the useful plots of any result together; ``result.plot()`` calls this."""
+    """Draw the useful plots of any result together; ``result.plot()`` calls this.
+
+    Parameters
+    ----------
+    result : result
+        What `fit`, `fit_many`, `compare`, `regress` or `location_test` returned.
+    variable : str, optional
+        What the values are, for the axis.
+    log : bool, optional
+        Whether the axis of values is logarithmic. By default it is if the bulk is very skewed.
+    figure : matplotlib.figure.Figure, optional
+        An empty figure to draw on. By default pyplot makes one.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plots, under the result's status unless that is ``"ok"``.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> len(sf.plots.overview(sf.fit(sf.datasets.newcomb(), "normal")).axes)
+    2
+    """
     chosen = panels(result, variable, log)
     columns = len(chosen) if len(chosen) <= 3 else 2 if len(chosen) == 4 else 3
     rows = math.ceil(len(chosen) / columns)
@@ -66,39 +105,63 @@ def overview(
         figure = pyplot.figure(figsize=size, layout=layout)
     for place, panel in enumerate(chosen, 1):
         panel.draw(ax=figure.add_subplot(rows, columns, place))
+    if status := describe_status(result):
+        heading = f"{status}. See the result's notes."
+        figure.suptitle(heading, x=0.01, ha="left", size=10.5, weight="bold", color=style.RUST)
     return figure
 
 
-def _of_fit(fit: Fit, variable: str | None, log: bool | None) -> list[Panel]:
+def _of_fit(fit: SampleFit, variable: str | None, log: bool | None) -> list[Panel]:
+    record = record_of(fit)
+    censored = record is not None and any(record.kinds()[1:3])
     captions = {
-        sample.density: "The solid line is the fit, which should follow the data. A dashed line "
-        "is the plain maximum-likelihood fit, in which every value counts in full.",
+        sample.density: "The solid line is the fit, which should follow the data. Any dashed line "
+        "is the plain maximum-likelihood fit, in which outliers count in full."
+        + " A tick marks where a censored row was last seen."
+        * censored,
         sample.qq: "Points near the line mean that the family suits the data. A steady bend means "
-        "that its shape is wrong.",
-        sample.weights: "A value with weight 1 counts in full, and one with weight 0 not at all.",
+        "that its shape is wrong." + _on_the_tail(fit.status),
     }
+    # At q = 1 a row has all its say or none, and the other plots show which.
+    if fit.q != 1:
+        captions[sample.weights] = (
+            "A value with weight 1 counts in full, and one with 0 not at all."
+        )
     found = [
         Panel(partial(draw, fit, variable=variable, log=log), caption)
         for draw, caption in captions.items()
     ]
-    if not math.isnan(fit.q):
+    if not (fit.method.sets_aside or fit.q == 1 or math.isnan(fit.q)):
         caption = "Where the line is level, the result does not hang on the choice of q."
         found.append(Panel(partial(path.along_q, fit), caption))
     return found
 
 
-def _of_groups(fits: Fits) -> list[Panel]:
+def _on_the_tail(status: str) -> str:
+    kept = " The far rows that are not marked as outliers are the long tail, which was kept."
+    return kept if status == Status.LONG_TAIL.label else ""
+
+
+def _of_test(test: ComparedMeans, variable: str | None, log: bool | None) -> list[Panel]:
+    return [
+        panel
+        for name, fit in test.fits.items()
+        for panel in _of_fit(fit, f"{variable}: {name}" if variable else name, log)[:2]
+    ]
+
+
+def _of_groups(fits: GroupFits) -> list[Panel]:
     found = [
         Panel(partial(many.groups, fits, name), f"Each group's {name}, with its 95% interval.")
-        for name in path.free_parameters(fits)
+        for name in free_parameters(fits.estimator)
     ]
     if fits.n_outliers.any():
-        caption = "The share of each group's values that is too extreme for its own fit."
+        caption = "The share of each group's values that was taken for junk."
         found.append(Panel(partial(many.group_outliers, fits), caption))
     return found
 
 
-def _of_regression(fit: Regression, variable: str | None) -> list[Panel]:
+def _of_regression(fit: LinearFit, variable: str | None) -> list[Panel]:
     return [
         Panel(
             partial(regression.observed, fit, variable=variable),
@@ -107,7 +170,7 @@ def _of_regression(fit: Regression, variable: str | None) -> list[Panel]:
         Panel(
             partial(regression.residuals, fit),
             "The points should form an even band. A curve or a funnel means that the model "
-            "misses something.",
+            "misses something." + _on_the_tail(fit.status),
         ),
         Panel(
             partial(regression.leverage, fit),
@@ -117,7 +180,7 @@ def _of_regression(fit: Regression, variable: str | None) -> list[Panel]:
     ]
 
 
-def _of_table(fit: MultivariateFit) -> list[Panel]:
+def _of_multivariate(fit: NormalFit) -> list[Panel]:
     caption = "The solid ellipse should hold 95% of the bulk. Outliers are judged on all columns."
     return [
         *(
@@ -126,6 +189,6 @@ def _of_table(fit: MultivariateFit) -> list[Panel]:
         ),
         Panel(
             partial(multivariate.distances, fit),
-            "If the bulk is normal, the bars follow the line. Rows past the limit are outliers.",
+            "If the bulk is normal, the bars follow the line." + _on_the_tail(fit.status),
         ),
     ]

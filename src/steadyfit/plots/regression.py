@@ -1,40 +1,111 @@
 """Plots of a regression's rows."""
 
-import functools
-from collections.abc import Callable
-
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.data.block import Block
 from steadyfit.numerics import Array
 from steadyfit.plots import style
-from steadyfit.plots.scatter import SAMPLE_SIZE, Cloud
+from steadyfit.plots.scatter import Cloud
+from steadyfit.plots.subjects import LinearFit, Subject, require
 from steadyfit.plots.window import Window
-from steadyfit.regression import Regression, per_row
-from steadyfit.regression.design import USED, Block, constant_chance
-from steadyfit.regression.estimator import Fitted
-from steadyfit.results.fit import quietly
 
-Column = Callable[[Fitted, Block], Array]
+# The axis of residuals reaches at least this far, so that small ones look small.
+_USUAL = 3.0
 
 
-@quietly
-def leverage(fit: Regression, *, ax: Axes | None = None) -> Axes:
-    """Draw standardized residuals against leverage; dotted lines are the limits for outliers."""
-    return _residuals(fit, ax, per_row.leverages, "Residuals against leverage", "leverage")
+@np.errstate(all="ignore")
+def leverage(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
+    """Draw standardized residuals against leverage.
+
+    If there are outliers, dotted lines mark a size that no other row exceeds.
+
+    Parameters
+    ----------
+    fit : Regression
+        The fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> fit = sf.regress("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1.1, 2.9, 5.2, 7, 8.8]})
+    >>> sf.plots.leverage(fit).get_xlabel()
+    'leverage'
+    """
+    require(fit, Subject.REGRESSION)
+    cloud = Cloud.of(fit, fit.surface.leverages, fit.surface.standardised, fit.surface.sizes)
+    across = cloud.window(0, None)
+    if (cloud.outliers[0] > across.high).any() or (cloud.bulk[0] > across.high).any():
+        # Rows of high leverage are what this plot is for, and a log axis makes room for them.
+        across = cloud.window(0, True)
+    return _residuals(fit, style.axes(ax), cloud, across, "Residuals against leverage", "leverage")
 
 
-@quietly
-def residuals(fit: Regression, *, ax: Axes | None = None) -> Axes:
-    """Draw standardized residuals against fitted values."""
+@np.errstate(all="ignore")
+def residuals(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
+    """Draw standardized residuals against fitted values.
+
+    If there are outliers, dotted lines mark a size that no other row exceeds.
+
+    Parameters
+    ----------
+    fit : Regression
+        The fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> fit = sf.regress("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1.1, 2.9, 5.2, 7, 8.8]})
+    >>> sf.plots.residuals(fit).get_ylabel()
+    'standardized residual'
+    """
+    require(fit, Subject.REGRESSION)
+    cloud = Cloud.of(fit, fit.surface.means, fit.surface.standardised, fit.surface.sizes)
     title = "Residuals against fitted values"
-    return _residuals(fit, ax, per_row.fitted_means, title, "fitted value")
+    return _residuals(fit, style.axes(ax), cloud, cloud.window(0, None), title, "fitted value")
 
 
-@quietly
-def observed(fit: Regression, *, ax: Axes | None = None, variable: str | None = None) -> Axes:
-    """Draw each row's response against its fitted value."""
-    ax, cloud = style.axes(ax), _cloud(fit, per_row.fitted_means, _response)
+@np.errstate(all="ignore")
+def observed(fit: LinearFit, *, ax: Axes | None = None, variable: str | None = None) -> Axes:
+    """Draw each row's response against its fitted value.
+
+    Parameters
+    ----------
+    fit : Regression
+        The fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+    variable : str, optional
+        What the values are, for the axis.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> fit = sf.regress("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1.1, 2.9, 5.2, 7, 8.8]})
+    >>> sf.plots.observed(fit, variable="y").get_ylabel()
+    'y'
+    """
+    require(fit, Subject.REGRESSION)
+    ax, cloud = style.axes(ax), Cloud.of(fit, fit.surface.means, _response, fit.surface.sizes)
     up = cloud.window(1, None).padded(0.13)
     across = cloud.window(0, up.log).padded()
     cloud.draw(ax, across, up)
@@ -43,31 +114,19 @@ def observed(fit: Regression, *, ax: Axes | None = None, variable: str | None = 
     return style.finish(ax, title, across.name("fitted value"), variable or "observed value")
 
 
-def _residuals(fit: Regression, ax: Axes | None, column: Column, title: str, name: str) -> Axes:
-    ax, cloud = style.axes(ax), _cloud(fit, column, per_row.standardised)
-    across = cloud.window(0, None)
-    if column is per_row.leverages and not across.holds(cloud.outliers[0]).all():
-        # Outliers of high leverage are what this plot is for, and a log axis makes room for them.
-        across = cloud.window(0, True)
-    across = across.padded()
-    up = Window(-fit.cutoff, fit.cutoff).admitting(cloud.outliers[1], 1.0).padded(0.13)
-    cloud.draw(ax, across, up)
+def _residuals(
+    fit: LinearFit, ax: Axes, cloud: Cloud, across: Window, title: str, name: str
+) -> Axes:
+    up = Window(-_USUAL, _USUAL).admitting(cloud.bulk[1], 2.0)
+    up = up.admitting(cloud.outliers[1], 1.0).padded(0.13)
+    cloud.draw(ax, across.padded(), up)
     ax.axhline(0, **style.THIN)
-    ax.axhline(fit.cutoff, label="limit for outliers", **style.GUIDE)
-    ax.axhline(-fit.cutoff, **style.GUIDE)
+    limits = [limit for limit in (fit.cutoff, -fit.cutoff) if up.low < limit < up.high]
+    if fit.n_outliers and limits:
+        ends = across.padded()
+        ax.hlines(limits, ends.low, ends.high, label="only outliers beyond", **style.GUIDE)
     return style.finish(ax, title, across.name(name), "standardized residual")
 
 
-def _cloud(fit: Regression, x: Column, y: Column) -> Cloud:
-    measure = functools.partial(_measure, fit._fit, fit.cutoff, x, y)
-    sample = fit._design.sample(functools.partial(constant_chance, SAMPLE_SIZE / fit._n_used))
-    return Cloud.of(fit._design.total, measure, measure(sample))
-
-
-def _response(fit: Fitted, block: Block) -> Array:
-    return np.where(block.kind == USED, block.observed, np.nan)
-
-
-def _measure(fit: Fitted, cutoff: float, x: Column, y: Column, block: Block) -> Array:
-    size = np.abs(per_row.standardised(fit, block))
-    return np.c_[x(fit, block), y(fit, block), block.kind == USED, np.where(size > cutoff, size, 0)]
+def _response(block: Block) -> Array:
+    return block.observed

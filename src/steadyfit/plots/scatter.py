@@ -1,42 +1,40 @@
 """Scatter plots of any number of rows: a sample of them, and the worst outliers."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.data.block import Block
 from steadyfit.numerics import Array
-from steadyfit.plots import style
-from steadyfit.plots.extremes import most_extreme
-from steadyfit.plots.window import Side, Window, describe_beyond, mark_edge
+from steadyfit.plots import blocks, style
+from steadyfit.plots.histogram import Beyond
+from steadyfit.plots.subjects import TableFit
+from steadyfit.plots.window import Side, Window, mark_edge
 
-SAMPLE_SIZE, _MOST_OUTLIERS = 3000, 400
+_MOST_OUTLIERS = 400
 _SIDES: tuple[Side, ...] = ("left", "right", "bottom", "top")
-# Maps a piece of the rows to a table with one row each: x, y, how often it occurs, and how
-# extreme it is if it is an outlier (otherwise 0).
-Measure = Callable[..., Array]
 
 
 @dataclass(frozen=True)
 class Cloud:
     """The points to draw, and the means to count those that are off the plot among all rows."""
 
-    total: Callable[[Any], Array]
-    measure: Measure
+    fit: TableFit
+    point: blocks.Column
     bulk: Array
     outliers: Array
 
     @classmethod
-    def of(cls, total: Callable[[Any], Array], measure: Measure, sample: Array) -> "Cloud":
-        """``sample`` is what ``measure`` makes of some rows that stand for all."""
-        worst = most_extreme(total, functools.partial(_judge, measure), _MOST_OUTLIERS)
-        flagged, outliers = sample[:, 3] > 0, worst.kept
+    def of(cls, fit: TableFit, x: blocks.Column, y: blocks.Column, size: blocks.Column) -> "Cloud":
+        """``size`` says which outliers are the worst."""
+        point = functools.partial(_point, x, y)
+        sample, flagged = blocks.sample(fit, point)
+        outliers = blocks.worst_outliers(fit, size, point, _MOST_OUTLIERS).kept
         if len(outliers) == _MOST_OUTLIERS:
             outliers = np.r_[outliers[:30], sample[flagged]]
-        return cls(total, measure, sample[~flagged, :2].T, outliers[:, :2].T)
+        return cls(fit, point, sample[~flagged].T, outliers.T)
 
     def window(self, axis: int, log: bool | None = False) -> Window:
         window = Window.around(self.bulk[axis], log=log).admitting(self.bulk[axis], 0.5)
@@ -53,18 +51,15 @@ class Cloud:
         across.apply(ax, "x")
         up.apply(ax, "y")
         x, y = np.c_[self.bulk, self.outliers]
-        counts = self.total(functools.partial(_count_beyond, self.measure, limits))
+        source = self.fit.core.judged.source
+        counts = source.total(functools.partial(_count_beyond, self.point, limits))
         for side, off, (count, flagged) in zip(_SIDES, _beyond(limits, x, y), counts, strict=True):
             if count:
-                along = (
-                    up.inlier_fraction(y[off])
-                    if side in _SIDES[:2]
-                    else across.inlier_fraction(x[off])
-                )
+                along = up.share(y[off]) if side in _SIDES[:2] else across.share(x[off])
                 along = (
                     np.unique(along.clip(0.012, 0.988).round(2)) if off.any() else np.ones(1) / 2
                 )
-                text = describe_beyond(count, flagged, np.nan, "row")
+                text = Beyond(count, flagged).describe("row")
                 mark_edge(ax, side, along, text, alarm=bool(flagged))
 
 
@@ -76,14 +71,12 @@ def _beyond(limits: Array, x: Array, y: Array) -> Array:
     )
 
 
-def _judge(measure: Measure, *piece: Any) -> tuple[Array, Array, Array]:
-    table = measure(*piece)
-    return (table[:, 3] > 0) & (table[:, 2] > 0), table[:, 3], table
+def _point(x: blocks.Column, y: blocks.Column, block: Block) -> Array:
+    # A row that is not usable holds stand-ins, which must never be shown.
+    return np.where(block.usable[:, None], np.c_[x(block), y(block)], np.nan)
 
 
 @np.errstate(all="ignore")
-def _count_beyond(measure: Measure, limits: Array, *piece: Any) -> Array:
-    x, y, counts, extremity = measure(*piece).T
-    return np.array(
-        [[counts[off].sum(), counts[off & (extremity > 0)].sum()] for off in _beyond(limits, x, y)]
-    )
+def _count_beyond(point: blocks.Column, limits: Array, block: Block) -> Array:
+    counts = blocks.occurrences(block)
+    return _beyond(limits, *point(block).T) @ np.c_[counts, counts * block.flagged]

@@ -9,12 +9,15 @@ from steadyfit.display import printable
 
 # Blue and vermilion stay apart for the colour-blind; shapes and dashes tell them apart in grey.
 BLUE, RED, INK, GREY, PALE = "#0b5c9c", "#d55e00", "#1d2329", "#66717c", "#ccd6df"
+# Vermilion is too pale for text.
+RUST = "#a84400"
 PANEL = 4.6, 3.3
 SMALL = 8.5
 FITTED: dict[str, Any] = {"color": BLUE, "linewidth": 2.0}
 THIN: dict[str, Any] = {"color": BLUE, "linewidth": 1.2}
 PLAIN: dict[str, Any] = {"color": INK, "linewidth": 1.2, "linestyle": (0, (4, 2.5))}
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "linestyle": (0, (1, 2))}
+CENSORED: dict[str, Any] = {"color": INK, "marker": "|", "ms": 7, "mew": 0.8, "ls": ""}
 # Users' text is never read as mathematics or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 BACKED: dict[str, Any] = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1.0}

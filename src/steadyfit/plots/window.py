@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from steadyfit.display import plural
 from steadyfit.numerics import Array
 from steadyfit.plots import style
 
@@ -109,16 +108,6 @@ class Window:
         return f"{label} (log scale)" if self.log else label
 
 
-def describe_beyond(count: float, flagged: float, farthest: float, noun: str = "value") -> str:
-    """Return the words for an edge, such as "3 outliers, out to 1e9"."""
-    what = plural(round(count), "outlier" if flagged >= count else noun)
-    if 0 < flagged < count:
-        what += f" ({plural(round(flagged), 'outlier')})"
-    if math.isnan(farthest):
-        return what
-    return f"{what}\n{'at' if round(count) == 1 else 'out to'} {style.brief(farthest)}"
-
-
 def mark_edge(ax: Axes, side: Side, along: Array | float, text: str, *, alarm: bool = True) -> None:
     """Point off one side of the plot, at these shares of its length, and say what lies there."""
     along, upright = np.atleast_1d(along), side in ("left", "right")
@@ -139,7 +128,7 @@ def mark_edge(ax: Axes, side: Side, along: Array | float, text: str, *, alarm: b
         ha=side if upright else "right" if before else "left",
         va=("top" if before else "bottom") if upright else "center",
         size=style.SMALL,
-        color="#a84400" if alarm else style.INK,
+        color=style.RUST if alarm else style.INK,
         bbox=style.BACKED,
         in_layout=False,
         gid="edge",

@@ -1,21 +1,29 @@
 """A result as one self-contained web page."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from steadyfit.comparison import Ranking
-from steadyfit.multivariate import MultivariateFit
 from steadyfit.numerics import Array
-from steadyfit.plots.panels import not_a_result
-from steadyfit.regression import Regression
-from steadyfit.report import groups, multivariate, regression, sample
+from steadyfit.plots.panels import describe_status
+from steadyfit.plots.subjects import Subject, subject_of
+from steadyfit.report import groups, location, multivariate, regression, sample, table
 from steadyfit.report.page import Page, Setting
-from steadyfit.results.fit import Fit
-from steadyfit.results.fits import Fits
 
 __all__ = ["render"]
+
+_PAGES: dict[Subject, Callable[[Any, Setting], Page]] = {
+    Subject.SAMPLE: sample.of_fit,
+    Subject.RANKING: sample.of_ranking,
+    Subject.GROUPS: groups.of_groups,
+    Subject.REGRESSION: regression.of_regression,
+    Subject.MULTIVARIATE: multivariate.of_multivariate,
+    Subject.TABLE: table.of_table,
+    Subject.TEST: location.of_test,
+}
+_HAVE_QUANTILES = Subject.SAMPLE, Subject.RANKING, Subject.GROUPS
 
 
 def render(
@@ -32,7 +40,8 @@ def render(
 
     Parameters
     ----------
-    result : Fit, Fits, Ranking, Regression or MultivariateFit
+    result : result
+        What `fit`, `fit_many`, `compare`, `regress` or `location_test` returned.
     title : str, optional
         The page's heading.
     source : str, optional
@@ -44,33 +53,37 @@ def render(
     unit : str
         What those places are called.
     quantiles : sequence of float
-        Probabilities whose quantiles get a table; not for a regression or a multivariate fit.
+        Probabilities whose quantiles get a table; for a fit, a ranking or groups.
+
+    Returns
+    -------
+    str
+        One page, which has no scripts and loads nothing.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> "2 of the 66 values" in render(sf.fit(sf.datasets.newcomb(), "normal"))
+    True
     """
     shares = np.ravel(np.asarray(quantiles, dtype=float))
     if not ((shares > 0) & (shares < 1)).all():
         raise ValueError(f"A quantile's probability must lie between 0 and 1, not {quantiles!r}.")
-    if len(shares) and isinstance(result, Regression | MultivariateFit):
+    if len(shares) and subject_of(result) not in _HAVE_QUANTILES:
         raise ValueError("Quantiles belong to a fit of one column. Leave them out.")
     return page_of(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
 
 
 def input_files(result: Any) -> tuple[str, ...]:
     """Return the files from which a result reads its rows."""
-    fit = result.best if isinstance(result, Ranking) else result
-    return fit._rows.files if isinstance(fit, Fit) else ()
+    match subject_of(result):
+        case Subject.SAMPLE:
+            return result.core.rows.files
+        case Subject.RANKING | Subject.TEST:
+            return tuple(file for fit in result.fits.values() for file in input_files(fit))
+    return ()
 
 
 @np.errstate(all="ignore")
 def page_of(result: Any, setting: Setting) -> Page:
-    match result:
-        case Fit():
-            return sample.of_fit(result, setting)
-        case Ranking():
-            return sample.of_ranking(result, setting)
-        case Fits():
-            return groups.of_groups(result, setting)
-        case Regression():
-            return regression.of_regression(result, setting)
-        case MultivariateFit():
-            return multivariate.of_table(result, setting)
-    raise not_a_result(result)
+    return replace(_PAGES[subject_of(result)](result, setting), status=describe_status(result))

@@ -6,34 +6,38 @@ import numpy as np
 
 from steadyfit.data.groups import Groups
 from steadyfit.display import group_name, number, plural, rough
+from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
 from steadyfit.plots.panels import panels
-from steadyfit.plots.path import free_parameters
+from steadyfit.plots.subjects import GroupFits, free_parameters
+from steadyfit.plots.view import occurrences
 from steadyfit.report import wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
-from steadyfit.results.fits import Fits
-from steadyfit.results.weights import fitted_median
 
 _GROUPS_SHOWN = 60
 
 
-def of_groups(fits: Fits, setting: Setting) -> Page:
-    fitted, count = fits._fits.found, int(fits.n_outliers.sum())
-    ranges = [_range(fits, name) for name in free_parameters(fits)] if fitted.any() else []
+def of_groups(fits: GroupFits, setting: Setting) -> Page:
+    fitted, count = fits.estimates.found, int(fits.n_outliers.sum())
+    ranges = (
+        [_range(fits, name) for name in free_parameters(fits.estimator)] if fitted.any() else []
+    )
     which = "" if fitted.all() else f"{fitted.sum():,} of "
     lead = f"The {fits.family} distribution was fitted to {which}{plural(len(fits), 'group')}."
-    q = getattr(fits._estimator.method, "q", "auto")
     outliers = ""
     if fitted.any():
-        n = int(fits.n[fitted].sum())
-        outliers = wording.outliers(
-            count, n, "value", 0.0, counted=not isinstance(q, str) and q >= 1
-        )
+        q = fits.q[fitted].min()
+        counted = not fits.method.sets_aside and q >= 1
+        fate = wording.fate_of_outliers(fits.method, q, counted=counted)
+        outliers = wording.flagged(count, int(fits.n[fitted].sum()), "value", fate)
     if count > 1:
         outliers += f" They are in {plural(int(np.count_nonzero(fits.n_outliers)), 'group')}."
-    method = "minimum Hellinger distance" if "q" not in fits.tuning else "maximum Lq-likelihood"
+    method = (
+        "maximum Lq-likelihood" if isinstance(fits.method, MLq) else "minimum Hellinger distance"
+    )
+    in_memory = isinstance(fits.groups, Groups)
     return Page(
         f"{setting.variable}: {fits.family} fits by group" if setting.variable else "Fits by group",
         [_medians(fits, setting), " ".join([lead, *ranges]), outliers],
@@ -42,35 +46,45 @@ def of_groups(fits: Fits, setting: Setting) -> Page:
             *([plots_section(panels(fits))] if fitted.any() else []),
             _table(fits),
             *_quantiles(fits, setting),
-            *(_flagged(fits, setting) if count and isinstance(fits._groups, Groups) else []),
-            wording.method(f"{method}, each group on its own", int(fits.n_missing.sum())),
+            *(_flagged(fits, setting) if count and in_memory else []),
+            wording.method(
+                fits.method,
+                f"{method}, each group on its own",
+                int(fits.n_missing.sum()),
+                "missing value",
+                weighted=in_memory and fits.groups.record.weights is not None,
+            ),
         ],
     )
 
 
-def _medians(fits: Fits, setting: Setting) -> str:
-    found = np.flatnonzero(fits._fits.found)
+def _whose(key: object) -> str:
+    return f"({group_name(key, 'no label')})"
+
+
+def _medians(fits: GroupFits, setting: Setting) -> str:
+    found = np.flatnonzero(fits.estimates.found)
     if not len(found):
         return ""
     medians = _quantile(fits, 0.5, found)
     low, high = (
-        f"{number(medians[i])} ({group_name(fits.keys[found[i]])})"
+        f"{number(medians[i])} {_whose(fits.keys[found[i]])}"
         for i in (medians.argmin(), medians.argmax())
     )
     span = f"is {low}" if low == high else f"runs from {low} to {high}"
     return f"By group, the fitted median of {setting.variable or 'the values'} {span}."
 
 
-def _quantile(fits: Fits, p: float, places: Array) -> Array:
-    family = fits._estimator.model.population.family
-    working = family.ppf(np.full(len(places), p), fits._fits.theta[:, places])
+def _quantile(fits: GroupFits, p: float, places: Array) -> Array:
+    family = fits.estimator.model.population.family
+    working = family.ppf(np.full(len(places), p), fits.estimates.theta[:, places])
     return family.support.from_working(working)
 
 
-def _range(fits: Fits, name: str) -> str:
+def _range(fits: GroupFits, name: str) -> str:
     values = fits.params[name]
     low, high = (
-        f"{number(values[i], fits.se[name][i])} ({group_name(fits.keys[i])})"
+        f"{number(values[i], fits.se[name][i])} {_whose(fits.keys[i])}"
         for i in (np.nanargmin(values), np.nanargmax(values))
     )
     if np.count_nonzero(~np.isnan(values)) == 1:
@@ -78,7 +92,7 @@ def _range(fits: Fits, name: str) -> str:
     return f"The {name} runs from {low} to {high}, with a median of {number(np.nanmedian(values))}."
 
 
-def _shown(fits: Fits) -> Array:
+def _shown(fits: GroupFits) -> Array:
     """Return all groups in their order or, of too many, those that most need a look."""
     if len(fits) <= _GROUPS_SHOWN:
         return np.arange(len(fits))
@@ -86,8 +100,8 @@ def _shown(fits: Fits) -> Array:
     return np.lexsort((-shares, fits.status == "ok"))[:_GROUPS_SHOWN]
 
 
-def _table(fits: Fits) -> Section:
-    (headline, tuned), rows = fits._headline, []
+def _table(fits: GroupFits) -> Section:
+    (headline, tuned), rows = fits.headline, []
     for place in _shown(fits):
         pairs = ((fits.params[name][place], fits.se[name][place]) for name in fits.params)
         rows.append(
@@ -110,36 +124,40 @@ def _table(fits: Fits) -> Section:
     return Section("Estimates", [text] * (len(rows) < len(fits)), grid, [remark])
 
 
-def _quantiles(fits: Fits, setting: Setting) -> list[Section]:
+def _quantiles(fits: GroupFits, setting: Setting) -> list[Section]:
     if not len(setting.quantiles):
         return []
     shown = _shown(fits)
-    shown = shown[fits._fits.found[shown]]
+    shown = shown[fits.estimates.found[shown]]
     columns = [_quantile(fits, p, shown) for p in setting.quantiles]
     rows = [
         [group_name(key), *map(number, row)]
         for key, *row in zip(fits.keys[shown], *columns, strict=True)
     ]
     grid = Grid(["group", *(f"{100 * p:.10g}%" for p in setting.quantiles)], rows)
-    return [Section("Fitted quantiles", (), grid, ["They describe the bulk, without outliers."])]
+    return [
+        Section(
+            "Fitted quantiles",
+            (),
+            grid,
+            ["They describe the fitted distributions, not the outliers."],
+        )
+    ]
 
 
-def _flagged(fits: Fits, setting: Setting) -> list[Section]:
-    groups, flags = fits._groups, fits.outliers
+def _flagged(fits: GroupFits, setting: Setting) -> list[Section]:
+    groups, flags = fits.groups, fits.outliers
     record, flags = groups.record, np.concatenate(flags) if isinstance(flags, list) else flags
-    chosen = flags.ravel() if record.counts is None else flags.ravel() & (record.counts > 0)
+    chosen = flags.ravel() & (occurrences(record) > 0)
     places = np.flatnonzero(chosen)
     ranks = np.flatnonzero(chosen if groups.order is None else chosen[groups.order])
     members = np.repeat(np.arange(len(fits)), groups.sizes)[ranks]
     if groups.order is not None:
         members = members[np.argsort(groups.order[ranks])]
-    model, values = fits._estimator.model, record.values[places]
-    lower, upper = (
-        model.family.support.from_working(model.family.ppf(np.full(len(fits), p), fits._fits.theta))
-        for p in (0.05, 0.95)
-    )
-    median = fitted_median(model, fits._fits)[members]
-    remoteness = np.abs(values - median) / (upper - lower)[members]
+    every = np.arange(len(fits))
+    lower, median, upper = (_quantile(fits, p, every)[members] for p in (0.05, 0.5, 0.95))
+    points = record.map(lambda column: column[places]).nearest(median)
+    remoteness = np.abs(points - median) / (upper - lower)
     order = np.argsort(-remoteness, kind="stable")[: wording.ROWS_SHOWN]
     worst = Extremes(len(order), len(chosen), len(places), places[order], remoteness[order], order)
     low, high = (record.values if end is None else end for end in (record.low, record.high))
@@ -147,7 +165,7 @@ def _flagged(fits: Fits, setting: Setting) -> list[Section]:
         [group_name(fits.keys[members[i]]), wording.span(low[at], high[at]), number(median[i])]
         for i, at in zip(order, worst.places, strict=True)
     ]
-    header = ["group", setting.variable or "value", "group's median"]
+    header = ["group", setting.variable or "value", "fitted median"]
     if groups.shape is None or len(groups.shape) > 1:
         # The input had one sample for each group, so a row is found by its place in that.
         within = worst.places - groups.starts[members[order]]

@@ -1,25 +1,22 @@
 """The report on a multivariate fit."""
 
-import functools
-
 import numpy as np
 
+from steadyfit.data.block import Block
 from steadyfit.display import number, plural
-from steadyfit.models.multivariate.normal import Normal
-from steadyfit.multivariate import MultivariateFit
-from steadyfit.multivariate.table import occurrences
 from steadyfit.numerics import Array
-from steadyfit.plots.extremes import most_extreme
+from steadyfit.plots.blocks import worst_outliers
 from steadyfit.plots.multivariate import strongest_pairs
 from steadyfit.plots.panels import panels
-from steadyfit.report import wording
+from steadyfit.plots.subjects import NormalFit
+from steadyfit.report import table, wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
 _PAIRS_SHOWN, _COLUMNS_SHOWN = 15, 4
 
 
-def of_table(fit: MultivariateFit, setting: Setting) -> Page:
+def of_multivariate(fit: NormalFit, setting: Setting) -> Page:
     summary, plain = fit.summary(), fit.mle["cov"]
     plain = plain / np.sqrt(plain.diagonal()) / np.sqrt(plain.diagonal())[:, None]
     pairs = []
@@ -40,7 +37,7 @@ def of_table(fit: MultivariateFit, setting: Setting) -> Page:
     return Page(
         "A multivariate normal fit",
         [
-            wording.outliers(fit._flags[1], fit.n, "row", fit.contamination, counted=fit.q >= 1),
+            wording.outliers(fit, "row"),
             f"Rows were judged on {plural(len(fit.columns), 'column')} together. {strongest}",
         ],
         fit.notes,
@@ -49,33 +46,33 @@ def of_table(fit: MultivariateFit, setting: Setting) -> Page:
             *correlations,
             plots_section(panels(fit)),
             *_flagged(fit, setting),
-            wording.method(fit._describe_method(), fit.n_missing, "incomplete row"),
+            table.method(fit),
         ],
     )
 
 
-def _flagged(fit: MultivariateFit, setting: Setting) -> list[Section]:
-    normal, names = fit._normal, list(map(str, fit.columns))
-    judge = functools.partial(_judge, normal, fit.cutoff)
-    worst = most_extreme(fit._fit.table.total, judge, wording.ROWS_SHOWN)
+def _flagged(fit: NormalFit, setting: Setting) -> list[Section]:
+    normal, names = fit.normal, list(map(str, fit.columns))
+    worst = worst_outliers(fit, normal.distances, _values, wording.ROWS_SHOWN)
     if len(names) <= _COLUMNS_SHOWN:
         header, cells = names, [[wording.exactly(value) for value in row] for row in worst.kept]
     else:
         oddest = (np.abs(worst.kept - normal.location) / normal.sd).argmax(axis=1)
         header = ["furthest column", "its value"]
         cells = [
-            [names[i], wording.exactly(row[i])] for i, row in zip(oddest, worst.kept, strict=True)
+            ["-" if np.isnan(row[i]) else names[i], wording.exactly(row[i])]
+            for i, row in zip(oddest, worst.kept, strict=True)
         ]
     cells = [[number(far), *row] for far, row in zip(worst.scores, cells, strict=True)]
     remark = (
-        f"Rows at a Mahalanobis distance beyond {number(fit.cutoff)} are flagged. A row can be "
+        f"No other row is at a Mahalanobis distance beyond {number(fit.cutoff)}. A row can be "
         "far because its values do not go together, though each is ordinary."
     )
+    if np.isnan(worst.kept).any():
+        remark += " A row shown without values has an infinite one."
     return wording.flagged_rows(setting, worst, ["distance", *header], cells, remark)
 
 
-def _judge(
-    normal: Normal, cutoff: float, values: Array, counts: Array | None
-) -> tuple[Array, Array, Array]:
-    far = normal.distances(values)
-    return (far > cutoff) & (occurrences(values, counts) > 0), far, values
+def _values(block: Block) -> Array:
+    # A row with an infinite value holds stand-ins, which must never be shown.
+    return np.where(block.usable, block.x, np.nan).T

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from importlib import metadata
 from typing import Any
 
 import jinja2
 
-from steadyfit import __version__
 from steadyfit.display import printable
 from steadyfit.numerics import Array
 
@@ -66,15 +66,14 @@ class Page:
     finding: Sequence[str]
     notes: Sequence[str]
     sections: Sequence[Section]
-
-    def reworded(self, reword: Callable[[str], str]) -> "Page":
-        """Apply ``reword`` wherever the library's own messages stand."""
-        sections = [replace(s, remarks=list(map(reword, s.remarks))) for s in self.sections]
-        return replace(self, notes=list(map(reword, self.notes)), sections=sections)
+    status: str = ""  # a doubt, which stands above the headline
 
     def html(self, title: str | None, source: str | None) -> str:
         return _template().render(
-            page=self, title=title or self.title, source=source, version=__version__
+            page=self,
+            title=title or self.title,
+            source=source,
+            version=metadata.version("steadyfit"),
         )
 
 

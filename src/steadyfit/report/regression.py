@@ -4,14 +4,15 @@ import functools
 
 import numpy as np
 
+from steadyfit.data.block import Block
 from steadyfit.display import number
+from steadyfit.inference.status import Status
+from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
-from steadyfit.plots.extremes import most_extreme
+from steadyfit.plots.blocks import worst_outliers
 from steadyfit.plots.panels import panels
-from steadyfit.regression import Regression, per_row
-from steadyfit.regression.design import Block
-from steadyfit.regression.estimator import Fitted
-from steadyfit.report import wording
+from steadyfit.plots.subjects import LinearFit
+from steadyfit.report import table, wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
@@ -23,37 +24,43 @@ _EFFECTS = {
 }
 
 
-def of_regression(fit: Regression, setting: Setting) -> Page:
-    formula, summary = fit._recipe.description, fit.summary()
+def of_regression(fit: LinearFit, setting: Setting) -> Page:
+    formula, summary = fit.recipe.description, fit.summary()
     response = setting.variable or formula.partition("~")[0].strip() or None
-    outliers = wording.outliers(
-        fit._set_aside[0], fit.n, "row", fit.contamination, counted=fit._counts_outliers
-    )
-    plain = "" if fit.q == 1 else wording.plain_fit(fit.params, fit.se, fit.mle)
-    spread = [f"The {name} is {number(value)}." for name, value in fit.dispersion.items()]
+    outliers, plain = wording.outliers(fit, "row"), wording.plain_fit(fit, fit.se, fit.mle)
+    spread = [_dispersion(fit, name) for name in fit.dispersion]
+    success = f"It gives the chance of {fit.recipe.success}." if fit.recipe.success else ""
+    aliased = f"Aliased with other columns, and so without an estimate: {_some(list(fit.aliased))}."
     model = f"The model is {fit.family}, with the {fit.link} link{formula and ': ' + formula}."
-    table = Section(
+    coefficients = Section(
         "Coefficients",
-        [" ".join([model, *spread]), _meaning(fit)],
+        [" ".join(filter(None, [model, success, *spread])), _meaning(fit)],
         Grid(["term", *summary.header[1:]], summary.rows),
-        [wording.HOW_TO_READ],
+        [aliased * bool(fit.aliased), wording.HOW_TO_READ],
     )
     return Page(
         f"{response}: {fit.family} regression" if response else f"The {fit.family} regression",
-        [*_effects(fit, response or "the response"), f"{outliers} {plain}"],
+        [*_effects(fit, response or "the response"), f"{outliers} {plain}".strip()],
         fit.notes,
         [
-            table,
+            coefficients,
             plots_section(panels(fit, response)),
             *_flagged(fit, setting, response),
-            wording.method(fit.method.describe(fit.q), fit.n_missing, "incomplete row"),
+            table.method(fit),
         ],
     )
 
 
-def _meaning(fit: Regression) -> str:
+def _dispersion(fit: LinearFit, name: str) -> str:
+    value = f"The {name} is {number(fit.dispersion[name])}"
+    if name not in fit.dispersion_params:
+        return f"{value}."
+    return f"{value} at the centre of its own predictors, whose terms are marked log({name})."
+
+
+def _meaning(fit: LinearFit) -> str:
     """Say how to read a coefficient: of a number, and of a level beside its baseline."""
-    effect, spec = _EFFECTS[fit.link], getattr(fit._recipe, "spec", None)
+    effect, spec = _EFFECTS[fit.link], getattr(fit.recipe, "spec", None)
     factors = {} if spec is None else spec.factor_contrasts
     baselines = []
     for factor, coding in factors.items():
@@ -70,21 +77,24 @@ def _meaning(fit: Regression) -> str:
             f"A term marked [T.level] compares that level with the baseline, which is "
             f"{wording.listed(baselines)}: having the level in place of the baseline {effect}."
         )
-    if any(":" in term for term in fit._recipe.terms):
+    if any(":" in term for term in fit.recipe.terms):
         sentences.append("A term with a colon says how one predictor alters another's effect.")
     return " ".join(sentences)
 
 
-def _effects(fit: Regression, response: str) -> list[str]:
+def _effects(fit: LinearFit, response: str) -> list[str]:
     """Say which terms are clearly related to the response, and which are not."""
-    terms, names = fit._recipe.terms, list(fit.params)
-    if fit._fit.exact:
+    terms, names = fit.recipe.terms, list(fit.params)
+    if fit.status == Status.EXACT_FIT.label:
         return [f"The model fits {response} exactly in the bulk of the rows."]
     if set(terms) <= {"Intercept"}:
         return [f"The model of {response} has no predictors."]
     clear, unclear = [], []
     for term, pvalue in fit.wald_test().pvalue.items():
-        name, *others = (names[place] for place in terms[term])
+        estimated = [names[place] for place in terms[term] if names[place] not in fit.aliased]
+        if not estimated:
+            continue
+        name, *others = estimated
         value = number(fit.params[name], fit.se[name])
         if pvalue < 0.05:
             clear.append(term if others else f"{name} (coefficient {value})")
@@ -103,30 +113,23 @@ def _some(terms: list[str]) -> str:
     return wording.listed(terms[:_TERMS_NAMED] + [f"{more:,} more"] * (more > 0))
 
 
-def _flagged(fit: Regression, setting: Setting, response: str | None) -> list[Section]:
-    judge = functools.partial(_judge, fit._fit, fit.cutoff)
-    worst = most_extreme(fit._design.total, judge, wording.ROWS_SHOWN)
+def _flagged(fit: LinearFit, setting: Setting, response: str | None) -> list[Section]:
+    keep = functools.partial(_row, fit.surface)
+    worst = worst_outliers(fit, fit.surface.sizes, keep, wording.ROWS_SHOWN)
     inputs = {name: column for name, column in setting.inputs.items() if name != response}
     cells = [
         [
             *map(wording.exactly, [observed, *(column[row] for column in inputs.values())]),
             number(fitted),
-            _score(score),
+            table.score(score),
         ]
         for row, (observed, fitted, score) in zip(worst.places, worst.kept, strict=True)
     ]
     header = [response or "observed", *inputs, "fitted", "standardized residual"]
-    remark = f"Rows with a standardized residual beyond ±{fit.cutoff:.2f} are flagged."
-    return wording.flagged_rows(setting, worst, header, cells, "" if fit._fit.exact else remark)
+    remark = f"No other row has a standardized residual beyond ±{fit.cutoff:.2f}."
+    exact = fit.status == Status.EXACT_FIT.label
+    return wording.flagged_rows(setting, worst, header, cells, "" if exact else remark)
 
 
-def _score(score: float) -> str:
-    if np.isnan(score):
-        return "impossible row"
-    return "off the scale" if np.isinf(score) else number(score)
-
-
-def _judge(fit: Fitted, cutoff: float, block: Block) -> tuple[Array, Array, Array]:
-    scores = per_row.standardised(fit, block)
-    kept = np.c_[block.observed, per_row.fitted_means(fit, block), scores]
-    return per_row.flags(fit, cutoff, block), np.fmin(np.abs(scores), np.inf), kept
+def _row(surface: Surface, block: Block) -> Array:
+    return np.c_[block.observed, surface.means(block), surface.standardised(block)]

@@ -4,9 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from steadyfit import policy
 from steadyfit.display import hidden_junk, number, plural
-from steadyfit.engine.flags import FALSE_DISCOVERY_RATE
+from steadyfit.methods import Method
 from steadyfit.plots.extremes import Extremes
+from steadyfit.plots.subjects import OneFit, is_plain
 from steadyfit.report.page import Grid, Section, Setting
 
 ROWS_SHOWN = 50
@@ -29,6 +31,10 @@ def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
+def p_is(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
 def exactly(value: Any) -> str:
     if not isinstance(value, float):
         return "-" if value is None else str(value)
@@ -39,21 +45,32 @@ def weight(value: float) -> str:
     return "<0.001" if 0 < value < 0.001 else f"{value:.3f}" if value else "0"
 
 
-def outliers(count: int, n: int, noun: str, contamination: float, *, counted: bool) -> str:
-    """Say how many rows were flagged, and what became of them."""
-    more = hidden_junk(count, n, contamination)
+def outliers(fit: OneFit, noun: str) -> str:
+    """Say how many of a fit's rows were flagged, what became of them, and if more junk hides."""
+    fate = fate_of_outliers(fit.method, fit.q, counted=fit.counts_outliers)
+    found = flagged(fit.n_outliers, fit.n, noun, fate)
+    return found + hidden_junk(fit.n_outliers, fit.n, fit.contamination)
+
+
+def fate_of_outliers(method: Method, q: float, *, counted: bool) -> str:
+    if counted:
+        return "still counted at this q"
+    return "set aside" if method.sets_aside or q >= 1 else "given less weight"
+
+
+def flagged(count: int, n: int, noun: str, fate: str) -> str:
     if count == 0:
-        return f"None of the {plural(n, noun)} stands out as an outlier.{more}"
-    kind, was = ("is an outlier", "was") if count == 1 else ("are outliers", "were")
-    fate = f"{was} still counted in full at this q" if counted else f"{was} set aside"
-    return f"{count:,} of the {plural(n, noun)} ({percent(count / n)}) {kind} and {fate}.{more}"
+        return f"None of the {plural(n, noun)} was taken for an outlier."
+    kind = "is an outlier and was" if count == 1 else "are outliers and were"
+    return f"{count:,} of the {plural(n, noun)} ({percent(count / n)}) {kind} {fate}."
 
 
-def plain_fit(
-    params: Mapping[str, float], se: Mapping[str, float], mle: Mapping[str, float]
-) -> str:
+def plain_fit(fit: OneFit, se: Mapping[str, float], mle: Mapping[str, float]) -> str:
     """Say where the plain MLE is more than two standard errors away, or that it is nowhere."""
-    if any(map(math.isnan, mle.values())):
+    if is_plain(fit):
+        return ""
+    params = {name: value for name, value in fit.params.items() if not math.isnan(value)}
+    if all(math.isnan(mle[name]) for name in params):
         return "A plain maximum-likelihood fit does not exist for these data."
     gaps = {name: abs(mle[name] - value) for name, value in params.items()}
     moved = [name for name in params if gaps[name] > max(2 * se[name], 1e-9 * abs(params[name]))]
@@ -74,6 +91,7 @@ def flagged_rows(
     header: Sequence[str],
     cells: Sequence[Sequence[str]],
     remark: str = "",
+    heading: str = "Flagged rows",
 ) -> list[Section]:
     """Return the section that lists outliers, if there are any."""
     if not len(worst.places):
@@ -86,19 +104,44 @@ def flagged_rows(
     )
     counting = "An index counts from 0." if setting.lines is None else ""
     remarks = [" ".join(filter(None, [remark, counting]))]
-    return [Section("Flagged rows", [text], Grid([setting.place, *header], rows), remarks)]
+    return [Section(heading, [text], Grid([setting.place, *header], rows), remarks)]
 
 
-def method(description: str, missing: int, noun: str = "missing value") -> Section:
-    return Section(
-        "Method",
-        [
-            f"Fitted by {description}."
-            + (f" {plural(missing, noun)} had to be skipped." if missing else ""),
-            "A row is flagged if it is too improbable under the fit, by Benjamini and Hochberg's "
-            f"rule: if the family is right, about {FALSE_DISCOVERY_RATE:.0%} of flags are false. "
-            "Impossible and infinite values are always flagged.",
-        ],
+def method(how: Method, fitted: str, missing: int, noun: str, *, weighted: bool) -> Section:
+    """Return the section that says how the rows were fitted, and how they were judged."""
+    skipped = f" {plural(missing, noun)} had to be skipped." if missing else ""
+    sampling = (
+        "The rows have sampling weights. Estimates and curves allow for them, while counts of rows "
+        "and of outliers do not."
+    )
+    text = [f"Fitted by {fitted}.{skipped}", sampling * weighted, _order(how), _rule(how)]
+    return Section("Method", text)
+
+
+def _order(how: Method) -> str:
+    if how.sets_aside:
+        return (
+            "The rows were first judged under a firm robust fit. Those taken for junk were set "
+            "aside, and have no part in the estimates."
+        )
+    return (
+        "All the rows were fitted with the tuning that was asked for, and then judged under that "
+        "fit. The flags did not change the estimates."
+    )
+
+
+def _rule(how: Method) -> str:
+    tail = (
+        "A long tail that looks real is kept."
+        if how.sets_aside and how.tail == "real"
+        else "A long tail that the family lacks is flagged too."
+    )
+    return (
+        "Impossible and infinite values are junk, and so are rows past a gap that no real tail "
+        "would leave. The others are questioned only if some are a surprise to the family, by "
+        f"Benjamini and Hochberg's test at {policy.FALSE_DISCOVERY_RATE:.0%}, and are then flagged "
+        f"where they are more likely junk than real. {tail} That rate limits how often a clean "
+        "sample is questioned; it is not the share of flags that are false."
     )
 
 

@@ -20,7 +20,7 @@ class Presentable:
         log: bool | None = None,
         figure: "Figure | None" = None,
     ) -> "Figure":
-        """Draw the useful plots together, and return the Matplotlib figure.
+        """Draw the useful plots together.
 
         Parameters
         ----------
@@ -30,6 +30,17 @@ class Presentable:
             Whether one sample's axes are logarithmic. By default they are if it is very skewed.
         figure : matplotlib.figure.Figure, optional
             An empty figure to draw on. By default pyplot makes one.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The plots, under the result's status unless that is ``"ok"``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> sf.fit(sf.datasets.newcomb(), "normal").plot(variable="time").axes[0].get_xlabel()
+        'time'
         """
         from steadyfit.plots import overview
 
@@ -46,9 +57,35 @@ class Presentable:
         unit: str = "line",
         quantiles: Sequence[float] = (),
     ) -> str | None:
-        """Write a self-contained web page on the result; without ``path``, return its HTML.
+        """Write a self-contained web page: the finding, tables, plots and flagged rows.
 
-        The options are those of `steadyfit.report.render`.
+        Parameters
+        ----------
+        path : path, optional
+            The file, which is replaced only once the new page is complete.
+        title : str, optional
+            The page's heading.
+        source : str, optional
+            A sentence on where the data came from.
+        variable : str, optional
+            The name of the column that was fitted, or of a regression's response.
+        lines : callable, optional
+            Maps an array of row indices to their places in the file.
+        unit : str
+            What those places are called.
+        quantiles : sequence of float
+            Probabilities whose quantiles get a table; for a fit, a ranking or groups.
+
+        Returns
+        -------
+        str or None
+            The HTML, if there is no ``path``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> "<h1>Light</h1>" in sf.fit(sf.datasets.newcomb(), "normal").report(title="Light")
+        True
         """
         from steadyfit.io.writing import check_not_input, write_atomically
         from steadyfit.report import input_files, render
