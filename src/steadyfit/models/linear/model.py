@@ -18,7 +18,7 @@ from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
-from steadyfit.models.linear.leverage import calmed
+from steadyfit.models.linear.leverage import calmed, is_apart
 from steadyfit.models.linear.objective import Glm, GlmObjective
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
@@ -38,6 +38,7 @@ class LinearModel(TableModel):
     columns: list[Columns]
     bases: list[Basis]
     rivals: Array
+    whitened_rows: float
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
     rounds = 3
@@ -51,6 +52,11 @@ class LinearModel(TableModel):
         return self.glm.size
 
     @property
+    def cost(self) -> float:
+        """A coefficient does half as much as a scale to let a fit settle on a chance clump."""
+        return max(self.size / 2, 2)
+
+    @property
     def has_scale(self) -> bool:  # type: ignore[override]
         return bool(self.glm.response.others)
 
@@ -62,6 +68,25 @@ class LinearModel(TableModel):
             return False
         return not self.source.total(functools.partial(_count_unlike, some.x[0, 0]))[0]
 
+    @property
+    def events(self) -> Array:
+        """Zeros, and the commoner of two classes, tell little."""
+        some, mass = self.subsample, self.subsample.mass
+        if self.glm.response.shifts:
+            return super().events
+        telling = mass @ (some.y > 0)
+        if self.glm.response.has_trials:
+            telling = min(telling, mass @ (some.y < some.trials))
+        return super().events * max(telling / mass.sum(), 1e-9)
+
+    @property
+    def df(self) -> Array:
+        return np.array([max(self.rows.mass - self.size, 1.0)])
+
+    @property
+    def has_suspects(self) -> bool:  # type: ignore[override]
+        return bool(is_apart(self.subsample).any())
+
     def start(self) -> Array:
         return self.rivals
 
@@ -69,11 +94,15 @@ class LinearModel(TableModel):
         glm, some, sound = self.glm, self.subsample, np.ones(1, dtype=bool)
         if self.exact:
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
-        rows = InMemory([calmed(some) if gamma[0] else some])
+        rows = InMemory([calmed(some, pilot=bool(gamma[0]))])
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
         sound = fits.converged & (fits.local.inlier_fraction > policy.LEAST_INLIERS)
+        if gamma[0] > policy.HARMLESS_GAMMA:
+            # Among few rows for each parameter, some always line up by chance.
+            inliers = fits.local.inlier_fraction * self.rows.mass
+            sound &= inliers >= policy.FEW_ROWS_PER_COLUMN * self.size
         best = np.array([np.where(sound, fits.local.value, -np.inf).argmax()])
         theta, local = fits.theta[:, best], fits.local.take(best)
         if not sound.any():
@@ -88,7 +117,9 @@ class LinearModel(TableModel):
         n *= np.clip(np.nan_to_num(local.inlier_fraction[0]), policy.LEAST_INLIERS, 1.0)
         cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
         whole = reinstated(self.subsample)
-        return Scorer(self.glm, theta, np.nan_to_num(cov), self.inflation(n)).fitted_to(whole)
+        return Scorer(
+            self.glm, theta, np.nan_to_num(cov), self.inflation(n), self.whitened_rows
+        ).fitted_to(whole)
 
     def inflation(self, n: float) -> float:
         """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
@@ -136,6 +167,8 @@ class LinearModel(TableModel):
         if self.exact:
             cov, spare = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
             return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
+        if self.has_suspects and (method.sets_aside or not method.resists):
+            start = self._within_reach(start)
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
@@ -157,6 +190,18 @@ class LinearModel(TableModel):
         cov = self._floored(cov, floor * own)
         return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
 
+    def _within_reach(self, start: Array) -> Array:
+        """Return the start, or a level one if it puts a far row that counts out of reach."""
+        some, width = self.subsample, self.glm.width
+        z, level = some.x[:width] * np.sqrt(some.mass), start.copy()
+        typical = np.median((self.glm.anchor + start[:width, 0]) @ some.x[:width])
+        level[:width, 0] = np.linalg.lstsq(z.T, typical * np.sqrt(some.mass))[0] - self.glm.anchor
+        rivals = np.hstack((start, level))
+        values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(
+            rivals, np.arange(2)
+        )
+        return rivals[:, [np.fmax(values.value, -np.inf).argmax()]]
+
     def _floored(self, cov: Array, floor: Array) -> Array:
         """Raise the covariance to its floor in each direction, so the columns' coding is no matter."""
         try:
@@ -168,6 +213,9 @@ class LinearModel(TableModel):
         )
         axes = root @ vectors
         return ((axes * np.maximum(values, 1.0)) @ axes.T)[:, :, None]
+
+    def dispersion(self, fit: Climb) -> Array:
+        return np.array([checks.overdispersion(self.glm, fit.theta, calmed(self.subsample))])
 
     def check(self, fits: Estimates) -> None:
         if fits.status[0] <= int(Status.AT_A_LIMIT):
