@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+import typing
 import warnings
 
 import matplotlib
@@ -12,8 +13,9 @@ from matplotlib.figure import Figure
 
 import steadyfit as sf
 from steadyfit import plots
+from steadyfit.data.source import InMemory
 from steadyfit.datasets import newcomb
-from steadyfit.plots import turnbull
+from steadyfit.plots import subjects, turnbull
 from steadyfit.plots.extremes import most_extreme
 
 
@@ -141,11 +143,8 @@ def test_binned_rows_give_their_running_shares(ax):
 def test_the_worst_rows_keep_their_places_across_pieces():
     x = np.random.default_rng(4).normal(size=1000)
 
-    def total(function):
-        first, *rest = map(function, np.array_split(x, 7))
-        return sum(rest, first)
-
-    worst = most_extreme(total, lambda piece: (piece > 1, piece, piece), 5)
+    pieces = InMemory(np.array_split(x, 7))
+    worst = most_extreme(pieces, lambda piece: (piece > 1, piece, piece), 5)
     assert (worst.count, worst.places.tolist()) == ((x > 1).sum(), np.argsort(-x)[:5].tolist())
 
 
@@ -211,6 +210,16 @@ AWKWARD = {
     "offset": lambda: sf.fit(1e9 + GAMMA / 1e3, "normal"),
     "infinite": lambda: sf.fit(np.r_[GAMMA, np.inf, -np.inf, 1e300], "normal"),
     "exact": lambda: sf.regress("y ~ x", {"x": np.arange(20), "y": np.r_[np.arange(19), 99]}),
+    "core alone": lambda: sf.fit(GAMMA**2, "normal", method=sf.MLq(tail="junk")),
+    "amplified": lambda: sf.fit(GAMMA, "normal", method=sf.MLq(1.05)),
+    "grid": lambda: sf.fit(newcomb(), "normal", method=sf.MLq("windham", grid=[0.7, 0.8])),
+    "inspected": lambda: sf.fit(
+        sf.Intervals(
+            np.where(GAMMA > GAMMA[::-1], GAMMA[::-1], np.nan),
+            np.where(GAMMA > GAMMA[::-1], np.nan, GAMMA[::-1]),
+        ),
+        "weibull",
+    ),
     "one column": lambda: sf.fit(GAMMA[:, None], "multivariate_normal"),
 }
 
@@ -236,7 +245,7 @@ def test_without_axes_pyplot_gets_the_figure():
         "fit = sf.fit(sf.datasets.newcomb(), 'normal');"
         "plt.switch_backend('agg');"
         "assert plots.qq(fit).figure is plt.gcf();"
-        "assert plots.overview(fit) is plt.gcf() and len(plt.gcf().axes) == 4"
+        "assert plots.overview(fit) is plt.gcf() and plt.gcf().axes"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -251,12 +260,96 @@ def test_mistakes_are_named(ax):
         plots.density(sf.fit(-GAMMA, "normal"), ax=ax, log=True)
     with pytest.raises(TypeError, match=r"ranking\.best"):
         plots.density(sf.compare(newcomb(), ["normal"]), ax=ax)
+    with pytest.raises(TypeError, match="needs a Regression, not a Fit"):
+        plots.residuals(fit, ax=ax)
     with pytest.raises(TypeError, match="result of fit"):
         plots.overview([1, 2, 3])
 
 
-def test_intervals_are_whole_when_the_groups_nearly_agree():
+def test_intervals_are_whole_when_the_groups_nearly_agree(ax):
     x = np.random.default_rng(0).normal(size=200)
     fits = sf.fit_many([x, x + 1e-3, x + 2e-3], "normal")
-    (low, high), (left, right) = fits.conf_int()["mean"], plots.groups(fits).get_xlim()
+    (low, high), (left, right) = fits.conf_int()["mean"], plots.groups(fits, ax=ax).get_xlim()
     assert left < low.min() and high.max() < right
+
+
+@pytest.mark.parametrize("plot", [plots.density, plots.qq, plots.weights])
+@pytest.mark.parametrize("side", [1, -1])
+def test_censored_rows_show_no_value_that_is_not_in_the_data(ax, plot, side):
+    # So few rows fail that the fitted median lies far beyond all of them.
+    life, end = scipy.stats.norm.ppf(np.arange(0.5, 200) / 200, 100, 20), np.resize([60, 70], 200)
+    x, censored = side * np.minimum(life, end), life > end
+    rows = (sf.Intervals.right_censored if side > 0 else sf.Intervals.left_censored)(x, censored)
+    plot(sf.fit(rows, "normal"), ax=ax)
+    assert not texts(ax)
+    assert np.isin(line(ax, "data")[plot is plots.qq], x).all()
+    if plot is not plots.qq:
+        assert set(line(ax, "censored")[0]) == {side * 60, side * 70}
+
+
+def test_a_censored_outlier_is_marked_as_a_bound(ax):
+    x = np.r_[scipy.stats.norm.ppf(np.arange(0.5, 100) / 100), 500]
+    plots.density(sf.fit(sf.Intervals.right_censored(x, x > 99), "normal"), ax=ax)
+    assert texts(ax) == ["1 outlier at 500 or more"]
+
+
+def test_bars_follow_sampling_weights_and_edges_count_rows(ax):
+    x, weights = np.r_[np.repeat([0, 1, 2, 3], [40, 30, 20, 10]), 500, 900], np.ones(102)
+    weights[x == 1], weights[-2:] = 2, (7, 0)
+    plots.density(sf.fit(x, "poisson", weights=1000 * weights), ax=ax)
+    heights = np.array([bar.get_height() for bar in ax.patches])
+    np.testing.assert_allclose(heights, np.array([40, 60, 20, 10]) * 101 / 137)
+    assert texts(ax) == ["1 outlier at 500"] and ax.get_ylabel().startswith("weighted")
+
+
+def test_a_kept_tail_heads_the_figure_and_is_drawn_as_data():
+    x = scipy.stats.lognorm(0.8).ppf(np.arange(0.5, 500) / 500)
+    with pytest.warns(sf.FitWarning, match="longer tail"):
+        figure = sf.fit(x, "normal").plot(figure=Figure())
+    assert figure.get_suptitle().startswith("Status: long tail")
+    assert line(figure.axes[1], "data")[1].max() == x.max()
+
+
+@pytest.mark.parametrize(("method", "count"), [(sf.MLq(), 2), (sf.MLq(1), 2), (sf.MLq(0.8), 4)])
+def test_weights_and_the_path_are_drawn_only_where_they_tell_something(method, count):
+    x = np.r_[scipy.stats.norm.ppf(np.arange(0.5, 100) / 100), 1e3]
+    figure = sf.fit(x, "normal", method=method).plot(figure=Figure())
+    labels = figure.axes[0].get_legend_handles_labels()[1]
+    assert len(figure.axes) == count and not figure.get_suptitle()
+    assert any(label.startswith("plain MLE") for label in labels) == (method.q != 1)
+
+
+def test_the_default_is_no_point_on_the_path_of_all_rows(ax):
+    fit = sf.fit(np.r_[scipy.stats.norm.ppf(np.arange(0.5, 100) / 100), 40], "normal")
+    plots.along_q(fit, "sd", ax=ax)
+    assert line(ax, "fit to kept rows")[1] == fit.params["sd"]
+    assert fit.params["sd"] not in ax.lines[0].get_ydata()
+
+
+def test_a_row_with_an_infinite_value_is_no_point(ax):
+    x = np.random.default_rng(10).normal(size=(100, 2))
+    x[0, 0] = np.inf
+    plots.ellipses(sf.fit(x, "multivariate_normal"), ax=ax)
+    points = np.concatenate([item.get_xydata() for item in ax.lines if item.get_marker() in "ox"])
+    assert sorted(points[:, 1]) == sorted(x[1:, 1])
+
+
+def test_results_have_all_that_plots_and_reports_read():
+    x, y = np.random.default_rng(11).normal(size=(2, 60))
+    for protocol, result in [
+        (subjects.SampleFit, sf.fit(x, "normal")),
+        (subjects.GroupFits, sf.fit_many([x, y], "normal")),
+        (subjects.RankedFits, sf.compare(x, ["normal"])),
+        (subjects.LinearFit, sf.regress("y ~ x", {"x": x, "y": y})),
+        (subjects.NormalFit, sf.fit(np.c_[x, y], "multivariate_normal")),
+        (subjects.ComparedMeans, sf.location_test(x, y)),
+    ]:
+        assert [name for name in typing.get_type_hints(protocol) if not hasattr(result, name)] == []
+
+
+def test_fitting_loads_neither_matplotlib_nor_jinja():
+    code = (
+        "import sys, steadyfit as sf; repr(sf.fit(sf.datasets.newcomb(), 'normal'));"
+        "assert not {'matplotlib', 'jinja2'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.stats
 from bs4 import BeautifulSoup
 
 import steadyfit as sf
 from steadyfit.datasets import newcomb
 from steadyfit.report import render
+from steadyfit.results.table import TableResult
 
 HOSTILE = '<script>document.title="x"</script><img src=missing.png>"\'&amp; $\\frac{$ {{7*7}} 温度'
-KINDS = ["fit", "ranking", "groups", "regression", "multivariate"]
+KINDS = ["fit", "ranking", "groups", "regression", "multivariate", "table"]
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +32,7 @@ def pages():
         sf.fit_many(x, "normal", by=labels),
         sf.regress("y ~ x + g", {"y": x + other, "x": other, "g": labels}),
         sf.fit({HOSTILE: x, "W" * 300: other}, "multivariate_normal"),
+        TableResult(sf.regress("y ~ x", {"y": x + other, "x": other}).core),
     ]
     options = {"title": HOSTILE, "source": HOSTILE + "W" * 300, "variable": HOSTILE}
     return {
@@ -64,7 +67,7 @@ def test_the_headline_is_in_the_datas_own_terms(family):
     x = np.r_[np.random.default_rng(7).lognormal(4.5, 0.4, 400), [30_000] * 10]
     result = sf.fit(x, family) if family else sf.compare(x, ["lognormal", "normal"])
     page = render(result, variable="ms")
-    lead = text(page, ".finding p").replace("80%", "").replace("99th", "")
+    lead = text(page, ".lead").replace("80%", "").replace("99th", "")
     median, below, above, low, high, top, least, most = map(float, re.findall(r"\d+\.\d+", lead))
     dist = (result if family else result.best).dist
     assert [low, median, high, top] == pytest.approx(dist.ppf([0.1, 0.5, 0.9, 0.99]), rel=1e-3)
@@ -75,7 +78,7 @@ def test_the_headline_is_in_the_datas_own_terms(family):
 
 def test_groups_lead_with_their_medians():
     x = np.random.default_rng(8).normal([[50], [20], [90]], 0.001, (3, 40))
-    lead = text(render(sf.fit_many(dict(zip("abc", x, strict=True)), "normal")), ".finding p")
+    lead = text(render(sf.fit_many(dict(zip("abc", x, strict=True)), "normal")), ".lead")
     assert "from 20.00 (b) to 90.00 (c)" in lead
 
 
@@ -148,6 +151,88 @@ def test_a_family_that_does_not_fit_is_a_prominent_note():
 def test_counted_outliers_are_not_called_set_aside():
     finding = text(render(sf.fit(newcomb(), "normal", method=sf.MLq(1))), ".finding")
     assert "still counted" in finding and "set aside" not in finding
+
+
+SCORES = scipy.stats.norm.ppf(np.arange(0.5, 400) / 400)
+
+
+@pytest.mark.parametrize(
+    ("method", "fate", "rule"),
+    [
+        (sf.MLq(), "was set aside", "looks real is kept"),
+        (sf.MLq(tail="junk"), "was set aside", "flagged too"),
+        (sf.Hellinger(), "was set aside", "looks real is kept"),
+        (sf.MLq(0.8), "was given less weight", "flags did not change the estimates"),
+    ],
+)
+def test_the_page_says_what_became_of_outliers(method, fate, rule):
+    page = render(sf.fit(np.r_[SCORES, 50], "normal", method=method))
+    assert fate in text(page, ".finding") and rule in text(page, "main")
+    assert ("weight" in table(page, "Flagged rows")[0]) == (not method.sets_aside)
+    assert "Status" not in text(page, ".finding")
+
+
+def test_a_kept_tail_is_on_the_first_line():
+    x = np.exp(0.8 * SCORES)
+    with pytest.warns(sf.FitWarning):
+        fit = sf.fit(x, "normal")
+    page = render(fit)
+    assert text(page, ".finding p").startswith("Status: long tail.")
+    assert f"99th percentile is {np.quantile(x, 0.99):.3f}" in text(page, ".finding")
+    assert "leave out" not in page and fit.notes[0] in text(page, ".notes")
+
+
+def test_weighted_rows_are_listed_with_their_weights():
+    fit = sf.fit(np.r_[SCORES, 50, 60], "normal", weights=np.r_[np.ones(400), 2.5, 0])
+    page = render(fit)
+    assert table(page, "Flagged rows") == [
+        ["index", "value", "sampling weight"],
+        ["400", "50", "2.500"],
+    ]
+    assert "have sampling weights" in page
+
+
+def test_a_group_without_a_label_has_one_pair_of_brackets():
+    labels = np.repeat(np.array(["a", None], dtype=object), 400)
+    page = render(sf.fit_many(np.r_[SCORES + 5, SCORES + 9], "normal", by=labels))
+    assert "9.000 (no label)" in text(page, ".lead") and "((" not in text(page, "main")
+
+
+def test_aliased_terms_and_dispersion_are_explained():
+    g, h = np.resize(list("aab"), 400), np.resize(list("uvu"), 400)
+    y = np.random.default_rng(10).permutation(SCORES) + 3 * (g == "b")
+    y[0] = 99
+    fit = sf.regress("y ~ g * h", {"y": y, "g": g, "h": h}, dispersion="~ g")
+    page = render(fit)
+    assert f"without an estimate: {fit.aliased[0]}" in text(page, "main")
+    assert "marked log(sd)" in page and "does not exist" not in page
+    assert "g:h" not in text(page, ".finding") and "nan" not in text(page, ".finding")
+
+
+def test_an_infinite_row_is_listed_without_stand_ins():
+    x = np.random.default_rng(11).normal(size=(100, 2))
+    x[7, 0] = np.inf
+    page = render(sf.fit(x, "multivariate_normal"))
+    assert table(page, "Flagged rows")[1] == ["7", "inf", "-", "-"]
+
+
+def test_a_test_of_location_reports_each_sample():
+    test = sf.location_test(np.r_[SCORES + 2, 70], SCORES)
+    page = test.report()
+    assert "x less that of y is 2.000" in text(page, ".lead")
+    assert "data show that it differs from 0" in text(page, ".lead")
+    assert table(page, "Flagged rows of x")[1][:2] == ["400", "70"]
+    assert page.count("<img") == 4
+
+
+@pytest.mark.parametrize("family", ["normal", "multivariate_normal"])
+def test_rows_on_dask_keep_their_places(family):
+    array = pytest.importorskip("dask.array")
+    x = np.random.default_rng(12).normal(size=(9000, 2))
+    x[[8000, 100], 0] = 1e9, 1e6
+    data = array.from_array(x[:, 0] if family == "normal" else x, chunks=2500)
+    rows = table(render(sf.fit(data, family)), "Flagged rows")
+    assert [row[0] for row in rows[1:3]] == ["8000", "100"]
 
 
 def test_threads_make_the_same_page():

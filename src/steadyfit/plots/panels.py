@@ -91,8 +91,9 @@ def overview(
     Examples
     --------
     >>> import steadyfit as sf
-    >>> len(sf.plots.overview(sf.fit(sf.datasets.newcomb(), "normal")).axes)
-    2
+    >>> figure = sf.plots.overview(sf.fit(sf.datasets.newcomb(), "normal"))
+    >>> figure.axes[0].get_title("left")
+    'The fit over the data'
     """
     chosen = panels(result, variable, log)
     columns = len(chosen) if len(chosen) <= 3 else 2 if len(chosen) == 4 else 3

@@ -118,6 +118,8 @@ def _residuals(
     fit: LinearFit, ax: Axes, cloud: Cloud, across: Window, title: str, name: str
 ) -> Axes:
     up = Window(-_USUAL, _USUAL).admitting(cloud.bulk[1], 2.0)
+    # The points are only a sample of the rows, while no kept row exceeds the cutoff.
+    up = up.admitting(np.array([-fit.cutoff, fit.cutoff]), 0.5)
     up = up.admitting(cloud.outliers[1], 1.0).padded(0.13)
     cloud.draw(ax, across.padded(), up)
     ax.axhline(0, **style.THIN)

@@ -201,7 +201,7 @@ def weights(
 ) -> Axes:
     """Draw how much say each value had in the fit, from 0 to 1, apart from any sampling weight.
 
-    By default that is usually 1 for the rows that were kept, and always 0 for those set aside.
+    By default it is 1 or near it for the rows that were kept, and 0 for those set aside.
 
     Parameters
     ----------
