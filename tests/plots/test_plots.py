@@ -215,8 +215,8 @@ AWKWARD = {
     "grid": lambda: sf.fit(newcomb(), "normal", method=sf.MLq("windham", grid=[0.7, 0.8])),
     "inspected": lambda: sf.fit(
         sf.Intervals(
-            np.where(GAMMA > GAMMA[::-1], GAMMA[::-1], np.nan),
-            np.where(GAMMA > GAMMA[::-1], np.nan, GAMMA[::-1]),
+            np.where(GAMMA[::-1] < GAMMA, GAMMA[::-1], np.nan),
+            np.where(GAMMA[::-1] < GAMMA, np.nan, GAMMA[::-1]),
         ),
         "weibull",
     ),

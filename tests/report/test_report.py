@@ -225,13 +225,19 @@ def test_a_test_of_location_reports_each_sample():
     assert page.count("<img") == 4
 
 
-@pytest.mark.parametrize("family", ["normal", "multivariate_normal"])
-def test_rows_on_dask_keep_their_places(family):
-    array = pytest.importorskip("dask.array")
-    x = np.random.default_rng(12).normal(size=(9000, 2))
-    x[[8000, 100], 0] = 1e9, 1e6
-    data = array.from_array(x[:, 0] if family == "normal" else x, chunks=2500)
-    rows = table(render(sf.fit(data, family)), "Flagged rows")
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda frame: sf.fit(frame["y"], "normal"),
+        lambda frame: sf.fit(frame, "multivariate_normal"),
+        lambda frame: sf.regress("y ~ x", frame),
+    ],
+)
+def test_rows_on_dask_keep_their_places(fit):
+    dask = pytest.importorskip("dask.dataframe")
+    x, y = np.random.default_rng(12).normal(size=(2, 9000))
+    y[[8000, 100]] = 1e9, 1e6
+    rows = table(render(fit(dask.from_dict({"x": x, "y": y}, npartitions=4))), "Flagged rows")
     assert [row[0] for row in rows[1:3]] == ["8000", "100"]
 
 

@@ -65,7 +65,7 @@ def _flagged(fit: NormalFit, setting: Setting) -> list[Section]:
         ]
     cells = [[number(far), *row] for far, row in zip(worst.scores, cells, strict=True)]
     remark = (
-        f"No other row is at a Mahalanobis distance beyond {number(fit.cutoff)}. A row can be "
+        f"Only outliers are at a Mahalanobis distance beyond {number(fit.cutoff)}. A row can be "
         "far because its values do not go together, though each is ordinary."
     )
     if np.isnan(worst.kept).any():

@@ -126,7 +126,7 @@ def _flagged(fit: LinearFit, setting: Setting, response: str | None) -> list[Sec
         for row, (observed, fitted, score) in zip(worst.places, worst.kept, strict=True)
     ]
     header = [response or "observed", *inputs, "fitted", "standardized residual"]
-    remark = f"No other row has a standardized residual beyond ±{fit.cutoff:.2f}."
+    remark = f"Only outliers have a standardized residual beyond ±{fit.cutoff:.2f}."
     exact = fit.status == Status.EXACT_FIT.label
     return wording.flagged_rows(setting, worst, header, cells, "" if exact else remark)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.display import number, plural, rough
 from steadyfit.errors import DataError
+from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes, most_extreme
 from steadyfit.plots.panels import panels
@@ -151,12 +152,14 @@ def _quantiles(fit: SampleFit, setting: Setting) -> tuple[list[str], Section]:
     # Censored or truncated rows show no quantiles of their own.
     width = 3 if np.isnan(observed) else 4
     rows = [[f"{100 * p:.10g}%", *cells(p)][:width] for p in setting.quantiles or _LANDMARKS]
-    remark = (
-        "The fitted quantile describes the bulk, and the observed one all rows. If the outliers "
-        "are real events and not errors, the fitted tail understates them."
-    )
+    remarks = [
+        "The observed quantile is that of all the rows." * (width == 4),
+        "If the outliers are real events and not errors, the fitted tail understates them." * aside,
+        "The fitted quantiles have the family's shape, so they miss the long tail that was kept."
+        * (fit.status == Status.LONG_TAIL.label),
+    ]
     grid = Grid(["quantile", "fitted", "95% interval", "observed"][:width], rows)
-    return [lead, basis], Section("Quantiles", (), grid, [remark] * (aside and width == 4))
+    return [lead, basis], Section("Quantiles", (), grid, [" ".join(filter(None, remarks))])
 
 
 def flagged_rows(fit: SampleFit, setting: Setting, heading: str = "Flagged rows") -> list[Section]:

@@ -140,8 +140,8 @@ def _rule(how: Method) -> str:
         "Impossible and infinite values are junk, and so are rows past a gap that no real tail "
         "would leave. The others are questioned only if some are a surprise to the family, by "
         f"Benjamini and Hochberg's test at {policy.FALSE_DISCOVERY_RATE:.0%}, and are then flagged "
-        f"where they are more likely junk than real. {tail} That rate limits how often a clean "
-        "sample is questioned; it is not the share of flags that are false."
+        "where they are more likely junk than real. That rate limits how often a clean sample is "
+        f"questioned; it is not the share of flags that are false. {tail}"
     )
 
 
