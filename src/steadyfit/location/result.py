@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.display import Summary, finite_or_none, interval, number, rough
 from steadyfit.inference.covariance import check_level
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -15,7 +16,6 @@ from steadyfit.location.ratio import Arm, gap_at, root_at
 from steadyfit.numerics import Array
 from steadyfit.results.base import Result
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.display import Summary, finite_or_none, interval, number, rough
 from steadyfit.results.fit import Fit
 
 _TAILS = (Status.LONG_TAIL.label, Status.TAIL_SET_ASIDE.label)
