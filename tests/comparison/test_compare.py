@@ -279,3 +279,10 @@ def test_a_family_at_its_limit_loses_to_that_limit(x, names):
     ranking = ranked(x, names)
     assert (ranking[names[0]].status, ranking.best.family) == ("at a limit", names[1])
     assert "at a limit" not in [doubt.code for doubt in ranking.diagnostics]
+
+
+def test_junk_among_the_negative_rows_does_not_make_them_all_a_cluster():
+    rng, true = G(21), stats.t(3)
+    for _ in range(10):
+        x = np.r_[true.rvs(380, random_state=rng), true.isf(stats.norm.sf(rng.normal(5, 1, 20)))]
+        assert ranked(x, ["normal", "student_t", "lognormal", "weibull"]).n_junk < 40

@@ -224,3 +224,13 @@ def test_weights_and_the_bootstrap_are_those_of_the_rows_that_are_kept():
     draws = test.bootstrap()
     assert draws.se["estimate"] == approx(test.se, rel=0.2)
     assert draws.conf_int()["estimate"] == approx(test.conf_int(), abs=0.5 * test.se)
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_a_tail_that_one_sample_shows_to_be_real_is_kept_in_the_other():
+    rng = np.random.default_rng(0)
+    large, smalls = rng.exponential(size=1000), rng.exponential(size=(40, 20))
+    alone, beside = (
+        sum(location_test(x, y).fits["x"].n_outliers for x in smalls) for y in (None, large)
+    )
+    assert beside < alone / 2

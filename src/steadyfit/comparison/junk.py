@@ -63,7 +63,7 @@ def _as_junk(evidence: Evidence, which: Array, suspect: Array) -> float:
     group, price = evidence.take(which), np.log(evidence.counts.sum()) / 2
     scattered = group.counts @ group.anywhere
     # The negative half of a smooth bulk is impossible for a positive family, but it is no cluster.
-    if group.counts.sum() < 2 or not (len(group.x) == 1 or suspect[which].any()):
+    if group.counts.sum() < 2 or not (len(group.x) == 1 or suspect[which].all()):
         return float(scattered)
     is_code = group.x[0] < 0 and np.count_nonzero(evidence.x < 0) == len(group.x) == 1
     parameters = _CODE_PARAMETERS if is_code else _CLUSTER_PARAMETERS
