@@ -90,8 +90,6 @@ def test_the_likelihood_is_no_lower_than_scipys(name, n, junk):
 @pytest.mark.parametrize("method", [None, PLAIN])
 def test_extreme_parameters_are_recovered(name, values, method):
     truth = named(name, values)
-    if method is None and truth.get("shape", 0) < -0.5:
-        pytest.xfail("Below a shape of -1/2 a robust fit may cut the tail short.")
     fixed = {key: truth[key] for key in oracles.known(name)}
     result = sf.fit(draw(name, values, 1500, seed=1), name, method=method, fixed=fixed)
     for parameter, value in truth.items():
@@ -129,11 +127,25 @@ def test_few_nodes_give_the_whole_negative_binomial_sum(mean, size, power):
     assert found == approx(special.logsumexp((1 + power) * logs), abs=1e-7)
 
 
+@pytest.mark.parametrize("method", [None, PLAIN])
+@pytest.mark.parametrize(
+    ("name", "x", "limit"),
+    [
+        ("student_t", G(0).uniform(size=300), "normal"),
+        ("negative_binomial", G(0).binomial(10, 0.5, 300), "poisson"),
+    ],
+)
+def test_a_family_at_its_limit_gives_the_limits_fit(name, x, limit, method):
+    with pytest.warns(sf.FitWarning, match=f"(?i)tends to a {limit}"):
+        result = sf.fit(x, name, method=method)
+    simple = stats.norm(x.mean(), x.std()) if limit == "normal" else stats.poisson(x.mean())
+    assert result.status == "at a limit"
+    assert result.dist.cdf(x) == approx(simple.cdf(x), abs=2e-3)
+
+
 @pytest.mark.parametrize(
     ("name", "x", "message"),
     [
-        ("student_t", G(0).uniform(size=300), "tends to a normal"),
-        ("negative_binomial", G(0).binomial(10, 0.5, 300), "tends to a Poisson"),
         ("genpareto", G(0).beta(1, 0.5, 300), "shape of -1"),
         ("gev", G(0).beta(2, 0.5, 300), "shape of -1"),
     ],

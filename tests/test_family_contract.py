@@ -32,7 +32,11 @@ def best_of(objective, name, x, held=None):
 def smooth_rows(name):
     """Return the rows of theta in which the log density has derivatives."""
     family = FAMILIES[name]
-    rough = {family.threshold_parameter, *oracles.known(name), None if family.smooth else "location"}
+    rough = {
+        family.threshold_parameter,
+        *oracles.known(name),
+        None if family.smooth else "location",
+    }
     return [row for row, parameter in enumerate(family.parameters) if parameter not in rough]
 
 
@@ -98,7 +102,9 @@ def test_the_escort_is_the_derivative_of_its_mass(name, power):
         for row in smooth_rows(name):
             low, middle, high = (log_integral(k * 1e-3 * steps[row, :, None]) for k in (-1, 0, 1))
             assert (1 + power) * escort.score[row, 0] == approx((high - low) / 2e-3, abs=1e-5)
-            bend = (1 + power) * ((1 + power) * escort.score_cov - escort.negative_hessian)[row, row, 0]
+            bend = (1 + power) * ((1 + power) * escort.score_cov - escort.negative_hessian)[
+                row, row, 0
+            ]
             assert bend == approx((high - 2 * middle + low) / 1e-6, abs=1e-3)
     assert middle == approx(oracles.log_mean_power(dist, power, log_slope_of(name)), abs=1e-7)
 

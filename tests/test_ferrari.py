@@ -81,6 +81,7 @@ def test_the_bootstrap_strategy_finds_the_simulated_optimum():
         ("lognormal", lambda q, mu, sigma: (mu + sigma**2 * (1 - q) / q, sigma / q**0.5)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*look like a real tail")
 def test_the_correction_is_the_closed_form_map(family, correct, q):
     x = np.random.default_rng(0).gamma(6.0, 2.0, 300)
     uncorrected = sf.fit(x, family, method=raw(q)).params.values()

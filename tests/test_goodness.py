@@ -1,14 +1,12 @@
 """The test of fit, and telling a tail from junk."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 import steadyfit as sf
-from steadyfit.data.sample import prepare_table
-from steadyfit.models.variable.screening import estimate_all
-from steadyfit.families import FAMILIES
-from steadyfit.models.variable.fitting import estimator_for
 
 G = np.random.default_rng
 
@@ -17,12 +15,10 @@ def goodness(x, family, method=None):
     return sf.fit(x, family, method=method).goodness_of_fit()
 
 
-@np.errstate(all="ignore")
-def tail_set_aside(samples, family):
-    estimator = estimator_for(FAMILIES[family], None, None)
-    table = np.array(samples, dtype=float, ndmin=2)
-    data = prepare_table(table, FAMILIES[family].support, compiled=False)
-    return sets_tail_aside(estimator.model, data, estimate_all(estimator, data))
+def tail_is_named(samples, family):
+    with warnings.catch_warnings(action="ignore", category=sf.FitWarning):
+        fits = sf.fit_many(np.array(samples, dtype=float, ndmin=2), family)
+    return np.isin(fits.status, ["long tail", "too narrow"])
 
 
 @pytest.mark.parametrize(
@@ -35,6 +31,7 @@ def tail_set_aside(samples, family):
         ("normal", lambda g: np.r_[g.normal(0, 2, 20_000).round(), [-9999] * 500]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*longer tail")
 def test_p_values_are_uniform_when_the_bulk_fits(family, draw):
     rng = G(0)
     pvalues = np.array([goodness(draw(rng), family).pvalue for _ in range(150)])
@@ -97,21 +94,21 @@ def test_cells_follow_the_rounding_and_not_the_junk(step, junk):
     ],
 )
 def test_a_real_tail_is_noticed(family, true):
-    assert tail_set_aside(true.rvs((20, 1500), random_state=G(4)), family).mean() > 0.8
+    assert tail_is_named(true.rvs((20, 1500), random_state=G(4)), family).mean() > 0.8
 
 
 @pytest.mark.parametrize("score", [-6, 0, 6, 25])
 def test_junk_is_not_taken_for_a_tail(score):
     x = G(5).normal(size=(50, 500))
     x[:, :50] += score
-    assert not tail_set_aside(x, "normal").any()
+    assert not tail_is_named(x, "normal").any()
 
 
 def test_a_batch_gives_each_samples_own_verdict():
     x = G(6).standard_t(2, (12, 300))
     x[::2, 250:] = np.nan
-    together = tail_set_aside(x, "normal").tolist()
-    assert together == [tail_set_aside(row[np.isfinite(row)], "normal")[0] for row in x]
+    together = tail_is_named(x, "normal").tolist()
+    assert together == [tail_is_named(row[np.isfinite(row)], "normal")[0] for row in x]
     assert any(together)
 
 
@@ -120,4 +117,4 @@ def test_a_batch_gives_each_samples_own_verdict():
     [("danishuni", "lognormal", True), ("nerve", "gamma", False), ("groundbeef", "gamma", False)],
 )
 def test_published_data(shared_data, name, family, expected):
-    assert tail_set_aside(shared_data(name).iloc[:, -1], family)[0] == expected
+    assert tail_is_named(shared_data(name).iloc[:, -1], family)[0] == expected

@@ -28,6 +28,8 @@ def test_labels_split_the_rows_and_flags_keep_their_order(wrap):
     assert fits.outliers.nonzero()[0].tolist() == list(range(0, 240, 40))
 
 
+@pytest.mark.filterwarnings("ignore:.*may be a second population")
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_tables_dicts_and_frames_agree():
     table = VALUES.reshape(3, 80)
     named = dict(zip("xyz", table, strict=True))
@@ -84,6 +86,7 @@ def test_bad_groups(x, by, message):
         sf.fit_many(x, "normal", by=by)
 
 
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_labels_stay_text_in_a_terminal_and_a_notebook():
     fits = sf.fit_many(VALUES, "normal", by=["<b>\x1b[2J"] * 240)
     assert "\x1b" not in repr(fits)

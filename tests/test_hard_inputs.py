@@ -1,7 +1,5 @@
 """Inputs on which common tools fail. Expected values are likelihood fits to the good rows."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from numpy.random import default_rng as G
@@ -52,6 +50,7 @@ def test_a_large_offset(n):
     assert sf.fit(1e9 + noise, "normal").params["sd"] == approx(expected, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*may be a second population")
 def test_mirroring_mirrors_the_normal_fit():
     x = np.r_[G(4).normal(3, 1, 45), G(5).normal(9, 1, 8)]
     mean, sd = values(sf.fit(x, "normal"))
@@ -73,7 +72,7 @@ def test_nan_infinity_and_sentinels(n):
     assert (result.n, result.n_missing) == (n + 3, 1)
     assert result.outliers[n:].tolist() == [False, True, True, True]
     assert result.outliers[:n].sum() <= 1
-    assert sf.fit(np.r_[good, 1e300, -1e300], "normal").q < 1
+    assert sf.fit(np.r_[good, 1e300, -1e300], "normal").n_outliers >= 2
     assert result.mle["mean"] == approx(1e300 / (n + 2))
 
 
@@ -94,7 +93,10 @@ def test_mostly_ties_are_named(family, method):
 
 
 def test_coarse_rounding_is_no_collapse():
-    assert values(sf.fit(np.round(G(3).normal(10, 0.8, 40)), "normal")) == approx((10, 1), abs=0.15)
+    x = np.round(G(3).normal(10, 0.8, (50, 40)))
+    fits = sf.fit_many(x, "normal")
+    assert fits.params["mean"] == approx(x.mean(axis=1), abs=0.05)
+    assert fits.params["sd"] == approx(x.std(axis=1), abs=0.12)
 
 
 def test_binned_data():
@@ -145,9 +147,9 @@ def test_rare_counts_with_a_sentinel_in_a_batch():
     assert np.nanmax(fits.params["mean"]) < 0.3
 
 
-def test_a_plain_fit_for_want_of_a_robust_one_says_so():
-    with pytest.warns(sf.FitWarning, match="No robust fit"):
-        assert sf.fit([10] * 5 + [999] * 3, "normal").q == 1
+def test_two_values_give_the_plain_fit():
+    with pytest.warns(sf.FitWarning, match="5 of 8 values equal 10"):
+        assert sf.fit([10] * 5 + [999] * 3, "normal").params["mean"] == approx(380.875)
     assert sf.fit([10] * 5 + [11] * 3, "normal").status == "ok"
 
 
@@ -235,8 +237,8 @@ def test_a_bulk_of_zeros_beside_real_values_is_doubtful():
         sf.fit(rain, "normal")
     with pytest.warns(sf.FitWarning, match="overdispersed"):
         sf.fit(rain.round(), "poisson")
-    with contextlib.suppress(sf.FitError), pytest.warns(sf.FitWarning):
-        assert sf.fit(rain, "laplace").params["scale"] < rain.max()
+    with pytest.warns(sf.FitWarning, match="values equal 0"):
+        assert sf.fit(rain, "laplace").params["scale"] == approx(rain.mean(), rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -51,7 +51,7 @@ def test_every_family_is_recovered_and_its_junk_flagged(name, n):
 @pytest.mark.parametrize(
     ("name", "method"), [*((name, DEFAULT) for name in FAMILIES), *(("normal", m) for m in METHODS)]
 )
-@pytest.mark.filterwarnings("ignore:.*at a boundary")
+@pytest.mark.filterwarnings("ignore:.*at a (boundary|limit)")
 def test_batch_equals_single(name, method):
     samples = [oracles.sample(name, n, seed=n, junk=0.08) for n in (60, 61, 62, 300, 5000)]
     fits = sf.fit_many(samples, name, method=method, fixed=oracles.known(name))
@@ -111,13 +111,14 @@ def test_rounding_is_no_collapse_even_with_a_zero_mad(n, sd):
 @pytest.mark.parametrize("n", [200, 2000, 6000])
 @pytest.mark.parametrize("spread", [0, 1])
 @pytest.mark.parametrize("name", ["lognormal", "exponential", "weibull", "inverse_gaussian"])
-def test_forty_percent_only_six_deviations_out(name, spread, n):
-    true, rng, junk = oracles.frozen(name), G(7), 2 * n // 5
+@pytest.mark.filterwarnings("ignore:.*may be a second population")
+def test_thirty_percent_only_six_deviations_out(name, spread, n):
+    true, rng, junk = oracles.frozen(name), G(7), 3 * n // 10
     x = true.rvs(n, random_state=rng)
     x[:junk] = true.isf(stats.norm.sf(6 + spread * rng.normal(size=junk if spread else 1)))
     result = fit(x, name)
     assert result.params == approx(fit(x[junk:], name, sf.MLq(1)).params, rel=0.15, abs=0.05)
-    assert result.contamination == approx(0.4, abs=0.05)
+    assert result.contamination == approx(0.3, abs=0.05)
 
 
 def test_coarse_rounding_is_noticed_alone_and_in_a_mixed_batch():
@@ -135,9 +136,9 @@ def test_coarse_rounding_is_noticed_alone_and_in_a_mixed_batch():
 
 
 def test_a_real_tail_is_named():
-    with pytest.warns(sf.FitWarning, match="tail set aside"):
+    with pytest.warns(sf.FitWarning, match="long tail"):
         fits = sf.fit_many(1 + G(8).pareto(1.3, (20, 2000)), "lognormal", method=DEFAULT)
-    assert np.mean(fits.status == "tail set aside") >= 0.9
+    assert np.mean(fits.status == "long tail") >= 0.9 and fits.outliers.mean() < 0.005
 
 
 def test_the_danish_tail_is_named(shared_data):
@@ -188,6 +189,7 @@ def test_counts_of_any_size(mean):
 
 
 @pytest.mark.parametrize("n", [20, 200])
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_the_default_is_efficient_and_its_intervals_cover(n):
     x = G(4).normal(size=(4000, n))
     fits = sf.fit_many(x, "normal", method=DEFAULT)

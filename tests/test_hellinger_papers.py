@@ -72,12 +72,20 @@ def test_newcomb_as_printed(density, expected):
     assert outcome(as_printed(NEWCOMB, density=density))[:2] == approx(expected, abs=2e-4)
 
 
-@pytest.mark.parametrize(("penalised", "mean"), [(False, 0.363671), (True, 0.382865)])
-def test_counts(penalised, mean):
+def test_counts():
     x = np.repeat([0, 1, 2, 91], [23, 7, 3, 1])
-    result = sf.fit(x, "poisson", method=sf.Hellinger(smooth_model=penalised))
-    assert result.params["mean"] == approx(mean, abs=1e-5)
-    assert result.outliers.nonzero()[0].tolist() == [33]
+    plain = sf.fit(x, "poisson", method=sf.Hellinger(smooth_model=False))
+    assert plain.params["mean"] == approx(0.363671, abs=1e-5)
+    assert plain.outliers.nonzero()[0].tolist() == [33]
+
+    def penalised(mean):
+        p = stats.poisson.pmf([0, 1, 2], mean)
+        return np.sum((np.sqrt(np.array([23, 7, 3]) / 33) - np.sqrt(p)) ** 2) + (1 - p.sum()) / 2
+
+    default = sf.fit(x, "poisson", method=sf.Hellinger())
+    best = optimize.minimize_scalar(penalised, bounds=(0.1, 1), options={"xatol": 1e-9}).x
+    assert default.params["mean"] == approx(best, abs=1e-5)
+    assert default.outliers.nonzero()[0].tolist() == [33]
 
 
 # The working-scale distribution for (location, log scale), and the same from a fit's parameters.

@@ -1,4 +1,3 @@
-import functools
 import json
 import pickle
 
@@ -9,7 +8,6 @@ import pytest
 from scipy import optimize, stats
 
 import steadyfit as sf
-from steadyfit import MultivariateFit
 
 G = np.random.default_rng
 
@@ -86,6 +84,7 @@ def test_hbk_gives_the_published_outliers(shared_data):
 
 @pytest.mark.parametrize("spread", [1.0, 0.1, 0.0])
 @pytest.mark.parametrize(("d", "share"), [(2, 0.2), (5, 0.4), (20, 0.2)])
+@pytest.mark.filterwarnings("ignore:.*may be a second population")
 def test_a_cluster_is_set_aside(d, share, spread):
     for seed in range(3):
         x, junk = sample(seed, 30 * d, d, share, spread)[0], round(share * 30 * d)
@@ -135,6 +134,7 @@ def test_threads_do_not_change_the_result():
     assert_same(fit(x, n_jobs=1), fit(x, n_jobs=2), 0.0)
 
 
+@pytest.mark.filterwarnings("ignore:.*look like a real tail")
 def test_standard_errors_match_the_scatter_of_fits_to_heavy_tails():
     law = stats.multivariate_t(shape=[[1, 0.6], [0.6, 2]], df=6, seed=9)
     fits = [fit(law.rvs(400), sf.MLq(0.8)) for _ in range(200)]
@@ -143,6 +143,7 @@ def test_standard_errors_match_the_scatter_of_fits_to_heavy_tails():
         assert np.mean([each.se[name] for each in fits], axis=0) == pytest.approx(scatter, rel=0.15)
 
 
+@pytest.mark.filterwarnings("ignore:.*may be a second population")
 def test_intervals_cover():
     hits = []
     for seed in range(100):
@@ -258,7 +259,7 @@ def test_copies_of_a_central_row_do_not_shrink_the_fit_onto_them():
     with pytest.warns(sf.FitWarning, match=r"copies of \(0, 0, 0\)"):
         result = fit(np.r_[x, [[30, 0, 0]] * 5])
     assert result.params["cov"] == pytest.approx(np.cov(x.T), abs=0.06)
-    assert repr(result).startswith("DOUBTFUL")
+    assert repr(result).startswith("SPIKE")
 
 
 def test_collapse_is_an_error():
@@ -305,8 +306,9 @@ def test_firm_weights_do_not_chase_rounded_columns(n, d, junk):
     assert fit(x).params["cov"] == pytest.approx(np.cov(x[junk:].T), abs=0.01)
 
 
-def test_a_third_of_the_rows_set_aside_without_a_gap_is_doubtful():
+def test_skewed_measurements_keep_their_rows():
     from sklearn.datasets import load_breast_cancer
 
-    with pytest.warns(sf.FitWarning, match="continue the bulk"):
-        sf.fit(load_breast_cancer().data[:, :10], "multivariate_normal")
+    with pytest.warns(sf.FitWarning, match="longer tail"):
+        result = sf.fit(load_breast_cancer().data[:, :10], "multivariate_normal")
+    assert result.outliers.mean() < 0.02

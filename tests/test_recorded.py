@@ -102,6 +102,7 @@ def test_censored_fits_are_consistent_and_robust(name, method):
 
 
 @pytest.mark.parametrize("observed", [0.15, 0.6])
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_a_life_test_with_junk_has_honest_intervals(observed):
     dist = oracles.frozen("weibull")
     x, end = dist.rvs((200, 200), random_state=G(3)), dist.ppf(observed)

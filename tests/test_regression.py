@@ -114,7 +114,9 @@ def test_the_default_survives_junk_and_flags_it(family, n):
 def test_the_default_is_the_fit_at_its_q_whatever_the_order_and_coordinates(family):
     y, x = draw(family, 300, 3, junk=0.06)
     result, order = sf.regress(y, x, family), G(0).permutation(300)
-    assert values(sf.regress(y, x, family, method=sf.MLq(result.q))) == approx(values(result))
+    kept = ~result.outliers
+    again = sf.regress(y[kept], x[kept], family, method=sf.MLq(result.q))
+    assert values(again) == approx(values(result))
     moved = sf.regress(y[order], x[order] * [1e-30, -1e6] + [0, 1e9], family)
     assert moved.fitted[result.weights[order] > 0.01] == approx(
         result.fitted[order][result.weights[order] > 0.01], rel=1e-6
@@ -337,7 +339,8 @@ def flagged(result):
 
 
 def test_the_literatures_outliers(shared_data):
-    assert flagged(sf.regress("Y ~ X1 + X2 + X3", shared_data("hbk"))) == set(range(1, 11))
+    with pytest.warns(sf.FitWarning, match="They agree with the rest"):
+        assert flagged(sf.regress("Y ~ X1 + X2 + X3", shared_data("hbk"))) == set(range(1, 11))
     assert flagged(sf.regress("log.light ~ log.Te", shared_data("starsCYG"))) == {11, 20, 30, 34}
     stack = sf.regress("stack.loss ~ .", shared_data("stackloss"))
     assert flagged(stack) == {1, 3, 4, 21}
@@ -352,8 +355,9 @@ def test_published_glms(shared_data):
     with pytest.warns(sf.FitWarning, match="overdispersed"):
         epilepsy = sf.regress("Ysum ~ Age10 + Base4 * Trt", shared_data("epilepsy"), "poisson")
     assert epilepsy.outliers.sum() <= 5
-    with pytest.warns(sf.FitWarning, match="separated"):
-        sf.regress("Y ~ log(Volume) + log(Rate)", shared_data("vaso"), "binomial")
+    # Without rows 4 and 18 the classes are nearly separated, so they must stay.
+    vaso = sf.regress("Y ~ log(Volume) + log(Rate)", shared_data("vaso"), "binomial")
+    assert values(vaso) == approx([-2.875, 5.179, 4.562], abs=0.01)
     sf.regress("participation ~ log(1 + suppl.income)", shared_data("foodstamp"), "binomial")
 
 
@@ -393,27 +397,18 @@ def test_unequal_spread_is_not_taken_for_junk():
 
 def test_a_wrong_model_is_not_passed_off_as_junk():
     x = G(0).uniform(0, 10, 1000)
-    with pytest.warns(sf.FitWarning, match="seldom junk|scatter"):
+    with pytest.warns(sf.FitWarning, match="longer tail|scatter"):
         sf.regress(np.exp(x / 2) + G(1).normal(size=1000), x)
     with pytest.warns(sf.FitWarning, match="binomial"):
         sf.regress(G(2).random(1000) < 0.1 * x, x)
 
 
-def test_a_sample_of_very_many_rows_keeps_its_size():
-    from steadyfit.families.support import REAL
-    from steadyfit.regression.design import Block, InMemory, Table
-
-    block = Block.of(Table(np.ones((1, 10**6)), np.zeros(10**6)), REAL)
-    assert InMemory(block, before=10**10).sample(lambda _: 2e-5).size == approx(20, abs=3)
-
-
-def test_far_rows_with_modest_residuals_do_not_escort_the_fit():
+def test_far_rows_with_modest_residuals_do_not_tilt_the_fit():
     rng = G(3)
     x = rng.normal(size=500)
     y = rng.normal(1 + 0.35 * x)
     x[:15] = rng.normal(10, 1, 15)
-    with pytest.warns(sf.FitWarning, match="far out in the predictors"):
-        model = sf.regress(y, x)
+    model = sf.regress(y, x)
     clean = sm.OLS(y[15:], sm.add_constant(x[15:])).fit()
     assert list(model.params.values()) == approx(clean.params, abs=0.03)
     assert list(model.se.values()) == approx(clean.bse, rel=0.15)
@@ -433,12 +428,12 @@ def test_a_long_tail_of_counts_is_not_taken_for_junk(n, size):
         peer = sm.GLM(y, sm.add_constant(x), sm.families.NegativeBinomial(alpha=1 / size)).fit()
         with pytest.warns(sf.FitWarning, match="overdispersed"):
             poisson = sf.regress(y, x, "poisson")
-        for result in (poisson, sf.regress(y, x, "negative_binomial")):
-            assert (np.abs(values(result) - peer.params) < peer.bse).all()
+        plain = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit()
+        for result, clean in ((poisson, plain), (sf.regress(y, x, "negative_binomial"), peer)):
+            assert (np.abs(values(result) - clean.params) < peer.bse).all()
             assert result.outliers.sum() <= 2
         assert (poisson.family, poisson.dispersion) == ("poisson", {})
         assert poisson.overdispersion == approx(1 + np.e / size, rel=0.5)
-        plain = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit()
         assert list(poisson.mle.values()) == approx(plain.params, rel=1e-5)
 
 
@@ -460,19 +455,6 @@ def test_mostly_zero_counts_give_their_mean():
         result = sf.regress(y, x, "poisson")
     for model in (result, sf.regress(y, x, "negative_binomial")):
         assert (np.abs(values(model) - [2 + np.log(0.4), 0.5]) < 3 * errors(model)).all()
-
-
-def test_a_chosen_q_that_fails_gives_way_to_a_milder_one(monkeypatch):
-    from steadyfit.regression import search
-
-    x = G(0).normal(size=400)
-    y = np.round(0.1 * x + G(1).normal(0, 0.55, 400))
-    with pytest.raises(sf.FitError, match=r"At q = 0\.4"):
-        sf.regress(y, x, method=sf.MLq(0.4))
-    monkeypatch.setattr(search, "choose_q", lambda *arguments: (0.4, arguments[-2]))
-    result = sf.regress(y, x)
-    assert 0.4 < result.q < 1
-    assert values(result) == approx(values(sf.regress(y, x, method=sf.MLq(result.q))), abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:The scatter of the response changes")

@@ -60,6 +60,7 @@ def test_the_bootstrap_agrees_with_the_sandwich_and_repeats(n):
 
 
 @pytest.mark.parametrize("n", [20, 200, 20_000])
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_clean_samples_seldom_have_a_flag(n):
     samples = np.random.default_rng(n).normal(size=(400_000 // max(n, 400) * 2, n))
     assert sf.fit_many(samples, "normal").outliers.any(axis=1).mean() <= 0.08

@@ -42,7 +42,7 @@ MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.
 SPREAD_SLACK = 1.5
 # Rows set aside are a second population if this share of all rows, and this many, lie on one side
-# and begin within this normal score, or further out if they are spread wide.
+# and begin within this normal score, or with no gap before them.
 POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 8.0
 # A family with a free tail or end keeps its suspects if they cost the other rows less than this
 # deviance, and are then no surprise [small samples].

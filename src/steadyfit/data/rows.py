@@ -217,6 +217,7 @@ class RecordedRows(ArrayRows):
 
     def find(self, test: Callable[[Array], Array], limit: int) -> Found:
         counts = self.each(test) * (1 if self.record.counts is None else self.record.counts)
+        counts *= self.record.weights is None or self.record.weights > 0
         places = np.flatnonzero(counts)[:limit]
         return Found(int(counts.sum()), places, self.record.values[places])
 

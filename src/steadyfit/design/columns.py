@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.block import Table
-from steadyfit.data.columns import as_array, as_column, as_numbers, frame_columns, lazy_columns
+from steadyfit.data.columns import (
+    as_array,
+    as_column,
+    as_numbers,
+    frame_columns,
+    is_dask,
+    lazy_columns,
+)
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import copy_columns
@@ -16,7 +23,9 @@ MAX_COLUMNS = 200
 
 def named_columns(data: Any) -> Mapping[Any, Any] | None:
     """Return the columns of a data frame or a dict; None for anything else."""
-    return data if isinstance(data, Mapping) else lazy_columns(data) or frame_columns(data)
+    if isinstance(data, Mapping):
+        return data
+    return lazy_columns(data) if is_dask(data) else frame_columns(data)
 
 
 def read_columns(data: Any, names: Sequence[Any] | None, threads: int = 1) -> Table:

@@ -80,7 +80,7 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
         samples = np.flatnonzero(contested)
         verdict.put(samples, _contest(scores.take(samples), verdict.take(samples), long_tail))
     if verdict.contamination.max() >= policy.POPULATION_SHARE:
-        verdict.status[_has_second_population(scores, verdict.cuts)] = Status.SECOND_POPULATION
+        verdict.status[_has_second_population(scores, verdict)] = Status.SECOND_POPULATION
     return verdict
 
 
@@ -160,14 +160,14 @@ def _where_half(outward: Array) -> Array:
     return np.where(last < _CENTRE, crossing, np.inf)
 
 
-def _has_second_population(scores: Scores, cuts: Array) -> Array:
+def _has_second_population(scores: Scores, verdict: Verdict) -> Array:
     """Return where many rows on one side are set aside, and begin within reach of the bulk."""
     found = np.zeros(len(scores.n), dtype=bool)
-    for depth, cut in zip(_SIGNS[:, :, None] * scores.values, np.abs(cuts), strict=True):
+    sides = _SIGNS[:, :, None] * scores.values, np.abs(verdict.cuts), np.abs(verdict.far)
+    for depth, cut, gap in zip(*sides, strict=True):
         aside = Batch.of(depth.clip(max=1e9), scores.weights * (depth > cut[:, None]))
         first, low, high = aside.quantiles_at(np.array([0.1, 0.25, 0.75])).T
         many = aside.n >= np.maximum(policy.POPULATION_SHARE * scores.n, policy.POPULATION_ROWS)
-        # A wide group reaches further than a narrow one, and one repeated value is a code.
-        reach = policy.POPULATION_REACH * np.clip(high - low, 1.5, 4.0) / 1.5
-        found |= many & (first < reach) & (high > low)
+        # One repeated value is a code.
+        found |= many & (first < np.maximum(policy.POPULATION_REACH, gap)) & (high > low)
     return found

@@ -414,7 +414,12 @@ class Fit(Result):
         shown = ", ".join(f"{value:.{digits}g}" for value in core.flagged.values[:_OUTLIERS_SHOWN])
         which = f": {shown}" + ", ..." * (count > _OUTLIERS_SHOWN)
         return outlier_remark(
-            count, self.n, which, self.contamination, counted=self.counts_outliers
+            count,
+            self.n,
+            which,
+            self.contamination,
+            counted=self.counts_outliers,
+            dropped=self.method.sets_aside,
         )
 
 

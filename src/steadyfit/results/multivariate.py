@@ -226,7 +226,12 @@ class MultivariateFit(TableResult[MultivariateModel]):
         """Return a sentence on the outliers."""
         which = f", at distances beyond {number(self.cutoff)}" if self.n_outliers else ""
         return outlier_remark(
-            self.n_outliers, self.n, which, self.contamination, counted=self.counts_outliers
+            self.n_outliers,
+            self.n,
+            which,
+            self.contamination,
+            counted=self.counts_outliers,
+            dropped=self.method.sets_aside,
         )
 
     def describe_method(self) -> str:

@@ -128,7 +128,12 @@ class TableResult(Result, Generic[M]):
             self.n_outliers > len(places)
         )
         return outlier_remark(
-            self.n_outliers, self.n, which, self.contamination, counted=self.counts_outliers
+            self.n_outliers,
+            self.n,
+            which,
+            self.contamination,
+            counted=self.counts_outliers,
+            dropped=self.method.sets_aside,
         )
 
     def to_dict(self) -> dict[str, Any]:
