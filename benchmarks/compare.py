@@ -126,7 +126,6 @@ def tails(replicates=100):
         ("lognormal 1 as normal", stats.lognorm(1), "normal"),
         ("log-logistic 2 as Weibull", stats.fisk(2), "weibull"),
         ("t on 2 df as normal", stats.t(2), "normal"),
-        ("geometric as Poisson", stats.geom(0.2), "poisson"),
     ):
         row(
             label,

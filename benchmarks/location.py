@@ -1,6 +1,6 @@
 """The size, power and speed of `location_test`, beside lqrt and the t test.
 
-Run ``python benchmarks/location.py size|skew|power|speed [samples]``.
+Run ``python benchmarks/location.py size|overlap|skew|power|speed [samples]``.
 """
 
 import functools
@@ -66,6 +66,17 @@ def size(count=2000):
             print(f"| {groups} | {junk} | {' | '.join(cells)} |", flush=True)
 
 
+def overlap(count=300):
+    """Print the size where a tenth of the rows are centred only 3 sd from the bulk."""
+    rng, sizes = np.random.default_rng(0), (50, 200, 2000)
+    samples = [rng.normal(size=(count, n)) + 3 * (rng.random((count, n)) < 0.1) for n in sizes]
+    print("| Method | " + " | ".join(f"n = {n:,}" for n in sizes) + " |\n" + "|---" * 4 + "|")
+    for tail in ("real", "junk"):
+        tests = [[sf.location_test(x, method=sf.MLq(tail=tail)) for x in xs] for xs in samples]
+        cells = [f"{np.mean([test.pvalue < 0.05 for test in some]):.0%}" for some in tests]
+        print(f'| `MLq(tail="{tail}")` | {" | ".join(cells)} |', flush=True)
+
+
 def skew(count=1500):
     """Print how often two samples of one skewed distribution are told apart."""
     rng, sizes = np.random.default_rng(0), ((10, 10), (30, 30), (200, 200), (20, 200))
@@ -96,6 +107,6 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.FitWarning)
-    {"size": size, "skew": skew, "power": power, "speed": speed}[sys.argv[1]](
+    {"size": size, "overlap": overlap, "skew": skew, "power": power, "speed": speed}[sys.argv[1]](
         *map(int, sys.argv[2:])
     )
