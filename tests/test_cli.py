@@ -266,7 +266,7 @@ def test_counts_truncation_and_resolution():
     arguments = "--counts", "n", "--truncated", "0.5:", "--resolution", "1"
     expected = sf.fit(np.repeat(x, n), "normal", truncated=(0.5, None), resolution=1)
     assert params(*arguments, family="normal", x=x, n=n) == pytest.approx(expected.params)
-    assert "line 3 holds -1" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
+    assert "line 3, column 'n'" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
 
 
 def test_tails_the_test_and_the_bootstrap():

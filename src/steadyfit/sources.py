@@ -1,16 +1,19 @@
 """Samples that are not yet in memory: files, folders, lazy frames and Dask collections."""
 
 import os
-import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from steadyfit.data.columns import as_column, frame_columns, is_dask
 from steadyfit.data.rows import Rows
-from steadyfit.errors import DataError, unknown_name
+from steadyfit.errors import DataError, FitWarning, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
+
+# The process in which a lazy frame first ran.
+_polars_process: dict[str, int] = {}
 
 
 def scan(
@@ -28,26 +31,26 @@ def scan(
     """Open one column of a file, or of a folder of files, for `fit` or `compare`.
 
     Those also take a path themselves; use this to say how the file is written. It may be larger
-    than memory.
+    than memory. A `FitWarning` says so if summary rows were skipped or durations converted.
 
     Parameters
     ----------
     path : path
-        CSV or other text, Excel or Parquet.
+        CSV or other text, Excel, Parquet or JSON.
     column : str, optional
         Needed if more than one column holds numbers.
     sheet, separator, decimal, header, missing, encoding
         As the command line's options of these names.
     """
     from steadyfit.io import read_table
+    from steadyfit.io.choice import only_numeric
 
     how: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
-    try:
-        table = read_table(path, sheet=sheet, missing=missing, encoding=encoding, **how)
-        return table.rows(table.only_numeric() if column is None else column, thread_count(n_jobs))
-    except DataError as error:
-        options = "column|sheet|separator|decimal|header|missing|encoding"
-        raise DataError(re.sub(rf"--({options})\b", r"scan()'s \1=", str(error))) from None
+    table = read_table(path, sheet=sheet, missing=missing, encoding=encoding, n_jobs=n_jobs, **how)
+    rows = table.rows(only_numeric(table) if column is None else column)
+    if table.is_interpreted:
+        warnings.warn(table.description, FitWarning, stacklevel=2)
+    return rows
 
 
 def open_source(x: Any, column: str | None, n_jobs: int | None) -> Any:
@@ -87,7 +90,17 @@ def _lazy_chunks(frame: Any, column: str | None) -> Iterator[Array]:
         name = _chosen(schema.names(), column)
         values = pl.nth(schema.names().index(name))
         values = values.cast(pl.Float64) if schema[name].is_numeric() else values
-        for batch in frame.select(values).collect_batches():
+        for batch in _batches(frame.select(values)):
             yield as_column(batch.to_series()).astype(float, copy=False)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise DataError(f"The lazy frame cannot be read: {error}") from None
+
+
+def _batches(frame: Any) -> Iterator[Any]:
+    """Run a lazy frame a batch at a time. Polars marks this method as unstable."""
+    if _polars_process.setdefault("first", os.getpid()) != os.getpid():
+        raise RuntimeError(
+            "Polars hangs in a process that was forked after it had run. Pass the file's path in "
+            "place of the lazy frame, or start workers with multiprocessing.get_context('spawn')."
+        )
+    return iter(frame.collect_batches())

@@ -17,14 +17,14 @@ from steadyfit.results.fits import Fits
 _NO_ESTIMATE = Estimate(*[math.nan] * len(Estimate._fields))
 
 
-def answer(result: Any, asked: Questions) -> Findings:
+def answer(result: Any, asked: Questions, threads: int | None) -> Findings:
     found = Findings()
     with stage("Estimating"):
         if shares := asked.quantile:
             names = {f"{100 * p:.10g}%": p for p in shares}
             titles = "quantiles", "p", "Quantiles of the fitted distribution", "quantile"
             _estimates(found, result, lambda fit, p: fit.quantile(p), names, *titles)
-        if limits := asked.tail:
+        if limits := asked.limits:
             names = {f"{x:.12g}": x for x in limits}
             titles = "tails", "x", "Probability that a value from the bulk is greater", "than"
             _estimates(found, result, lambda fit, x: fit.tail(x), names, *titles)
@@ -33,7 +33,9 @@ def answer(result: Any, asked: Questions) -> Findings:
             _results(found, result, "goodness_of_fit", tests, lambda test: test.to_dict())
     if asked.bootstrap:
         with stage("Resampling"):
-            draws = _each(result, lambda fit: fit.bootstrap(asked.bootstrap, rng=asked.seed))
+            draws = _each(
+                result, lambda fit: fit.bootstrap(asked.bootstrap, rng=asked.seed, n_jobs=threads)
+            )
         _results(found, result, "bootstrap", draws, _bootstrap_dict)
     return found
 

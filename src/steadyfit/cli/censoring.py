@@ -4,8 +4,7 @@ import numpy as np
 
 from steadyfit.errors import DataError
 from steadyfit.io import Table
-from steadyfit.io.spelling import quoted
-from steadyfit.io.table import fold
+from steadyfit.io.spelling import fold, quoted
 from steadyfit.numerics import Array
 
 LEFT, EXACT, RIGHT = -1, 0, 1

@@ -34,6 +34,7 @@ def compare(
     recording: options.Recording,
     method: options.Method,
     reading: options.Reading,
+    threads: options.Threads = None,
 ) -> None:
     """Rank distributions by how well they describe a column of a file.
 
@@ -45,16 +46,17 @@ def compare(
 
     with checking_options():
         # A mistyped option should not have to wait for a large file.
-        model = {"method": method.build()} | recording.arguments(has_column=column is not None)
+        model = {"method": method.build(asked.treatment), "n_jobs": threads}
+        model |= recording.arguments(has_column=column is not None)
         asked.check(recording)
         names = [name.strip() for name in ",".join(family or ()).split(",") if name.strip()]
         families = candidates(names if family else None)
         saving.check(outputs, file)
-        table = selection.open_table(file, reading)
+        table = selection.open_table(file, reading, threads)
         chosen = selection.select(table, [] if column is None else [column], recording)
-        with selection.naming_lines(table), stage("Fitting each family"):
-            ranking = fitting.compare(chosen.values, families, counts=chosen.counts, **model)
-        more = answers.answer(ranking.best, asked)
+        with stage("Fitting each family"):
+            ranking = fitting.compare(chosen.values, families, **model | dict(chosen.per_row))
+        more = answers.answer(ranking.best, asked, threads)
     saving.save(outputs, ranking, chosen, fit=ranking.best, quantiles=asked.quantile or ())
     if not outputs.json:
         more.tables.insert(0, ranking.best.summary())

@@ -71,6 +71,7 @@ def fit(
     recording: options.Recording,
     method: options.Method,
     reading: options.Reading,
+    threads: options.Threads = None,
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit.cli import saving, selection
@@ -80,7 +81,8 @@ def fit(
     with checking_options():
         # A mistyped option should not have to wait for a large file.
         known, columns = options.fixed_from(fixed), column or []
-        model: dict[str, Any] = {"method": method.build(), "fixed": known or None, "shift": shift}
+        model: dict[str, Any] = {"fixed": known or None, "shift": shift, "n_jobs": threads}
+        model["method"] = method.build(asked.treatment)
         model |= recording.arguments(has_column=bool(columns))
         asked.check(recording)
         if jointly := is_multivariate(family):
@@ -92,19 +94,19 @@ def fit(
         elif by or known or shift:
             raise ValueError("--by, --fixed and --shift need --family.")
         saving.check(outputs, file)
-        table = selection.open_table(file, reading)
+        table = selection.open_table(file, reading, threads)
         chosen = selection.select(table, columns, recording, by=by or [], jointly=jointly)
         from steadyfit import fitting, grouped
         from steadyfit.cli import answers, findings
 
-        model["counts"] = chosen.counts
-        with selection.naming_lines(table), stage("Fitting"):
+        model |= chosen.per_row
+        with stage("Fitting"):
             result: Any = (
                 grouped.fit_many(chosen.values, family, by=chosen.labels, **model)
                 if by
                 else fitting.fit(chosen.values, family, **model)
             )
-        more = answers.answer(result, asked)
+        more = answers.answer(result, asked, threads)
     added: dict[str, Any] = {}
     if jointly and outputs.rows:
         added["distance"] = saving.shortened(result.distances)
@@ -121,7 +123,7 @@ def _refuse_jointly(asked: options.Questions, recording: options.Recording, by: 
     for name, given in {
         "--by": by,
         "--quantile": asked.quantile,
-        "--tail": asked.tail,
+        "--tail": asked.limits,
         "--test": asked.test,
         "Censoring": recording.has_intervals,
     }.items():

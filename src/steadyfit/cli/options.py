@@ -29,8 +29,8 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="CSV or other text, Excel or Parquet, gzipped or not; a folder or a quoted pattern "
-        "of such files; or - for standard input.",
+        help="CSV or other text, Excel, Parquet or JSON, gzipped or not; a folder or a quoted "
+        "pattern of such files; or - for standard input.",
     ),
 ]
 Column = Annotated[
@@ -39,6 +39,30 @@ Column = Annotated[
 ]
 Text = str | None
 Texts = list[str] | None
+Counts = Annotated[
+    Text, option(_RECORD, "--counts", "NAME", "The column of how often each row occurs.")
+]
+Weights = Annotated[Text, option(_RECORD, "--weights", "NAME", "The column of sampling weights.")]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        "--threads",
+        metavar="N",
+        min=1,
+        help="How many threads to use; by default one for each core.",
+        show_default=False,
+    ),
+]
+_TREATMENTS = ("junk", "real")
+Treatment = Annotated[
+    Text,
+    option(
+        _METHOD,
+        "--tail",
+        "junk|real",
+        "Whether to discount a heavy tail as junk, or keep it as real.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -66,8 +90,8 @@ class Lq:
         ),
     ] = None
 
-    def build(self) -> Any:
-        return method_from("mlq", self.q, self.raw, self.settings)
+    def build(self, tail: str | None) -> Any:
+        return method_from("mlq", self.q, self.raw, self.settings, tail)
 
 
 @dataclass(frozen=True)
@@ -84,15 +108,14 @@ class Method(Lq):
         ),
     ] = "mlq"
 
-    def build(self) -> Any:
-        return method_from(self.name, self.q, self.raw, self.settings)
+    def build(self, tail: str | None) -> Any:
+        return method_from(self.name, self.q, self.raw, self.settings, tail)
 
 
 @dataclass(frozen=True)
 class Recording:
-    counts: Annotated[
-        Text, option(_RECORD, "--counts", "NAME", "The column of how often each row occurs.")
-    ] = None
+    counts: Counts = None
+    weights: Weights = None
     censored: Annotated[
         Text,
         option(
@@ -184,8 +207,13 @@ class Questions:
         option(ASKED, "--quantile", "P", "A quantile, such as 0.99. May be repeated."),
     ] = None
     tail: Annotated[
-        list[float] | None,
-        option(ASKED, "--tail", "X", "The probability of a value above X. May be repeated."),
+        Texts,
+        option(
+            ASKED,
+            "--tail",
+            "X",
+            "The probability of a value above X. Or a word: junk discounts a heavy tail, and real keeps it. May be repeated.",
+        ),
     ] = None
     test: Annotated[
         bool, option(ASKED, "--test", None, "Test the goodness of fit of the bulk.")
@@ -196,6 +224,20 @@ class Questions:
     ] = None
     seed: Annotated[int, option(ASKED, "--seed", "N", "Seeds the resamples; 0 by default.")] = 0
 
+    @property
+    def limits(self) -> list[float]:
+        """The numbers given to --tail."""
+        texts = (text for text in self.tail or () if text.lower() not in _TREATMENTS)
+        return [_number("--tail", text, "30, or junk or real") for text in texts]
+
+    @property
+    def treatment(self) -> str | None:
+        """The word given to --tail."""
+        words = {text.lower() for text in self.tail or ()}.intersection(_TREATMENTS)
+        if len(words) > 1:
+            raise ValueError("Give --tail junk or --tail real, not both.")
+        return min(words, default=None)
+
     def check(self, recording: Recording) -> None:
         from steadyfit.engine.bootstrap import MAX_REPLICATES
 
@@ -203,7 +245,7 @@ class Questions:
             if not 0 < p < 1:
                 hint = f" For {p:g}%, give {p / 100:g}." if 1 < p < 100 else ""
                 raise ValueError(f"--quantile must lie between 0 and 1, not {p:g}.{hint}")
-        if not all(map(math.isfinite, self.tail or ())):
+        if not all(map(math.isfinite, self.limits)):
             raise ValueError("--tail needs a finite number.")
         if self.bootstrap is not None and not 2 <= self.bootstrap <= MAX_REPLICATES:
             raise ValueError(f"--bootstrap takes from 2 to {MAX_REPLICATES:,} resamples.")
@@ -223,6 +265,9 @@ class Outputs:
         Text, option(_OUTPUT, "--report", "FILE", "Write one HTML page with the finding and plots.")
     ] = None
     json: Annotated[bool, option(_OUTPUT, "--json", None, "Print the result as JSON.")] = False
+    force: Annotated[
+        bool, option(_OUTPUT, "--force", None, "Replace a file even if it is no earlier output.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -250,7 +295,9 @@ class Reading:
     ] = None
 
 
-def method_from(name: str, q: str, raw: bool, settings: list[str] | None) -> "MLq | Hellinger":
+def method_from(
+    name: str, q: str, raw: bool, settings: list[str] | None, tail: str | None
+) -> "MLq | Hellinger":
     from steadyfit.methods import Hellinger, MLq, check_choice
 
     methods: dict[str, Any] = {"mlq": MLq, "hellinger": Hellinger}
@@ -264,11 +311,16 @@ def method_from(name: str, q: str, raw: bool, settings: list[str] | None) -> "ML
     for option in chosen:
         check_choice(f"option of {name}", option, known)
     if name == "hellinger":
-        if raw or choice != "auto":
-            raise ValueError("--q and --raw belong to --method mlq; leave them out.")
+        if raw or choice != "auto" or tail is not None:
+            raise ValueError(
+                "--q, --raw and --tail junk or real belong to --method mlq; leave them out."
+            )
         return Hellinger(**chosen)
     if raw and choice == "auto":
         raise ValueError("--raw needs --q with a number, or efficiency, windham or bootstrap.")
+    if tail is not None:
+        check_choice("--tail", tail.lower(), list(_TREATMENTS))
+        chosen["tail"] = tail.lower()
     level = choice if choice.isalpha() else _number("--q", q)
     return methods[name](**{"q": level, "corrected": not raw} | chosen)
 
@@ -298,8 +350,8 @@ def _pairs(option: str, settings: list[str] | None, example: str) -> dict[str, s
     return pairs
 
 
-def _number(option: str, text: str) -> float:
+def _number(option: str, text: str, example: str = "0.8") -> float:
     try:
         return float(text)
     except ValueError:
-        raise ValueError(f"{option} needs a number such as 0.8, not {text!r}.") from None
+        raise ValueError(f"{option} needs a number such as {example}, not {text!r}.") from None

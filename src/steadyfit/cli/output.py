@@ -1,12 +1,9 @@
 """Results go to standard output and all else to standard error. Users' text stays text."""
 
-import dataclasses
 import json
 import sys
 import textwrap
 from typing import TYPE_CHECKING, Any
-
-from steadyfit.cli.wording import as_options
 
 if TYPE_CHECKING:
     from steadyfit.results.display import Summary
@@ -14,7 +11,7 @@ if TYPE_CHECKING:
 
 def show(*blocks: "Summary | str") -> None:
     """Print tables and paragraphs with a blank line between them."""
-    texts = (_paragraph(block) if isinstance(block, str) else _table(block) for block in blocks)
+    texts = (_paragraph(block) if isinstance(block, str) else block.text() for block in blocks)
     print("\n\n".join(texts), flush=True)
 
 
@@ -29,11 +26,7 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def _table(table: "Summary") -> str:
-    return dataclasses.replace(table, remarks=list(map(as_options, table.remarks))).text()
-
-
 def _paragraph(text: str) -> str:
     from steadyfit.results.display import printable
 
-    return textwrap.fill(printable(as_options(text)), 88)
+    return textwrap.fill(printable(text), 88)

@@ -47,10 +47,14 @@ def regress(
     formula: Formula,
     family: Family = "normal",
     trials: Trials = None,
+    counts: options.Counts = None,
+    weights: options.Weights = None,
     outputs: options.Outputs,
     test: Test = False,
     method: options.Lq,
+    tail: options.Treatment = None,
     reading: options.Reading,
+    threads: options.Threads = None,
 ) -> None:
     """Fit a regression to the columns of a file, and list the outliers."""
     import numpy as np
@@ -60,20 +64,22 @@ def regress(
     from steadyfit.regression.responses import find_response
 
     with checking_options():
-        lq = method.build()
+        lq = method.build(tail)
         find_response(family)
         saving.check(outputs, file)
-        table = selection.open_table(file, reading)
+        table = selection.open_table(file, reading, threads)
         formula = _respelt(formula, table)
+        amounts = selection.find_amounts(table, counts, weights)
         with stage("Reading"):
             variables = read_variables(formula, table)
             # The library converts any column whose name is a part of one that is used.
             unused = np.broadcast_to(0.0, table.size)
             data = dict.fromkeys(table.columns, unused) | variables
             size = trials and (int(trials) if trials.isdecimal() else table.numbers(trials))
+            per_row = selection.read_amounts(table, amounts)
         output.tell(table.description)
-        with selection.naming_lines(table), stage("Fitting"):
-            result = _fit(formula, data, family, method=lq, trials=size)
+        with stage("Fitting"):
+            result = _fit(formula, data, family, method=lq, trials=size, n_jobs=threads, **per_row)
     more = findings.Findings([result.wald_test().summary()] if test else [])
     spread = float(np.nanmedian(np.abs(result.residuals)))
     columns: dict[str, Any] = {
@@ -98,7 +104,7 @@ def _fit(*_arguments: Any, **_options: Any) -> Any:
 def _respelt(formula: str, table: "Table") -> str:
     """Spell each column in a formula as the file does."""
     from steadyfit.cli.variables import in_formula
-    from steadyfit.io.table import fold
+    from steadyfit.io.spelling import fold
 
     known = set(map(fold, table.columns))
 

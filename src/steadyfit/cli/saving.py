@@ -14,9 +14,8 @@ import numpy as np
 from steadyfit.cli import output
 from steadyfit.cli.options import Outputs
 from steadyfit.cli.selection import Selection
-from steadyfit.cli.wording import as_options
-from steadyfit.io.parts import files_in, is_pattern
-from steadyfit.io.writing import check_not_input, check_writable, write_atomically
+from steadyfit.io.source import files_in, is_pattern
+from steadyfit.io.writing import REPORT, ROWS, check_not_input, check_writable, write_atomically
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
 
@@ -27,9 +26,9 @@ def check(outputs: Outputs, file: str) -> None:
     """Refuse, before any long work, outputs that cannot be written or would destroy a file."""
     taken = {"the input": _identity(sys.stdin if file == "-" else file)}
     taken["standard output"] = _identity(sys.stdout)
-    for option, path, example in (
-        ("--rows", outputs.rows, "rows.csv"),
-        ("--report", outputs.report, "report.html"),
+    for option, path, example, earlier in (
+        ("--rows", outputs.rows, "rows.csv", ROWS),
+        ("--report", outputs.report, "report.html", REPORT),
     ):
         if path is None:
             continue
@@ -41,9 +40,10 @@ def check(outputs: Outputs, file: str) -> None:
             raise ValueError(f"{option} needs the name of a file such as {example}, not {path!r}.")
         if os.path.isdir(file) and Path(path).resolve().is_relative_to(Path(file).resolve()):
             raise ValueError(f"{option} {path} lies in the input folder. Write it elsewhere.")
-        check_not_input(path, files_in(file) if is_pattern(file) else ())
         if is_pattern(file) and _matches(path, file):
             raise ValueError(f"{option} {path} matches the input {file}. Write it elsewhere.")
+        inputs = files_in(file) if is_pattern(file) or os.path.isdir(file) else ()
+        check_not_input(path, inputs, None if outputs.force else earlier)
         check_writable(path)
         taken[f"the file of {option}"] = identity
 
@@ -110,7 +110,7 @@ def save(
 
             unit = ":".join(table.origin) or table.unit
             setting = Setting(chosen.variable, table.addresses, unit, quantiles, inputs or {})
-            page = page_of(result, setting).reworded(as_options)
+            page = page_of(result, setting)
             page = dataclasses.replace(page, finding=[*page.finding, remark])
             with write_atomically(outputs.report) as file:
                 # A report is sent on, so it keeps the folder's name to itself.

@@ -1,10 +1,8 @@
 """The one path from a file to the columns that a command works on."""
 
-import contextlib
 import dataclasses
 import importlib
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +16,9 @@ from steadyfit.data.labels import object_array
 from steadyfit.data.record import Intervals
 from steadyfit.errors import DataError
 from steadyfit.io import Table, read_table
-from steadyfit.io.table import fold
+from steadyfit.io.choice import candidates, only_numeric
+from steadyfit.io.spelling import fold
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import thread_count
 from steadyfit.progress import stage
 from steadyfit.results.display import plural
 
@@ -33,6 +31,7 @@ class Selection:
     """``values`` is what the fit takes; ``shown`` holds the columns that describe an outlier.
 
     A plain column may be larger than memory: ``values`` is then `Rows`, and ``shown`` is empty.
+    ``per_row`` holds the fit's arguments ``counts`` and ``weights``, if they were given.
     """
 
     table: Table
@@ -40,14 +39,14 @@ class Selection:
     values: Any
     shown: Mapping[str, Array]
     labels: Array | None = None
-    counts: Array | None = None
+    per_row: Mapping[str, Array] = dataclasses.field(default_factory=dict)
     digits: int = 12
 
 
-def open_table(file: str, reading: Reading) -> Table:
+def open_table(file: str, reading: Reading, threads: int | None) -> Table:
     options: dict[str, Any] = dataclasses.asdict(reading) | {"missing": reading.missing or ()}
     with stage("Opening"):
-        return read_table(file, **options)
+        return read_table(file, n_jobs=threads, **options)
 
 
 def select(
@@ -60,12 +59,12 @@ def select(
 ) -> Selection:
     """Read the named columns, and say on standard error how the file was read."""
     groups = list(dict.fromkeys(map(table.find, by)))
-    counts = None if recording.counts is None else table.find(recording.counts)
+    amounts = find_amounts(table, recording.counts, recording.weights)
     status = _status(table, recording)
-    others = [*groups, *filter(None, [counts, status and status[0]])]
+    others = [*groups, *amounts.values(), *([status[0]] if status else [])]
     ends = [end for end in (recording.low, recording.high) if end is not None]
     names = list(map(table.find, ends or columns)) or (
-        table.candidates(besides=others) if jointly else [table.only_numeric(besides=others)]
+        candidates(table, besides=others) if jointly else [only_numeric(table, besides=others)]
     )
     if twice := [name for name in names + others if (names + others).count(name) > 1]:
         raise ValueError(f"Two options name the column {twice[0]!r}; they must differ.")
@@ -73,7 +72,7 @@ def select(
         with stage("Reading"), ThreadPoolExecutor(1) as pool:
             # Polars reads without Python, which can meanwhile load what the fit needs.
             pool.map(importlib.import_module, ("steadyfit.fitting", "scipy.special"))
-            rows = table.rows(names[0], thread_count(None))
+            rows = table.rows(names[0])
         rows.compile_from = _COMPILE_ONCE_FROM
         output.tell(f"{table.description} Using column {names[0]!r}.")
         return Selection(table, names[0], rows, {})
@@ -92,28 +91,41 @@ def select(
         values: Any = dict(shown) if jointly else next(iter(shown.values()))
         censored = ""
         if recording.has_intervals:
-            values = Intervals(*shown.values())
+            low, high = shown.values()
+            for row in np.flatnonzero(low > high)[:1]:
+                raise DataError(
+                    f"{table.place(row, names[0])}: the interval runs backwards, from {low[row]:g} "
+                    f"to {high[row]:g}. Put the low end in the column of --low."
+                )
+            values = Intervals(low, high)
             censored = f": {_describe(values.low, values.high)}"
-        if counts:
-            shown[counts] = table.numbers(counts)
+        per_row = read_amounts(table, amounts)
+        shown |= {column: per_row[kind] for kind, column in amounts.items()}
         labels = _labels([table.labels(group) for group in groups])
     using = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
     output.tell(f"{table.description} Using {using}{censored}.")
     variable = None if jointly else " to ".join(names)
-    return Selection(table, variable, values, shown, labels, shown[counts] if counts else None)
+    return Selection(table, variable, values, shown, labels, per_row)
 
 
-@contextlib.contextmanager
-def naming_lines(table: Table) -> Iterator[None]:
-    """Where an error gives a row's index, give its line in the file."""
-    try:
-        yield
-    except DataError as error:
+def find_amounts(table: Table, counts: str | None, weights: str | None) -> dict[str, str]:
+    """Return the columns of counts and of weights, under the names of the fit's arguments."""
+    given = {"counts": counts, "weights": weights}
+    return {kind: table.find(name) for kind, name in given.items() if name is not None}
 
-        def line(found: re.Match[str]) -> str:
-            return table.row_name(int(found[1]))
 
-        raise DataError(re.sub(r"(?:(?<= at )|(?<= but ))index (\d+)", line, str(error))) from None
+def read_amounts(table: Table, columns: Mapping[str, str]) -> dict[str, Array]:
+    """Read counts and weights. They are checked here, where a row's line is known."""
+    found = {kind: table.numbers(name) for kind, name in columns.items()}
+    for kind, x in found.items():
+        is_valid = np.isfinite(x) & (x >= 0) & ((x == np.floor(x)) | (kind == "weights"))
+        for row in np.flatnonzero(~is_valid)[:1]:
+            raise DataError(
+                f"{table.place(row, columns[kind])}: --{kind} needs a "
+                f"{'whole ' * (kind == 'counts')}number of 0 or more, not "
+                f"{'a missing value' if np.isnan(x[row]) else f'{x[row]:g}'}. Correct it."
+            )
+    return found
 
 
 def _status(table: Table, recording: Recording) -> tuple[str, str | None, tuple[int, int]] | None:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from steadyfit.errors import DataError
 from steadyfit.io import Table
-from steadyfit.io.affixes import shared_unit, split_unit
 from steadyfit.io.spelling import as_text, natural, number, quoted
+from steadyfit.io.units import shared_unit, split_unit
 from steadyfit.numerics import Array
 from steadyfit.regression.evaluation import factors_of, read_by
 from steadyfit.regression.formula import parse
@@ -72,7 +72,7 @@ def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> An
 def _refuse_likely_labels(table: Table, name: str) -> None:
     texts = [text for text in table.categories(name)[0] if not table.skips(text)]
     unit = shared_unit(texts)
-    if unit.isalpha() and all(text.removesuffix(unit)[-1].isdigit() for text in texts):
+    if unit.isalpha() and all(text.rstrip(unit)[-1:].isdigit() for text in texts):
         raise DataError(
             f"{table.name}: column {quoted(name)} is ambiguous: cells such as {quoted(texts[0])} "
             f"may be labels, or numbers in {unit}. Write C({in_formula(name)}) for labels, or "

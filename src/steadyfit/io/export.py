@@ -1,26 +1,27 @@
 """A table's rows with more columns, as CSV that a spreadsheet opens rightly and safely."""
 
-import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, BinaryIO
 
 import numpy as np
-import polars as pl
-from polars.io.plugins import register_io_source
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from steadyfit.io.spelling import COMMA, CURRENCY, POINT
-from steadyfit.io.table import Table, fold
-from steadyfit.io.writing import check_not_input, write_atomically
+from steadyfit.io.arrow import as_strings
+from steadyfit.io.spelling import COMMA, CURRENCY, POINT, fold
+from steadyfit.io.table import Table
+from steadyfit.io.writing import FLAGS, check_not_input, write_atomically
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
+from steadyfit.results.display import printable
 
-_BLOCK_ROWS = 2**20
-_FLAGS = pl.Schema(
-    {"index": pl.Int64, "value": pl.Float64, "weight": pl.Float64, "outlier": pl.Boolean}
+_FLAGS = pa.schema({"index": "int64", "value": "float64", "weight": "float64", "outlier": "bool"})
+_FORMULA = r"^(?:[\s\pZ]*[-+=@－＋＝＠]|[\t\r])"
+_HARMLESS = (
+    rf"^ *(?:-+|[-+](?:{CURRENCY})?[.,]?\d[\d.,'’\s\pZ]*(?:[eE][-+]?\d+)?[\s\pZ]?[%€$£]?) *$"
 )
-_FORMULA = r"^(?:\s*[-+=@－＋＝＠]|[\t\r])"
-_HARMLESS = rf"^ *(?:-+|[-+](?:{CURRENCY})?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s?[%€$£]?) *$"
 
 
 def write_rows(
@@ -30,34 +31,30 @@ def write_rows(
 
     ``added`` comes in pieces of any lengths.
     """
-    comma = table.decimal_mark == COMMA
-    separator = ";" if comma or table.separator == ";" else ","
+    mark = table.decimal_mark
+    separator = ";" if mark == COMMA or table.first.style.separator == ";" else ","
     if os.fspath(path).lower().endswith(".tsv"):
         separator = "\t"
-    pieces = (
-        pl.DataFrame(dict(piece), nan_to_null=True).cast({pl.Boolean: pl.UInt8}) for piece in added
-    )
-    pending = next(pieces)
-    new = (_unused(name, table.columns) for name in (*table.origin, *pending.columns))
-    names = [*table.columns, *new]
-
-    def blocks(pending: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        yield pl.DataFrame([names], orient="row")
-        frames = table.traced_frames()
-        for block in (part for frame in frames for part in frame.iter_slices(_BLOCK_ROWS)):
-            while len(pending) < len(block):
-                pending = pending.vstack(next(pieces))
-            yield block.hstack(pending[: len(block)])
-            pending = pending[len(block) :]
-
+    more = map(_as_table, added)
+    pending = next(more)
+    new = (_unused(name, table.columns) for name in (*table.origin, *pending.column_names))
     with write_atomically(path) as file:
         # Without a byte-order mark, Excel reads UTF-8 as the system's own encoding.
         file.buffer.write("\ufeff".encode())
-        for block in blocks(pending):
-            cells = [_cell(name, dtype, comma) for name, dtype in block.schema.items()]
-            safe = block.lazy().select(cells).collect()
-            file.flush()
-            safe.write_csv(file.buffer, include_header=False, separator=separator)
+        _write_csv(file.buffer, [pa.array([n]) for n in (*table.columns, *new)], separator, mark)
+        for source, piece, order in table.pieces():
+            size, arrays = len(piece.lines), piece.arrays(mark)
+            columns = [arrays[place] for place in order]
+            if table.origin:
+                columns.append(pa.repeat(printable(table.short_name(source)), size))
+                columns.append(pa.array(np.asarray(piece.lines)))
+            while len(pending) < size:
+                pending = pa.concat_tables([pending, next(more)])
+            for column in pending[:size].columns:
+                is_flag = column.type == pa.bool_()
+                columns.append((column.cast(pa.uint8()) if is_flag else column).combine_chunks())
+            _write_csv(file.buffer, columns, separator, mark)
+            pending = pending[size:]
 
 
 def write_flags(
@@ -68,47 +65,69 @@ def write_flags(
     outliers_only: bool,
 ) -> None:
     """Write judged values with their indices, as Parquet if the name says so and else as CSV."""
-    check_not_input(path, inputs)
-    # A lazy frame or a Dask collection does not say which files it reads.
-    if not inputs and os.path.isfile(path) and os.path.getsize(path) and not _holds_flags(path):
-        raise ValueError(
-            f"{os.fspath(path)} holds other data, which may be the input. Give another name."
-        )
+    check_not_input(path, inputs, FLAGS)
 
-    def frames(*_: object) -> Iterator[pl.DataFrame]:
+    def tables() -> Iterable[Any]:
         before = 0
         for piece in pieces:
             index = np.arange(before, before := before + len(piece["value"]))
-            frame = pl.DataFrame({"index": index, **piece}, nan_to_null=True)
-            frame = frame.with_columns(pl.col("weight").abs())
-            yield frame.filter("outlier") if outliers_only else frame
+            table = _as_table({"index": index, **piece, "weight": abs(piece["weight"])})
+            yield (table.filter(table["outlier"]) if outliers_only else table).cast(_FLAGS)
 
     with write_atomically(path) as file, stage("Writing"):
         if os.fspath(path).lower().endswith(".parquet"):
-            register_io_source(frames, schema=_FLAGS).sink_parquet(file.buffer)
-        else:
-            for place, frame in enumerate(frames()):
-                frame.write_csv(file.buffer, include_header=place == 0)
+            from pyarrow.parquet import ParquetWriter
+
+            with ParquetWriter(
+                file.buffer, _FLAGS, use_dictionary=False, compression="zstd"
+            ) as writer:
+                for table in tables():
+                    writer.write_table(table)
+            return
+        file.buffer.write(",".join(_FLAGS.names).encode() + b"\n")
+        for table in filter(len, tables()):
+            *numbers, flags = (column.combine_chunks() for column in table.columns)
+            _write_csv(file.buffer, [*numbers, flags.cast(pa.string())], ",", POINT)
 
 
-def _holds_flags(path: str | os.PathLike[str]) -> bool:
-    with open(path, "rb") as file:
-        head = file.read(64)
-    if head.startswith(b"PAR1"):
-        with contextlib.suppress(pl.exceptions.PolarsError):
-            return pl.scan_parquet(os.fspath(path), glob=False).collect_schema() == _FLAGS
-    return head.partition(b"\n")[0] == ",".join(_FLAGS).encode()
+def _as_table(columns: Mapping[str, Array]) -> Any:
+    return pa.table({name: pa.array(x, from_pandas=True) for name, x in columns.items()})
 
 
-def _cell(name: str, dtype: pl.DataType, comma: bool) -> pl.Expr:
-    cell = pl.col(name)
-    if dtype.is_float() and comma:
-        return cell.cast(pl.String).str.replace(POINT, COMMA, literal=True)
-    if dtype != pl.String:
-        return cell
-    # After an apostrophe a spreadsheet shows a cell, and does not run it.
-    runs = cell.str.contains(_FORMULA) & ~cell.str.contains(_HARMLESS)
-    return pl.when(runs).then("'" + cell).when(cell != "").then(cell).alias(name)
+def _write_csv(file: BinaryIO, columns: list[Any], separator: str, mark: str) -> None:
+    """Arrow's own writer would put every text cell in quotation marks, numbers among them."""
+    cells = [_cells(column, separator, mark) for column in columns]
+    rows = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+    file.write(_content(pc.binary_join_element_wise(rows, "", "\n")))
+
+
+def _content(strings: Any) -> Any:
+    """Return the bytes of all the strings, end to end."""
+    _, offsets, data = strings.buffers()
+    start, end = np.frombuffer(offsets, np.int32)[[strings.offset, strings.offset + len(strings)]]
+    return data[start:end] if data else b""
+
+
+def _cells(column: Any, separator: str, mark: str) -> Any:
+    text = as_strings(column)
+    if pa.types.is_floating(column.type):
+        # Readers take a column that begins 1, 1, 1 for integers.
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        text = pc.if_else(whole, pc.binary_join_element_wise(text, "0", POINT), text)
+        return text if mark == POINT else pc.replace_substring(text, POINT, mark)
+    if pa.types.is_integer(column.type):
+        return text
+    content = bytes(_content(text))
+    if not content.isascii() or any(sign in content for sign in b"-+=@\t\r"):
+        # After an apostrophe a spreadsheet shows a cell, and does not run it.
+        runs = pc.match_substring_regex(text, _FORMULA)
+        if pc.any(runs).as_py():
+            runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
+            text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+    if any(sign in content for sign in f'{separator}"\r\n'.encode()):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, f'[{separator}"\r\n]'), quoted, text)
+    return text
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

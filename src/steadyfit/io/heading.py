@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from steadyfit.errors import DataError
 from steadyfit.io.source import EmptyTable
-from steadyfit.io.spelling import Cell, Kind, as_text, holds_numbers, is_blank, kind_of
+from steadyfit.io.spelling import Cell, Kind, as_text, is_blank, kind_of, setting
+from steadyfit.io.units import has_unit, holds_numbers, shared_unit
+from steadyfit.results.display import plural
 
 # How many rows that are not blank the layout is worked out from.
 HEAD_ROWS = 400
@@ -54,6 +56,11 @@ class Heading:
     units: tuple[str, ...] = ()
     has_row_names: bool = False
 
+    def describe(self, unit: str) -> list[str]:
+        facts = [f"names on {unit} {self.header_line}" if self.header_line else "no header"]
+        facts += ["row names first"] * self.has_row_names
+        return facts + [f"{plural(self.n_titles, f'title {unit}')} skipped"] * bool(self.n_titles)
+
 
 def usual_width(rows: Sequence[Row]) -> int:
     """Return the commonest length of the rows that hold a number, or of all if none does."""
@@ -70,7 +77,9 @@ def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Hea
     else:
         header = next((row for row in head if row.line == header_line), None)
         if header_line and header is None:
-            raise DataError(f"{name} has no names on line {header_line}. Check --header.")
+            raise DataError(
+                f"{name} has no names on line {header_line}. Check {setting('header')}."
+            )
         start = sum(row.line <= header_line for row in head)
     body = head[start:]
     if not body:
@@ -96,12 +105,13 @@ def _locate(head: Sequence[Row]) -> tuple[Row | None, int]:
     width = usual_width(head)
     # Titles may be many, so the later rows tell which columns hold numbers.
     later = [row for row in head[len(head) // 2 :] if len(row.cells) == width] or head[-1:]
-    columns = zip(*(row.cells for row in later), strict=True)
+    columns = list(zip(*(row.cells for row in later), strict=True))
     numeric = [index for index, column in enumerate(columns) if holds_numbers(column)]
     start = next((place for place, row in enumerate(head) if _is_data(row, numeric)), None)
     if start is None:
         # Every value may have a unit.
-        nearly = (Kind.NEARLY_A_NUMBER in _kinds(row, numeric) for row in head)
+        units = {index: shared_unit(columns[index]) for index in numeric}
+        nearly = (_is_nearly_data(row, units) for row in head)
         start = next((place for place, found in enumerate(nearly) if found), None)
     if start is None:
         return head[0], 1
@@ -128,6 +138,14 @@ def _is_setting(row: Row) -> bool:
 def _is_data(row: Row, numeric: list[int]) -> bool:
     kinds = _kinds(row, numeric)
     return Kind.NUMBER in kinds and Kind.TEXT not in kinds and not _is_setting(row)
+
+
+def _is_nearly_data(row: Row, units: dict[int, str]) -> bool:
+    return not _is_setting(row) and any(
+        kind_of(cell) is Kind.NEARLY_A_NUMBER or has_unit(as_text(cell), units[index])
+        for index, cell in enumerate(row.cells)
+        if index in units
+    )
 
 
 def _is_spoilt_data(row: Row, numeric: list[int]) -> bool:

@@ -1,35 +1,18 @@
 """The layout of a text file, worked out from its first lines."""
 
 import csv
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 from steadyfit.errors import DataError
-from steadyfit.io.affixes import split_unit
-from steadyfit.io.heading import HEAD_ROWS, Heading, Row, usual_width
-from steadyfit.io.spelling import Kind, as_text, kind_of, quoted
+from steadyfit.io.heading import Heading, Row, usual_width
+from steadyfit.io.spelling import Cell, Kind, as_text, kind_of, quoted, setting
+from steadyfit.io.units import is_common_unit, split_unit
 
 # A file of one column is split at a character that text does not hold.
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-_UNITS = {"ns", "us", "µs", "ms", "s", "sec", "min", "h", "mg", "g", "kg", "mm", "cm", "m", "km"}
-_UNITS |= {"kb", "mb", "gb", "%", "°c", "°f", "€", "$"}
 _PADDED_DIGITS = re.compile(r"[, ]0\d")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """All that a parser needs to read the rest of a text file.
-
-    ``decimal`` is the mark that the user gave or that the first lines prove, if any.
-    """
-
-    encoding: str
-    separator: str
-    decimal: str | None
-    heading: Heading
 
 
 def check_separator(separator: str) -> str:
@@ -42,45 +25,26 @@ def check_separator(separator: str) -> str:
     return character
 
 
-def split(
-    name: str, lines: Iterable[str], separator: str, *, first: int = 1, strict: bool = True
-) -> Iterator[Row]:
-    """Split lines into rows, from line ``first`` on. A quoted cell may span lines."""
-    rest = itertools.islice(lines, first - 1, None)
+def rows_of(name: str, lines: Iterable[str], separator: str) -> list[Row]:
+    """Split a few lines of any shape, to see what they are. Blank ones are left out."""
     if separator == " ":
-        tidy = (line.replace("\t", " ").strip() + "\n" for line in rest)
+        tidy = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:
-        tidy = (line.rstrip(" \r\n\x1a") + "\n" for line in rest)
-    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = first
+        tidy = (line.rstrip(" \r\n\x1a") + "\n" for line in lines)
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
     try:
         for cells in reader:
             if separator == " " and cells[:1] == ["#"]:
                 # NumPy writes the names as a comment, whose sign is not a column.
                 cells[:2] = [f"# {''.join(cells[1:2])}"]
-            yield Row(line, cells)
-            line = first + reader.line_num
+            rows.append(Row(line, cells))
+            line = reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"{name}, line {line}: a quotation mark is out of place or never closed, or a cell "
-            f"is too long ({error}). Is the file cut short?"
+            f"{name}: a quotation mark is never closed, or a cell is too long ({error})."
         ) from None
-
-
-def head_lines(lines: Iterable[str], header_line: int | None) -> list[str]:
-    """Return enough lines to work out the layout."""
-    head, wanted = [], HEAD_ROWS + (header_line or 0)
-    for line in lines:
-        head.append(line)
-        wanted -= bool(line.strip(" \t\r\n,;|"))
-        if not wanted:
-            break
-    return head
-
-
-def rows_of(name: str, head: Sequence[str], separator: str) -> list[Row]:
-    """Return the rows that are not blank; the last may be cut, so quoting is not checked."""
-    return [row for row in split(name, head, separator, strict=False) if not row.is_blank]
+    return [row for row in rows if not row.is_blank]
 
 
 def find_separator(name: str, head: Sequence[str], decimal: str | None) -> str:
@@ -130,7 +94,7 @@ def with_row_names(
 def _without_unit(line: str) -> str:
     """Reduce a line such as ``5,5 €`` to its number. Other letters may be a column of labels."""
     digits, unit = split_unit(line.strip())
-    is_unit = unit and "\t" not in line and (unit.lower() in _UNITS or not unit.isalpha())
+    is_unit = unit and "\t" not in line and (is_common_unit(unit) or not unit.isalpha())
     return f"{digits}\n" if is_unit else line
 
 
@@ -139,7 +103,7 @@ def _merit(rows: list[Row], separator: str) -> tuple[bool, ...] | None:
     if not rows:
         return None
     width = usual_width(rows)
-    numeric = [Kind.NUMBER in map(kind_of, row.cells) for row in rows]
+    numeric = [any(map(_is_value, row.cells)) for row in rows]
     even = [len(row.cells) == width for row in rows]
     if width == 1 or 2 * sum(even[len(rows) // 2 :]) < len(rows) - len(rows) // 2:
         return None
@@ -147,11 +111,16 @@ def _merit(rows: list[Row], separator: str) -> tuple[bool, ...] | None:
     start = data.index(True) if any(data) else 0
     if separator == " ":
         # "12 ms" is one cell: splitting it would hide a later "1.5 s".
-        units = width == 2 and all(as_text(row.cells[-1]).lower() in _UNITS for row in rows[start:])
+        units = width == 2 and all(is_common_unit(as_text(row.cells[-1])) for row in rows[start:])
         if units or not any(data) or (start and len(rows[start - 1].cells) == 1):
             return None
     has_numbers = 2 * sum(data) >= len(rows) - start
     return has_numbers, separator != " ", bool(start) and even[start - 1], all(even[start:])
+
+
+def _is_value(cell: Cell) -> bool:
+    text = as_text(cell)
+    return kind_of(text) is Kind.NUMBER or (" " in text and is_common_unit(split_unit(text)[1]))
 
 
 def _separator_within_numbers(
@@ -169,7 +138,7 @@ def _separator_within_numbers(
         counts = {0 if line.startswith('"') else line.count(separator) for line in raw}
         if counts == {0}:
             continue
-        n_names = len(next(split(name, [header], separator, strict=False)).cells) if header else 0
+        n_names = sum(len(row.cells) for row in rows_of(name, [header or ""], separator))
         if header and separator == "," and n_names > 1 and not (decimal == "," and ", " in header):
             # "Length, mm" is one name if the rows cannot be pairs.
             one_name = ", " in header and (0 in counts or any(map(_PADDED_DIGITS.search, texts)))
@@ -182,8 +151,8 @@ def _separator_within_numbers(
             return separator
         raise DataError(
             f"{name}, line {numbers[0].line}: {quoted(texts[0])} is ambiguous: it may be one "
-            "number or several columns. Give --separator none for one number, or --separator "
-            f"{'comma' if separator == ',' else 'space'} for columns."
+            f"number or several columns. Give {setting('separator', 'none')} for one number, or "
+            f"{setting('separator', 'comma' if separator == ',' else 'space')} for columns."
         )
     return NO_SEPARATOR
 

@@ -3,164 +3,171 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from steadyfit.data.rows import PIECE, PROBE_SIZE, spread_over
 from steadyfit.errors import DataError
+from steadyfit.io.arrow import as_strings, to_numpy
 from steadyfit.io.heading import HEAD_ROWS
-from steadyfit.io.numbers import Style, without_sentinels
+from steadyfit.io.numbers import Notation, Style
+from steadyfit.io.part import Cells, Part, changed
 from steadyfit.io.source import Source, damaged
-from steadyfit.io.spelling import POINT, Cell, quoted
-from steadyfit.io.table import Table
+from steadyfit.io.spelling import Cell, quoted
+from steadyfit.io.units import DURATION
 from steadyfit.numerics import Array
-from steadyfit.results.display import plural
+from steadyfit.numerics.threads import in_order
 
-# A probe reads this many stretches of a file, since each costs a page or more.
-_STRETCHES = 24
+# A probe reads this many pieces of a file.
+_STRETCHES = 8
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 class _File:
     def __init__(self, source: Source) -> None:
-        self.name, self._path = source.name, source.path
-        self.scan = pl.scan_parquet(source.path or source.content[:], glob=False)
-        self._stamp = self._current_stamp()
-        self.size: int = self.collect(self.scan.select(pl.len())).item()
-        stored = self.scan.collect_schema()
-        self.partition = {k: v for k, v in _partition(source.name).items() if k not in stored}
-        self.scan = self.scan.with_columns(
-            pl.lit(value, pl.String).alias(name) for name, value in self.partition.items()
-        )
-
-    def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        with self._named():
-            return query.collect()
-
-    def batches(self, query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-        with self._named():
-            yield from query.collect_batches(chunk_size=PIECE)
+        self._source, self._metadata, self._stamp = source, None, _stamp(source)
+        with self._open() as file:
+            self._metadata, self.schema = file.metadata, file.schema_arrow
+        self.folders = {
+            k: v for k, v in _partition(source.name).items() if k not in self.schema.names
+        }
+        self.pieces: list[_Groups] = []
+        first, start, stop = 0, 1, 1
+        for group in range(count := self._metadata.num_row_groups):
+            stop += self._metadata.row_group(group).num_rows
+            if stop > start and (stop - start >= PIECE or group == count - 1):
+                self.pieces.append(_Groups(self, range(first, group + 1), range(start, stop)))
+                first, start = group + 1, stop
 
     @contextlib.contextmanager
-    def _named(self) -> Iterator[None]:
+    def _open(self) -> Iterator[Any]:
+        place = self._source.place
         try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise damaged(self.name, "Parquet", error) from None
+            with pa.OSFile(place) if isinstance(place, str) else pa.BufferReader(place) as file:
+                yield pq.ParquetFile(file, metadata=self._metadata, pre_buffer=False)
+        except MemoryError:
+            raise
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(self._source.name, "Parquet", error) from None
 
-    def _current_stamp(self) -> tuple[int, int] | None:
-        if self._path is None or not os.path.exists(self._path):
-            return None
-        found = os.stat(self._path)
-        return found.st_size, found.st_mtime_ns
+    def read(self, groups: range, indices: list[int], size: int) -> list[Any]:
+        """Return columns of the first ``size`` rows of some row groups."""
+        names = [*self.schema.names, *self.folders]
+        stored = [names[index] for index in indices if index < len(self.schema)]
+        with self._open() as file:
+            batches = file.iter_batches(size, groups, stored, use_threads=False)
+            read, count = [], 0
+            while stored and count < size:
+                read.append(next(batches))
+                count += len(read[-1])
+        return [
+            pa.repeat(pa.scalar(self.folders[name], pa.string()), size)
+            if name in self.folders
+            else _joined([batch[name] for batch in read])[:size]
+            for name in map(names.__getitem__, indices)
+        ]
 
     def check_unchanged(self) -> None:
-        if self._current_stamp() != self._stamp:
-            raise DataError(f"{self.name} has changed since it was opened. Fit it again.")
+        if _stamp(self._source) != self._stamp:
+            raise changed(self._source.name)
+
+
+class _Groups(NamedTuple):
+    """A piece of one or more row groups."""
+
+    file: _File
+    groups: range
+    lines: range
+
+    def cells(self, indices: list[int]) -> list[Cells]:
+        return list(map(_cells, self.file.read(self.groups, indices, len(self.lines))))
+
+    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> None:
+        """Stored numbers are read as a `_Column`, and text is read cell by cell."""
+
+    def arrays(self, mark: str) -> list[Any]:
+        everything = range(len(self.file.schema) + len(self.file.folders))
+        return self.file.read(self.groups, list(everything), len(self.lines))
 
 
 class _Column:
-    def __init__(self, file: _File, index: int, style: Style) -> None:
-        self._file, self._style = file, style
-        self._values = file.scan.select(pl.nth(index).cast(pl.Float64))
+    def __init__(self, file: _File, index: int, style: Style, threads: int) -> None:
+        self._file, self._index, self._style, self._threads = file, index, style, threads
+        self.check_unchanged = file.check_unchanged
 
     def __len__(self) -> int:
-        return self._file.size
+        return sum(len(piece.lines) for piece in self._file.pieces)
 
-    def _floats(self, frame: pl.DataFrame) -> Array:
-        return without_sentinels(frame.to_series().to_numpy(), self._style, POINT)
+    def _read(self, piece: _Groups) -> Array:
+        (array,) = self._file.read(piece.groups, [self._index], len(piece.lines))
+        return self._style.without_sentinels(_floats(array))
 
     def chunks(self) -> Iterator[Array]:
-        return map(self._floats, self._file.batches(self._values))
+        return in_order(self._read, self._file.pieces, self._threads)
 
     def peek(self, count: int) -> Array:
-        starts = spread_over(len(self), -(-count * _STRETCHES // PROBE_SIZE)).tolist()
-        parts = (self._values.slice(start, -(-count // len(starts))) for start in starts)
-        return np.concatenate([self._floats(self._file.collect(part)) for part in parts])
-
-    def check_unchanged(self) -> None:
-        self._file.check_unchanged()
+        pieces = self._file.pieces
+        chosen = [pieces[k] for k in spread_over(len(pieces), -(-count * _STRETCHES // PROBE_SIZE))]
+        read = in_order(self._read, chosen, self._threads)
+        return np.concatenate([x[spread_over(len(x), -(-count // len(chosen)))] for x in read])
 
 
-class Parquet(Table):
-    unit, has_header_line = "row", False
-
+class Parquet(Part):
     def __init__(self, source: Source, style: Style) -> None:
-        self._file = _File(source)
-        self._scan, self._collect = self._file.scan, self._file.collect
-        self._head = self._collect(self._scan.head(HEAD_ROWS))
-        super().__init__(source.name, self._head.columns, style)
+        self._file = file = _File(source)
+        super().__init__(
+            source.name,
+            [*file.schema.names, *file.folders],
+            lambda: file.pieces,
+            style,
+            ["Parquet"],
+            "row",
+            has_header_line=False,
+            labels=[field.name for field in file.schema if pa.types.is_dictionary(field.type)],
+            folders=list(file.folders),
+            lines=[piece.lines for piece in file.pieces],
+        )
 
-    @property
-    def size(self) -> int:
-        return self._file.size
+    def _type(self, index: int) -> Any:
+        return [*self._file.schema.types, *[pa.string()] * len(self.folders)][index]
 
-    @property
-    def form(self) -> list[str]:
-        return ["Parquet"]
+    def stream(self, index: int, threads: int) -> _Column | None:
+        is_stored = _is_number(self._type(index))
+        return _Column(self._file, index, self.style, threads) if is_stored else None
 
-    def stream(self, name: str) -> "_Column | None":
-        index = self.columns.index(self.find(name))
-        numeric = self._head.dtypes[index].is_numeric()
-        return _Column(self._file, index, self._style) if numeric else None
+    def previews(self) -> Iterator[_Groups]:
+        for piece in self._file.pieces:
+            yield from (piece._replace(lines=piece.lines[:HEAD_ROWS]), piece)
 
-    def _series(self, index: int) -> pl.Series:
-        return self._collect(self._scan.select(pl.nth(index))).to_series()
+    def unit_of(self, index: int) -> str | None:
+        if pa.types.is_duration(dtype := self._type(index)):
+            return DURATION
+        return "" if _is_number(dtype) and self.lines else super().unit_of(index)
 
-    def lines(self, rows: Array | None = None) -> Array:
-        return (np.arange(self.size) if rows is None else rows) + 1
-
-    def cells(self) -> Iterator[Sequence[Any]]:
-        return self._collect(self._scan).iter_rows()
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        for batch in self._file.batches(self._scan):
-            yield pl.DataFrame([_for_text(part).alias(str(i)) for i, part in enumerate(batch)])
-
-    def numeric_columns(self) -> list[str]:
-        numeric = super().numeric_columns()
-        # pandas stores its row labels under this name.
-        stored = [name for name in numeric if name not in self._file.partition]
-        return [name for name in stored if not name.startswith("__index_level_")] or stored
-
-    def holds_numbers(self, name: str) -> bool:
-        dtype = self._head.dtypes[self.columns.index(name)]
-        return dtype.is_numeric() or (dtype == pl.String and super().holds_numbers(name))
-
-    def _distinct_cells(self, indices: list[int]) -> Iterable[Iterable[Cell]]:
-        for index in indices:
-            cells, dtype = pl.nth(index).drop_nulls(), self._head.dtypes[index]
-            if dtype == pl.String:
-                cells = cells.unique(maintain_order=True)
-            elif dtype.is_float():
-                cells = cells.drop_nans()
-            yield _as_cells(self._collect(self._scan.select(cells.head(HEAD_ROWS))).to_series())
-
-    def _numbers(self, index: int) -> Array:
-        dtype = self._head.dtypes[index]
-        if dtype.is_numeric():
-            values = self._series(index).cast(pl.Float64).to_numpy()
-            return without_sentinels(values, self._style, POINT)
-        if dtype.is_temporal() or dtype.is_nested():
+    def numbers(self, index: int, notation: Notation, threads: int) -> Iterator[Array]:
+        if (stream := self.stream(index, threads)) is not None:
+            return stream.chunks()
+        dtype = self._type(index)
+        if pa.types.is_nested(dtype) or pa.types.is_date(dtype) or pa.types.is_timestamp(dtype):
             raise DataError(
-                f"{self.name}: column {quoted(self.columns[index])} holds {dtype.base_type()} "
-                "values. Convert them to numbers in the unit you want."
+                f"{self.name}: column {quoted(self.names[index])} holds {dtype} values. Convert "
+                "them to numbers in the unit you want."
             )
-        return super()._numbers(index)
+        return super().numbers(index, notation, threads)
 
-    def _column(self, index: int) -> list[Cell]:
-        return _as_cells(self._series(index))
 
-    def _sample(self, index: int) -> list[Cell]:
-        return _as_cells(self._head.to_series(index))
-
-    def _facts(self) -> list[str]:
-        return [plural(self.size, "row"), *self.form]
+def _stamp(source: Source) -> tuple[int, int] | None:
+    if not (isinstance(source.place, str) and os.path.exists(source.place)):
+        return None
+    found = os.stat(source.place)
+    return found.st_size, found.st_mtime_ns
 
 
 def _partition(path: str) -> dict[str, str | None]:
@@ -170,17 +177,30 @@ def _partition(path: str) -> dict[str, str | None]:
     return {key: None if value == _NULL_FOLDER else value for key, value in pairs}
 
 
-def _for_text(series: pl.Series) -> pl.Series:
-    """Return a column in a type that CSV can hold."""
-    if series.dtype.is_numeric() or series.dtype in (pl.String, pl.Boolean, pl.Date):
-        return series
-    if series.dtype in (pl.Categorical, pl.Enum, pl.Datetime, pl.Time):
-        return series.cast(pl.String)
-    return pl.Series(_as_cells(series), dtype=pl.String)
+def _joined(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
-def _as_cells(series: pl.Series) -> list[Cell]:
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
-    values = series.to_list()
-    return ["" if v is None else v if isinstance(v, float) else str(v) for v in values]
+def _is_number(dtype: Any) -> bool:
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(is_kind(dtype) for is_kind in kinds)
+
+
+def _floats(array: Any) -> Array:
+    if pa.types.is_duration(array.type):
+        return _floats(array.view(pa.int64())) / _PER_SECOND[array.type.unit]
+    array = array if array.type == pa.float64() else array.cast(pa.float64(), safe=False)
+    return to_numpy(array, np.float64, np.nan)
+
+
+def _cells(array: Any) -> Cells:
+    """Whole numbers become text, so that long ids keep every digit."""
+    is_float = pa.types.is_floating(array.type) or pa.types.is_duration(array.type)
+    distinct: list[Cell]
+    if is_float:
+        values, codes = np.unique(_floats(array), return_inverse=True)
+        distinct = ["" if value != value else value for value in values.tolist()]
+        return Cells(distinct, codes)
+    encoded = as_strings(array).dictionary_encode(null_encoding="encode")
+    distinct = [text or "" for text in encoded.dictionary.to_pylist()]
+    return Cells(distinct, to_numpy(encoded.indices, np.int32, 0))

@@ -1,66 +1,89 @@
-"""The bytes of a file or of standard input, and their decoding."""
+"""The files behind a name, their bytes, and the text in those."""
 
 import codecs
+import glob
 import gzip
 import io
-import mmap
 import os
+import re
 import sys
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from steadyfit.errors import DataError
+from steadyfit.io.spelling import natural, setting
 
-# Above this size, Polars repays the time that it takes to import.
-LARGE = 2**19
 MAX_UNPACKED = 2**32
+_OTHER_PACKING = re.compile(rb"BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf")
 
 
 class EmptyTable(DataError):
-    """A file with no rows: an error by itself, but not as one part among others."""
+    """A file with no rows: an error by itself, but not as one file among others."""
 
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = names
 
 
-@dataclass(frozen=True)
-class Source:
-    """Unpacked content. ``path`` is set if a file holds exactly these bytes."""
+class Source(NamedTuple):
+    """Bytes that can be read again and again: those at a path, or those of a pipe or of gzip."""
 
     name: str
-    content: bytes | mmap.mmap
-    path: str | None = None
+    place: str | bytes
+
+    def open(self) -> BinaryIO:
+        return open(self.place, "rb") if isinstance(self.place, str) else io.BytesIO(self.place)
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as file:
+            return file.read(size)
 
 
-def load(file: str | os.PathLike[str]) -> Source:
+def is_pattern(name: str) -> bool:
+    """A file that really has a wildcard in its name is no pattern."""
+    return glob.escape(name) != name and not os.path.lexists(name)
+
+
+def files_in(name: str) -> list[str]:
+    """Return the files of a folder or a pattern, in order, less the markers that writers leave."""
+    roots = list(map(Path, glob.glob(name) if is_pattern(name) else [name]))
+    found = [root for root in roots if root.is_file()] + [
+        path
+        for root in roots
+        for path in root.rglob("*")
+        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(root).parts)
+    ]
+    if not found:
+        raise DataError(
+            f"No file matches {name}." if is_pattern(name) else f"The folder {name} holds no files."
+        )
+    return sorted(map(os.fspath, found), key=natural)
+
+
+def load(name: str) -> Source:
     """Open a file, or standard input for ``-``."""
-    name = os.fspath(file)
     if name != "-":
-        source = _open(name)
+        try:
+            with open(name, "rb") as file:
+                is_file = os.path.isfile(name)
+                source = Source(name, os.path.abspath(name) if is_file else file.read())
+        except OSError as error:
+            raise DataError(f"Cannot read {name}: {error.strerror}.") from None
     elif sys.stdin is None or sys.stdin.isatty():
         raise DataError("Nothing is piped to standard input. Pipe data in, or name a file.")
     else:
         source = Source("standard input", sys.stdin.buffer.read())
-    return _unpack(source) if source.content[:2] == b"\x1f\x8b" else source
-
-
-def _open(name: str) -> Source:
-    try:
-        with open(name, "rb") as file:
-            if os.fstat(file.fileno()).st_size <= LARGE:
-                return Source(name, file.read())
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            return Source(name, content, os.path.abspath(name))
-    except OSError as error:
-        raise DataError(f"Cannot read {name}: {error.strerror}.") from None
+    if _OTHER_PACKING.match(signature := source.read(16)):
+        raise DataError(f"{source.name} is compressed, but not with gzip. Unpack it first.")
+    return _unpack(source) if signature.startswith(b"\x1f\x8b") else source
 
 
 def _unpack(source: Source) -> Source:
     unpacked = io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(source.content)) as packed:
+        with source.open() as file, gzip.open(file) as packed:
             while block := packed.read(2**22):
                 unpacked.write(block)
                 if unpacked.tell() > MAX_UNPACKED:
@@ -87,20 +110,27 @@ def check_encoding(encoding: str) -> str:
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
-def decode(source: Source, encoding: str | None) -> tuple[str, str]:
-    """Return the text and the name of its encoding."""
-    # Statistical detectors take short tables in UTF-8 for other encodings; this keeps an order.
-    from bs4.dammit import UnicodeDammit
+def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, str]:
+    """Return the text, and the name of its encoding."""
+    if encoding is None:
+        from charset_normalizer import from_bytes
 
-    decoded = UnicodeDammit(
-        source.content[:], [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"]
-    )
-    found = codecs.lookup(decoded.original_encoding or "utf-8").name
-    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
-        raise DataError(
-            f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet. "
-            "If it is text, name its encoding with --encoding."
-        )
-    if encoding and not found.startswith(encoding):
-        raise DataError(f"{source.name} is not {encoding} text. Check --encoding.")
-    return decoded.unicode_markup.removeprefix("\ufeff"), found
+        # A table is not prose. With the scores of language off, the first valid encoding wins.
+        found = from_bytes(
+            content,
+            cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+            steps=1,
+            chunk_size=1,
+            threshold=float("inf"),
+            preemptive_behaviour=False,
+        ).best()
+        if found is None:
+            raise DataError(
+                f"{name} is not text in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet. "
+                f"If it is text, name its encoding with {setting('encoding')}."
+            )
+        encoding = codecs.lookup(found.encoding).name
+    try:
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
+    except UnicodeError:
+        raise DataError(f"{name} is not {encoding} text. Check {setting('encoding')}.") from None

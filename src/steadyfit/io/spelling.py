@@ -1,15 +1,21 @@
-"""How cells spell numbers and missing values."""
+"""How cells spell numbers, missing values and names."""
 
 import enum
+import functools
 import re
+import unicodedata
 from collections.abc import Sequence
+
+from steadyfit.voice import option, say
 
 # Workbooks hold real numbers; all else is text, as the file has it.
 Cell = str | float
 POINT, COMMA = ".", ","
 MARK_NAMES = {POINT: "point", COMMA: "comma"}
+_NAMES_SHOWN = 30
 
-_MISSING = frozenset(
+WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "\\n"}
     | {"none", "nil", "missing", "(blank)", "-", "--", "---", "–", "—", ".", "..", "?"}
 )
@@ -27,7 +33,7 @@ _CLOCK = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m|z|[-+][\d:]+|[a-z]{3,4})?"
 _DATE = re.compile(
     r"(?:\d{4}([-./])\d\d?\1\d\d?|\d\d?([-./])\d\d?\2(?:\d\d){1,2}"
     rf"|(?:\d\d?\.?[- ]{_MONTH}|{_MONTH} \d\d?,?)[- ](?:\d\d){{1,2}})(?:(?:t|,? ){_CLOCK})?"
-    rf"|(?:\d+ days?, )?{_CLOCK}",
+    rf"|{_CLOCK}",
     re.IGNORECASE,
 )
 
@@ -63,13 +69,15 @@ def number(text: str, mark: str) -> float | None:
 
 
 def is_missing(text: str) -> bool:
-    return text.casefold() in _MISSING
+    return text.casefold() in MISSING
 
 
 def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
+# Each guess at a layout asks about the same cells.
+@functools.lru_cache(2**12)
 def kind_of(cell: Cell) -> Kind:
     if not isinstance(cell, str):
         return Kind.NUMBER
@@ -79,12 +87,6 @@ def kind_of(cell: Cell) -> Kind:
     if is_missing(text):
         return Kind.MISSING
     return Kind.NEARLY_A_NUMBER if _NEARLY_A_NUMBER.fullmatch(text) else Kind.TEXT
-
-
-def holds_numbers(column: Sequence[Cell]) -> bool:
-    """Whether at least half of a column's values are meant as numbers."""
-    kinds = [kind for kind in map(kind_of, column) if kind is not Kind.MISSING]
-    return bool(kinds) and 2 * kinds.count(Kind.TEXT) <= len(kinds)
 
 
 def holds_dates(column: Sequence[Cell]) -> bool:
@@ -101,6 +103,20 @@ def natural(text: str) -> list[str | int]:
     """Return a key that sorts day2 before day10."""
     parts = re.split(r"([0-9]{1,100})", text)
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def setting(name: str, value: str | None = None) -> str:
+    """Spell an option of reading, which in Python only `scan` takes."""
+    return say("scan()'s ", "") + option(name, value)
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(quoted, names[:_NAMES_SHOWN])) + rest
 
 
 def quoted(text: str) -> str:

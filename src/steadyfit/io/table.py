@@ -1,35 +1,42 @@
-"""A file's columns, whatever its format."""
+"""The columns of a file or of a folder of files, whatever the format."""
 
-import abc
 import difflib
 import functools
-import itertools
-import re
+import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from steadyfit.data.rows import ArrayRows, Rows
-from steadyfit.data.streams import IN_MEMORY_UP_TO, Stream, StreamRows
+from steadyfit.data import streams
+from steadyfit.data.rows import Rows
 from steadyfit.errors import DataError
-from steadyfit.io.affixes import shared_unit, split_inequality, split_unit
+from steadyfit.io.body import NOTE, SUMMARY
 from steadyfit.io.heading import HEAD_ROWS
-from steadyfit.io.numbers import BadCell, Style, parse
-from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, holds_dates, holds_numbers, quoted
+from steadyfit.io.numbers import Notation
+from steadyfit.io.part import Part, Piece
+from steadyfit.io.source import EmptyTable
+from steadyfit.io.spelling import (
+    COMMA,
+    POINT,
+    WHOLE,
+    Cell,
+    as_text,
+    fold,
+    holds_dates,
+    listed,
+    quoted,
+    setting,
+)
+from steadyfit.io.units import DURATION, holds_numbers, same_unit
 from steadyfit.numerics import Array
-
-if TYPE_CHECKING:
-    import polars as pl
-
-_NAMES_SHOWN = 30
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+from steadyfit.numerics.threads import thread_count
+from steadyfit.results.display import plural
 
 
-class Table(abc.ABC):
-    """The columns of a file. Each is parsed when it is asked for.
+class Table:
+    """Columns that are parsed when they are asked for.
 
     Attributes
     ----------
@@ -37,79 +44,149 @@ class Table(abc.ABC):
         The file's name.
     columns : tuple of str
         The columns' names. One that the file leaves unnamed is called by its position, from 1.
+    files : tuple of str
+        The paths that it was read from.
     unit : str
-        What `lines` counts: ``"line"`` or ``"row"``.
+        What `lines` counts, such as ``"line"`` or ``"row"``.
+    origin : tuple of str
+        With several files, the keys of `where`.
     """
 
-    unit = "line"
-    # The paths that it was read from.
-    files: tuple[str, ...] = ()
-    has_header_line = True
-    # The columns that `traced_frames` adds.
-    origin: tuple[str, ...] = ()
-
-    def __init__(self, name: str, names: Sequence[str], style: Style) -> None:
-        self.name, self._names, self._style = name, tuple(names), style
-        self.columns = _distinct([text or str(place) for place, text in enumerate(names, 1)])
+    def __init__(
+        self, name: str, files: Sequence[str], read: Callable[[str], Part], n_jobs: int | None
+    ):
+        self._files, self._read, self._threads = files, read, thread_count(n_jobs)
+        self.files = tuple(os.path.abspath(file) for file in files if file != "-")
+        # By file: the lines of its pieces, and the rows that are not data.
+        self._lines: dict[str, list[range | Array]] = {}
+        self._skipped: dict[str, Counter[str]] = {}
+        self._values: dict[str, list[Cell]] = {}
         self._marks: set[str | None] = set()
-        # Of the columns read so far that have values; "" stands for plain numbers.
-        self._units: dict[str, str] = {}
-        self._units_row: dict[str, str] = {}
+        # For each column and each place that may give its unit: the unit, and the first file.
+        self._units: dict[tuple[str, str], tuple[str, str]] = {}
+        for file in files:
+            try:
+                self._first_file, self.first = file, read(file)
+                break
+            except EmptyTable:
+                if file == name:
+                    raise
+        else:
+            raise DataError(f"{name} holds no rows of data.")
+        self.name = self.first.name if file == name else name
+        self.columns, self.unit = _distinct(self.first.names), self.first.unit
+        self.origin = ("file", self.unit) * (len(files) > 1)
 
-    @abc.abstractmethod
-    def lines(self, rows: Array | None = None) -> Array:
-        """Return where each row, or each of ``rows``, starts in the file, counting from 1."""
+    def _parts(self) -> Iterator[tuple[str, Part, dict[str, int]]]:
+        """Yield each file that has rows, with the place of each column in it."""
+        for file in self._files:
+            try:
+                # A folder may be larger than memory, so only its first file stays open.
+                part = self.first if file == self._first_file else self._read(file)
+            except EmptyTable as empty:
+                self._check_empty(file, empty.names)
+                self._lines[file] = []
+                continue
+            theirs = _distinct(part.names)
+            folded = list(map(fold, theirs))
+            if sorted(folded) != sorted(map(fold, self.columns)):
+                raise DataError(
+                    f"{file} has the columns {listed(theirs)}, but {self.first.name} has "
+                    f"{listed(self.columns)}. All the files must have the same ones; move it away."
+                )
+            exact = {column: place for place, column in enumerate(theirs)}
+            yield (
+                file,
+                part,
+                {c: exact[c] if c in exact else folded.index(fold(c)) for c in self.columns},
+            )
+            if part.lines is not None:
+                self._lines[file], self._skipped[file] = part.lines, part.skipped
 
-    @abc.abstractmethod
-    def cells(self) -> Iterator[Sequence[Any]]:
-        """Yield each row's cells as the file holds them, one for each of ``columns``."""
+    def _check_empty(self, file: str, names: Sequence[str]) -> None:
+        """Pass a file that has only the columns' names, which may not have been split."""
+        ours, theirs = (
+            [fold(name) for name in each if not self.skips(name)]
+            for each in (self.first.names, names)
+        )
+        if theirs and set(theirs) != set(ours) and "".join(theirs) != "".join(ours):
+            raise DataError(
+                f"{file} holds no rows, only {quoted(' '.join(names))}, which is not the "
+                f"header of {self.first.name}. It may be cut short; replace it or move it away."
+            )
 
-    @abc.abstractmethod
-    def _column(self, index: int) -> Sequence[Cell]: ...
+    def pieces(self) -> Iterator[tuple[str, Piece, list[int]]]:
+        """Yield each piece of rows, with its file and the places of `columns` in it."""
+        for file, part, places in self._parts():
+            for piece in part.each():
+                yield file, piece, list(places.values())
 
-    @abc.abstractmethod
-    def _sample(self, index: int) -> Sequence[Cell]:
-        """Return a column's first cells."""
-
-    @abc.abstractmethod
-    def _facts(self) -> list[str]: ...
+    def _runs(self) -> list[tuple[str, range | Array]]:
+        if len(self._lines) < len(self._files):
+            for _ in self.pieces():
+                pass
+        return [(file, lines) for file in self._files for lines in self._lines[file]]
 
     @property
     def size(self) -> int:
         """The number of rows."""
-        return len(self.lines())
+        return sum(len(lines) for _, lines in self._runs())
 
-    @property
-    def form(self) -> list[str]:
-        """The facts of how the file is written."""
-        return []
+    def _locate(self, rows: Array) -> list[tuple[str, int]]:
+        runs = self._runs()
+        starts = np.cumsum([0, *(len(lines) for _, lines in runs)])
+        owners = starts.searchsorted(rows, "right") - 1
+        return [
+            (runs[k][0], runs[k][1][row - starts[k]]) for k, row in zip(owners, rows, strict=True)
+        ]
 
-    def rows(self, name: str, threads: int) -> Rows:
-        """Return a column of numbers for a fit, on disk if it is large."""
-        stream = self.stream(name)
-        if stream is None or len(stream) <= IN_MEMORY_UP_TO:
-            return self._with_files(ArrayRows(self.numbers(name), threads, owned=True))
-        return self._with_files(StreamRows([stream], threads))
+    def lines(self, rows: Array | None = None) -> Array:
+        """Return where each row, or each of ``rows``, starts in its file, counting from 1."""
+        if rows is None:
+            return np.concatenate([lines for _, lines in self._runs()])
+        return np.array([line for _, line in self._locate(rows)], dtype=int)
 
-    def stream(self, name: str) -> Stream | None:
-        """Return a column that is cheap to read again and again, if the format allows."""
-        return None
+    def short_name(self, file: str) -> str:
+        return os.path.relpath(file, self._folder)
 
-    def _with_files(self, rows: Rows) -> Rows:
-        rows.files = self.files
-        return rows
+    @functools.cached_property
+    def _folder(self) -> str:
+        return os.path.commonpath(self.files)
+
+    def where(self, rows: Array) -> dict[str, list[str]]:
+        """Return the columns that lead a reader to these rows: their lines, and any files."""
+        places = self._locate(rows)
+        files = {"file": [self.short_name(file) for file, _ in places]} if self.origin else {}
+        return files | {self.unit: [str(line) for _, line in places]}
+
+    def addresses(self, rows: Array) -> list[str]:
+        """Return `where` as one text a row, such as ``12`` or ``monday.csv:12``."""
+        return list(map(":".join, zip(*self.where(rows).values(), strict=True)))
+
+    def place(self, row: int, column: str) -> str:
+        """Name a cell for a message."""
+        ((file, line),) = self._locate(np.array([row]))
+        return f"{file if self.origin else self.name}, {self.unit} {line}, column {quoted(column)}"
 
     @property
     def description(self) -> str:
         """A sentence on how the file, and the columns asked for so far, were read."""
-        decimal = ["decimal commas"] if COMMA in self._marks else []
-        units = [f"{quoted(name)} in {unit}" for name, unit in self._units.items() if unit]
-        return f"Read {self.name}: {', '.join([*self._facts(), *decimal, *units])}."
+        facts = [plural(self.size, "row"), *[plural(len(self.files), "file")] * bool(self.origin)]
+        facts += self.first.form
+        skipped = sum(self._skipped.values(), Counter[str]())
+        facts += [f"{plural(count, kind)} skipped" for kind, count in skipped.items()]
+        facts += ["decimal commas"] * (COMMA in self._marks)
+        units = (
+            (name, unit) for (name, place), (unit, _) in self._units.items() if place == "cells"
+        )
+        facts += [f"{quoted(name)} in {unit}" for name, unit in units if unit]
+        return f"Read {self.name}: {', '.join(facts)}."
 
     @property
-    def separator(self) -> str | None:
-        """What stands between the columns of a text file."""
-        return self._style.separator
+    def is_interpreted(self) -> bool:
+        """Whether rows with content were left out so far, or values converted."""
+        left_out = any(counts[SUMMARY] or counts[NOTE] for counts in self._skipped.values())
+        return left_out or any(unit == DURATION for unit, _ in self._units.values())
 
     @property
     def decimal_mark(self) -> str:
@@ -117,49 +194,17 @@ class Table(abc.ABC):
         for mark in (COMMA, POINT):
             if mark in self._marks:
                 return mark
-        return self._style.elsewhere or (COMMA if self.separator == ";" else POINT)
+        return self.first.style.elsewhere or (COMMA if self.first.style.separator == ";" else POINT)
 
     def skips(self, text: str) -> bool:
         """Whether this text stands for a missing value."""
-        return self._style.skips(text)
-
-    def where(self, rows: Array) -> dict[str, list[str]]:
-        """Return the columns that lead a reader to these rows: their lines, and any files."""
-        return {self.unit: list(map(str, self.lines(rows)))}
-
-    def addresses(self, rows: Array) -> list[str]:
-        """Return `where` as one text a row, such as ``12`` or ``monday.csv:12``."""
-        return list(map(":".join, zip(*self.where(rows).values(), strict=True)))
-
-    def row_name(self, row: int) -> str:
-        """Name a row for a message."""
-        *file, (line,) = self.where(np.array([row])).values()
-        return f"{self.unit} {line}" + (f" of {file[0][0]}" if file else "")
-
-    def place(self, row: int, column: str) -> str:
-        """Name a cell for a message."""
-        return f"{self.name}, {self.row_name(row)}, column {quoted(column)}"
-
-    def traced_frames(self) -> Iterator["pl.DataFrame"]:
-        """Yield `frames`, followed by the columns of ``origin``."""
-        return self.frames()
-
-    def frames(self) -> Iterator["pl.DataFrame"]:
-        """Yield all the cells, with text as the file spells it, under their positions from 0."""
-        import polars as pl
-
-        mark, schema = self.decimal_mark, {str(i): pl.String for i in range(len(self.columns))}
-        rows = (
-            [c if isinstance(c, str) else as_text(c).replace(POINT, mark) for c in cells]
-            for cells in self.cells()
-        )
-        yield pl.DataFrame(rows, schema=schema, orient="row")
+        return self.first.style.skips(text)
 
     def find(self, name: str) -> str:
         """Return the column of this name, forgiving case and spaces, or at this position."""
         near = [column for column in self.columns if fold(column) == fold(name)]
-        if self._names.count(name) > 1:
-            near = [c for c, given in zip(self.columns, self._names, strict=True) if given == name]
+        if self.first.names.count(name) > 1:
+            near = [c for c, own in zip(self.columns, self.first.names, strict=True) if own == name]
         elif name in self.columns:
             return name
         if len(near) == 1:
@@ -170,141 +215,99 @@ class Table(abc.ABC):
                 f"{self.name} has {len(near)} columns called {quoted(name)}. Give the position "
                 f"of the one you mean: {places}."
             )
-        if _WHOLE.fullmatch(name) and 1 <= int(name) <= len(self.columns):
+        if WHOLE.fullmatch(name) and 1 <= int(name) <= len(self.columns):
             return self.columns[int(name) - 1]
         folded = {fold(column): column for column in self.columns}
         nearest = difflib.get_close_matches(fold(name), folded, n=1)
         hint = f"Did you mean {quoted(folded[nearest[0]])}?" if nearest else ""
-        if not hint and self.has_header_line:
-            hint = "If those are not its names, give their line with --header."
+        if not hint and self.first.has_header_line:
+            hint = f"If those are not its names, give their line with {setting('header')}."
         raise DataError(
             f"{self.name} has no column {quoted(name)}. Its columns are {listed(self.columns)}. "
             f"{hint}".rstrip()
         )
 
-    def numeric_columns(self) -> list[str]:
-        return list(filter(self.holds_numbers, self.columns))
+    def first_values(self, *names: str) -> list[list[Cell]]:
+        """Return each column's first cells that are not missing, from as many files as it takes."""
+        found: dict[str, list[Cell]] = {name: [] for name in names if name not in self._values}
+        for _, part, places in self._parts() if found else ():
+            few = [name for name, cells in found.items() if len(cells) < HEAD_ROWS]
+            for name, cells in zip(few, part.first_values([places[n] for n in few]), strict=True):
+                found[name] += cells
+            if all(found.values()) and max(map(len, found.values())) >= HEAD_ROWS:
+                break
+        self._values |= found
+        return [self._values[name] for name in names]
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a column's first values are mostly numbers."""
-        return holds_numbers(self._values(self.columns.index(name)))
+        return name not in self.first.labels and holds_numbers(*self.first_values(name))
 
     def holds_dates(self, name: str) -> bool:
-        return holds_dates(self._values(self.columns.index(name)))
+        return holds_dates(*self.first_values(name)) and not self.holds_numbers(name)
 
-    def _values(self, index: int) -> list[Cell]:
-        """Return a column's first cells that are not missing, however far down they begin."""
-        return self._given(self._sample(index)) or self._late_values[index]
+    def _notations(
+        self, name: str, *, inequalities: bool = False
+    ) -> Iterator[tuple[Part, int, Notation]]:
+        """Yield each file with the place of a column, and the notation in which to read it."""
+        name = self.find(name)
+        for _, part, places in self._parts():
+            index = places[name]
+            unit = part.unit_of(index)
+            if unit is not None:
+                self._check_unit(part, index, (name, "cells"), unit)
+                for stated in filter(None, part.units[index : index + 1]):
+                    self._check_unit(part, index, (name, "heading"), stated)
+            notation = Notation(part.style, unit or "", inequalities=inequalities)
+            yield part, index, notation
+            self._marks.add(notation.mark)
 
-    @functools.cached_property
-    def _late_values(self) -> dict[int, list[Cell]]:
-        empty = [i for i in range(len(self.columns)) if not self._given(self._sample(i))]
-        return dict(zip(empty, map(self._given, self._distinct_cells(empty)), strict=True))
-
-    def _distinct_cells(self, indices: list[int]) -> Iterable[Iterable[Cell]]:
-        """Return the first distinct cells of each of these columns, in one pass."""
-        found: list[dict[Cell, None]] = [{} for _ in indices]
-        for row in self.cells():
-            for index, cells in zip(indices, found, strict=True):
-                if len(cells) < HEAD_ROWS:
-                    cells[row[index]] = None
-        return found
-
-    def _given(self, cells: Iterable[Cell]) -> list[Cell]:
-        given = (cell for cell in cells if not self.skips(as_text(cell)))
-        return list(itertools.islice(given, HEAD_ROWS))
-
-    def candidates(self, *, besides: Sequence[str] = ()) -> list[str]:
-        """Return the columns of numbers that might be fitted."""
-        numeric = [name for name in self.numeric_columns() if name not in besides]
-        if len(numeric) > 1 and any(self._names) and self._is_row_counter(numeric[0]):
-            del numeric[0]
-        return numeric
-
-    def only_numeric(self, *, besides: Sequence[str] = ()) -> str:
-        """Return the one column of numbers, or raise an error that lists the choices."""
-        others = [name for name in self.columns if name not in besides]
-        numeric = self.candidates(besides=besides)
-        if len(numeric) == 1 or len(others) == 1:
-            return (numeric or others)[0]
-        if numeric:
+    def _check_unit(self, part: Part, index: int, key: tuple[str, str], unit: str) -> None:
+        earlier, file = self._units.setdefault(key, (unit, part.name))
+        if not same_unit(unit, earlier):
+            here, there = (f"are in {u}" if u else "have no unit" for u in (unit, earlier))
             raise DataError(
-                f"{self.name} has {len(numeric)} columns of numbers: {listed(numeric)}. "
-                "Choose one with --column."
+                f"{part.place(next(part.each()).lines[0], index)}: the values {here}, but those "
+                f"that {file} begins with {there}. Write every value in one unit."
             )
-        raise DataError(
-            f"{self.name} has no column of numbers to fit. Its columns are "
-            f"{listed(self.columns)}. Name one with --column, or check --separator."
-        )
 
-    def _is_row_counter(self, name: str) -> bool:
-        """Whether this is the unnamed first column that pandas and R write."""
-        return (
-            name == self.columns[0]
-            and not self._names[0]
-            and all(_WHOLE.fullmatch(as_text(cell)) for cell in self._sample(0))
-        )
+    def _chunks(self, name: str) -> Iterator[Array]:
+        for part, index, notation in self._notations(name):
+            yield from part.numbers(index, notation, self._threads)
 
     def numbers(self, name: str) -> Array:
         """Return a column as floats, with NaN for missing cells; raise at any other text."""
-        index = self.columns.index(self.find(name))
-        if self._unit_of(index):
-            return self._with_affixes(index, inequalities=False)[0]
-        return self._numbers(index)
+        return np.concatenate([np.empty(0), *self._chunks(name)])
+
+    def rows(self, name: str) -> Rows:
+        """Return a column of numbers for a fit, on disk if it is large."""
+        found: list[streams.Stream] = []
+        if self.first.stream(self.columns.index(self.find(name)), self._threads) is not None:
+            each = [part.stream(index, self._threads) for part, index, _ in self._notations(name)]
+            found = [] if None in each else list(filter(None, each))
+        rows: Rows
+        if sum(map(len, found)) > streams.IN_MEMORY_UP_TO:
+            rows = streams.StreamRows(found, self._threads)
+        else:
+            rows = streams.keep(self._chunks(name), self._threads)
+        rows.files = self.files
+        return rows
 
     def bounds(self, name: str) -> tuple[Array, Array]:
         """Return each cell's least and greatest value; they differ for the likes of ``<0.5``."""
-        return self._with_affixes(self.columns.index(self.find(name)), inequalities=True)
-
-    def _unit_of(self, index: int) -> str:
-        """Return the unit of a column that is being read, and note it."""
-        if not (values := self._values(index)):
-            return ""
-        return self._units.setdefault(self.columns[index], shared_unit(map(as_text, values)))
-
-    def _with_affixes(self, index: int, *, inequalities: bool) -> tuple[Array, Array]:
-        (distinct, codes), unit = self._categories(index), self._unit_of(index)
-        first = np.unique(codes, return_index=True)[1]
-        cells, signs = list(distinct), np.full(len(distinct), "", dtype="U2")
-        for place, text in enumerate(map(as_text, distinct)):
-            if self.skips(text):
-                continue
-            sign, rest = split_inequality(text)
-            if sign and not inequalities:
-                continue
-            if unit:
-                rest, found = split_unit(rest)
-                if found != unit:
-                    raise DataError(
-                        f"{self.place(first[place], self.columns[index])}: {quoted(text)} is not "
-                        f"a number in {unit}, as the other cells are. Correct it, or give "
-                        f"--missing {quoted(text)} to leave such rows out of the fit."
-                    )
-            if sign or unit:
-                cells[place], signs[place] = rest, sign
-        values = self._parse(index, cells, first)
-        low, high = values.copy(), values.copy()
-        if np.array_equal(values, values.round(), equal_nan=True):
+        notations = self._notations(name, inequalities=True)
+        pieces = [piece for part, *how in notations for piece in part.limits(*how)]
+        low, signs = map(
+            np.concatenate, zip((np.empty(0), np.empty(0, "U2")), *pieces, strict=True)
+        )
+        high = low.copy()
+        if np.array_equal(low, low.round(), equal_nan=True):
             # A count below 5 is at most 4, so a strict limit must lie just inside its number.
             np.nextafter(low, np.inf, out=low, where=signs == ">")
             np.nextafter(high, -np.inf, out=high, where=(signs == "<") & (high != 0))
         low[np.isin(signs, ("<", "<=", "≤"))] = -np.inf
         high[np.isin(signs, (">", ">=", "≥"))] = np.inf
-        return low[codes], high[codes]
-
-    def _numbers(self, index: int) -> Array:
-        return self._parse(index, self._column(index))
-
-    def _parse(self, index: int, cells: Sequence[Cell], rows: Array | None = None) -> Array:
-        """Parse a column, or the part of it that stands in ``rows``."""
-        try:
-            values, mark = parse(cells, self._style)
-        except BadCell as bad:
-            place = next(i for i, cell in enumerate(cells) if as_text(cell) == bad.text)
-            row = place if rows is None else rows[place]
-            raise DataError(f"{self.place(row, self.columns[index])}: {bad}") from None
-        self._marks.add(mark)
-        return values
+        return low, high
 
     def labels(self, name: str) -> Array:
         """Return a column as labels: integers if all are, else text, with None for empty cells.
@@ -312,33 +315,24 @@ class Table(abc.ABC):
         Only empty cells are missing, since NA and None are ordinary names for a group.
         """
         texts, codes = self.categories(name)
-        convert = int if all(_WHOLE.fullmatch(text) for text in texts if text) else str
+        convert = int if all(WHOLE.fullmatch(text) for text in texts if text) else str
         labels = [convert(text) if text else None for text in texts]
         return np.array(labels, dtype=int if convert is int and all(texts) else object)[codes]
 
     def categories(self, name: str) -> tuple[list[str], Array]:
         """Return the texts of a column's distinct cells, and each row's place among them."""
-        distinct, codes = self._categories(self.columns.index(self.find(name)))
-        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in distinct]
-        return ["" if text.casefold() in self._style.missing else text for text in texts], codes
-
-    def _categories(self, index: int) -> tuple[Sequence[Cell], Array]:
-        """Return a column's distinct cells, and each row's place among them."""
-        places: dict[Cell, int] = {}
-        codes = [places.setdefault(cell, len(places)) for cell in self._column(index)]
-        return list(places), np.array(codes, dtype=np.intp)
-
-
-def fold(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+        column, places = self.columns.index(self.find(name)), dict[Cell, int]()
+        codes = [np.empty(0, dtype=np.intp)]
+        for _, piece, order in self.pieces():
+            ((distinct, own),) = piece.cells([order[column]])
+            codes.append(np.array([places.setdefault(c, len(places)) for c in distinct])[own])
+        texts = [unicodedata.normalize("NFC", as_text(cell)) for cell in places]
+        missing = self.first.style.missing
+        return ["" if t.casefold() in missing else t for t in texts], np.concatenate(codes)
 
 
-def listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(quoted, names[:_NAMES_SHOWN])) + rest
-
-
-def _distinct(names: list[str]) -> tuple[str, ...]:
+def _distinct(given: Sequence[str]) -> tuple[str, ...]:
+    names = [text or str(place) for place, text in enumerate(given, 1)]
     counts = Counter(names)
     return tuple(
         f"{name} (column {place})" if counts[name] > 1 else name

@@ -2,36 +2,41 @@
 
 import dataclasses
 import datetime
+import functools
 import io
+from collections import Counter
 from typing import Any
 
+import numpy as np
 import python_calamine as calamine
 
 from steadyfit.errors import DataError
-from steadyfit.io.grid import Grid
+from steadyfit.io.body import Body
 from steadyfit.io.heading import HEAD_ROWS, Row, find_heading
 from steadyfit.io.numbers import Style
-from steadyfit.io.source import Source, damaged
-from steadyfit.io.spelling import Cell, is_blank, quoted
-from steadyfit.io.table import fold, listed
+from steadyfit.io.part import Part, RowList
+from steadyfit.io.source import Source
+from steadyfit.io.spelling import Cell, as_text, fold, is_blank, listed, quoted, setting
+from steadyfit.io.units import holds_numbers
+
+_AS_STORED = "cells as stored (10% is 0.1, and hidden rows count)"
 
 
-class Sheet(Grid):
-    unit = "row"
-
-
-def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Sheet:
+def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Part:
     """Read the named sheet, or else the first visible one that has a column of numbers."""
     try:
-        file = io.BytesIO(source.content)
+        file = io.BytesIO(source.read())
         with calamine.CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None:
-                return _read(source.name, book, _find(source.name, book, sheet), header, style)
+                return _read(source.name, book, _find(source.name, book, sheet), header, style)[0]
             return _first_with_numbers(source.name, book, header, style)
     except calamine.PasswordError:
         raise DataError(f"{source.name} needs a password. Save a copy without one.") from None
     except (calamine.CalamineError, OSError) as error:
-        raise damaged(source.name, "a workbook", error) from None
+        raise DataError(
+            f"Cannot read {source.name} as a workbook ({error}). If it is a zip archive, unpack "
+            "it first; if not, it is cut short or damaged."
+        ) from None
 
 
 def _find(name: str, book: Any, sheet: str) -> str:
@@ -43,24 +48,25 @@ def _find(name: str, book: Any, sheet: str) -> str:
     return sheet if sheet in titles else choices[fold(sheet)]
 
 
-def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) -> Sheet:
+def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) -> Part:
     for sheet in book.sheets_metadata:
         if sheet.visible != calamine.SheetVisibleEnum.Visible:
             continue
         try:
-            table = _read(name, book, sheet.name, header, style)
+            part, has_numbers = _read(name, book, sheet.name, header, style)
         except DataError:
             # An empty sheet, or a cover.
             continue
-        if table.numeric_columns() and len(table.lines()) > 1:
-            return table
+        if has_numbers:
+            return part
     raise DataError(
         f"{name} has no visible sheet with a column of numbers. Its sheets are "
-        f"{listed(book.sheet_names)}. Name one with --sheet."
+        f"{listed(book.sheet_names)}. Name one with {setting('sheet')}."
     )
 
 
-def _read(name: str, book: Any, title: str, header: int | None, style: Style) -> Sheet:
+def _read(name: str, book: Any, title: str, header: int | None, style: Style) -> tuple[Part, bool]:
+    """Return a sheet, and whether it has a column of numbers."""
     name = f"{name} (sheet {quoted(title)})"
     sheet, merged = _with_merged_ranges(book, title)
     top, left = sheet.start or (0, 0)
@@ -72,12 +78,26 @@ def _read(name: str, book: Any, title: str, header: int | None, style: Style) ->
     margin = ("",) * (heading.width - len(heading.names))
     heading = dataclasses.replace(heading, names=heading.names + margin)
     others = [other for other in book.sheet_names if other != title]
-    form = [f"other sheets ({listed(others)}) left for --sheet"] if others else []
+    form = [f"other sheets ({listed(others)}) left for {setting('sheet')}"] if others else []
     for (first, column), (last, _) in merged:
         if first + 1 >= heading.first_line:
             _repeat_label(grid[first - top : last - top + 1], column - left)
-    body = rows[heading.first_line - top - 1 :]
-    return Sheet(name, form, heading, lambda: body, style)
+    body = Body(name, "row", heading, filled[: HEAD_ROWS + (header or 0)], style)
+    below = [row for row in filled if row.line >= heading.first_line]
+    gaps = np.diff([row.line for row in below], prepend=heading.first_line - 1) - 1
+    data = np.flatnonzero([not body.is_comment(row) for row in below])
+    skipped = Counter({"blank row": int(gaps.sum()), "comment": len(below) - len(data)})
+
+    @functools.cache
+    def pieces() -> list[RowList]:
+        keep = body.sift(gaps[data], lambda i: below[data[i]], skipped, totals=range(len(data)))
+        return [RowList([below[place] for place in data[keep]])]
+
+    form += [*heading.describe("row"), _AS_STORED]
+    part = Part(name, heading.names, pieces, body.style, form, "row", heading.units, skipped)
+    columns = zip(*(below[place].cells for place in data), strict=True)
+    given = ([cell for cell in column if not style.skips(as_text(cell))] for column in columns)
+    return part, len(data) > 1 and any(holds_numbers(cells[:HEAD_ROWS]) for cells in given)
 
 
 def _with_merged_ranges(book: Any, title: str) -> tuple[Any, list[Any]]:
@@ -103,4 +123,6 @@ def _cell(value: Any) -> Cell:
         return float(value)
     if isinstance(value, calamine.CellError):
         return value.value
+    if isinstance(value, datetime.timedelta):
+        return f"-{-value}" if value.days == -1 else str(value)
     return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)

@@ -10,6 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from steadyfit.voice import say
+
+# How to know each kind of output again.
+REPORT = rb"<!DOCTYPE html>.*Made with steadyfit"
+ROWS = rb"\xef\xbb\xbf[^\n]*[,;\t](steadyfit_)?weight(_\d+)?[,;\t](steadyfit_)?outlier(_\d+)?\n"
+FLAGS = rb"index,value,weight,outlier\n|PAR1.*index.{,40}value.{,40}weight.{,40}outlier"
+_END_BYTES = 2**20
+
 
 @contextlib.contextmanager
 def write_atomically(path: str | os.PathLike[str]) -> Iterator[TextIO]:
@@ -39,25 +47,30 @@ def check_writable(path: str | os.PathLike[str]) -> None:
             pass
 
 
-def check_not_input(path: str | os.PathLike[str], inputs: Iterable[str]) -> None:
-    if os.path.exists(path) and any(
-        os.path.exists(f) and os.path.samefile(path, f) for f in inputs
-    ):
-        raise ValueError(f"{os.fspath(path)} is the input. Give another name.")
-    if _holds_other_data(path):
-        raise ValueError(
-            f"{os.fspath(path)} holds binary data, which may be the input. Give another name."
-        )
+def check_not_input(
+    path: str | os.PathLike[str], inputs: Iterable[str], earlier: bytes | None = REPORT
+) -> None:
+    """Refuse to replace an input, or any file but an earlier output of the same kind.
 
-
-def _holds_other_data(path: str | os.PathLike[str]) -> bool:
-    """Whether a file cannot be an earlier output. Copies of a memory map forget their file."""
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return False
+    ``earlier`` matches the two ends of such an output, run together; None allows any file.
+    """
+    name = os.fspath(path)
+    if not os.path.isfile(path):
+        return
+    if any(os.path.exists(file) and os.path.samefile(path, file) for file in inputs):
+        raise ValueError(f"{name} is the input. Give another name.")
+    if earlier is None or not os.path.getsize(path):
+        return
     with open(path, "rb") as file:
-        head = file.read(1024)
-    is_parquet = head.startswith(b"PAR1") and os.fspath(path).lower().endswith(".parquet")
-    return not is_parquet and bool(re.search(rb"[\0-\10]", head))
+        ends = file.read(_END_BYTES)
+        file.seek(max(os.path.getsize(path) - _END_BYTES, file.tell()))
+        if re.match(earlier, ends + file.read(), re.DOTALL):
+            return
+    # A lazy frame, a Dask collection or a copy of a memory map does not say which files it reads.
+    raise ValueError(
+        f"{name} holds other data{say(', which may be the input', '')}. Give another name, or "
+        f"{say('remove the file first', 'give --force to replace it')}."
+    )
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:

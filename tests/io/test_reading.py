@@ -12,8 +12,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from steadyfit import DataError
-from steadyfit.io import read_table, reading, source
-from steadyfit.io.grid import Grid
+from steadyfit.io import read_table, source, text
+from steadyfit.io.choice import candidates, only_numeric
+from steadyfit.io.numbers import Notation
+from steadyfit.voice import command_line
 
 VALUES = [2.0, -1.25, 3.5, 1234.5]
 ONE = "size\n2\n-1.25\n3.5\n1234.5\n"
@@ -21,12 +23,17 @@ MANY = "id,site,size\n1,Köln,2\n2,Oslo,-1.25\n3,Köln,3.5\n4,NA,1234.5\n"
 EUROPEAN = MANY.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=["small", "large"])
+@pytest.fixture(autouse=True)
+def shell_wording():
+    with command_line():
+        yield
+
+
+@pytest.fixture(params=["one block", "many blocks"])
 def read(request, tmp_path, monkeypatch):
-    """Read content by each of the two routes, which must agree."""
-    if request.param == "large":
-        monkeypatch.setattr(source, "LARGE", 8)
-        monkeypatch.setattr(reading, "LARGE", 8)
+    if request.param == "many blocks":
+        monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+        monkeypatch.setattr(text, "END_BYTES", 1)
 
     def read(content, **options):
         path = tmp_path / f"data [{len(list(tmp_path.iterdir()))}].csv"
@@ -37,7 +44,7 @@ def read(request, tmp_path, monkeypatch):
 
 
 def only(table):
-    return table.numbers(table.only_numeric())
+    return table.numbers(only_numeric(table))
 
 
 def workbook(**sheets):
@@ -120,8 +127,7 @@ def test_lines_cells_and_description(read):
     table = read('Title;\n\nsite;x\n"a\nb";1,5\n\nc;NA\nd;2\n')
     assert_array_equal(table.numbers("x"), [1.5, np.nan, 2])
     assert table.lines().tolist() == [4, 7, 8]
-    assert list(table.cells()) == [["a\nb", "1,5"], ["c", "NA"], ["d", "2"]]
-    assert (table.layout.separator, table.layout.decimal) == (";", ",")
+    assert table.labels("site").tolist() == ["a\nb", "c", "d"]
     assert table.description.endswith(
         "3 rows, semicolon-separated, names on line 3, 1 title line skipped, "
         "1 blank line skipped, decimal commas."
@@ -210,7 +216,9 @@ def test_a_repeated_or_unknown_name_is_not_guessed(read):
 
 @pytest.mark.parametrize("mark", [".", ","])
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_large_file_is_exact_without_a_pass_in_python(tmp_path, monkeypatch, mark, ending):
+def test_a_large_file_is_exact_and_only_its_start_is_read_in_python(
+    tmp_path, monkeypatch, mark, ending
+):
     values = np.random.default_rng(0).normal(size=40_000)
     values[[7, 30_000]] = np.nan
     lines = ["Title", "", "site;x"]
@@ -219,9 +227,11 @@ def test_a_large_file_is_exact_without_a_pass_in_python(tmp_path, monkeypatch, m
         lines.append(f'"a;{place % 3}";' + repr(value).replace(".", mark).replace("nan", "NA"))
     path = tmp_path / "large.csv"
     path.write_bytes(ending.join(lines).encode())
-    monkeypatch.setattr(Grid, "_column", None)
+    in_python, read = [], Notation.read
+    monkeypatch.setattr(Notation, "read", lambda *given: in_python.extend(given[1]) or read(*given))
     table = read_table(path)
     assert_array_equal(only(table), values)
+    assert len(in_python) < 3000
     assert table.labels("site").tolist() == [f"a;{place % 3}" for place in range(40_000)]
     assert table.lines(np.array([0, 19_999, 20_000])).tolist() == [4, 20_003, 20_005]
 
@@ -244,7 +254,7 @@ def test_parquet(read):
     table = read(parquet(site=["a", None, "b"], x=[1, None, 3], day=[datetime.date.min] * 3))
     assert_array_equal(only(table), [1, np.nan, 3])
     assert table.labels("site").tolist() == ["a", None, "b"]
-    with pytest.raises(DataError, match="holds Date"):
+    with pytest.raises(DataError, match="holds date"):
         table.numbers("day")
 
 
@@ -273,7 +283,7 @@ def test_gzip_has_a_limit(read, monkeypatch):
 )
 def test_a_unit_that_the_whole_column_shares(read, top, cells, values, unit):
     table = read(top + "\n".join(cells * 3) + "\n")
-    np.testing.assert_array_equal(table.numbers(table.only_numeric()), values * 3)
+    np.testing.assert_array_equal(table.numbers(only_numeric(table)), values * 3)
     assert f"in {unit}." in table.description
 
 
@@ -298,17 +308,16 @@ def folder_of(path, *contents):
 @pytest.mark.parametrize("first", ["id,v\n1,\n2,NA\n", "id,v\n1,timeout\n2,7\n3,error\n"])
 def test_a_folder_shows_its_numbers_in_later_files(tmp_path, first):
     table = folder_of(tmp_path, first, "v,id\n1.5,3\n2.5,4\n3.5,5\n")
-    with pytest.raises(DataError, match="2 columns of numbers: 'id', 'v'"):
-        table.only_numeric()
+    assert only_numeric(table) == "v"
 
 
 def test_a_column_may_begin_far_down(read, tmp_path):
     table = read("id,v,note\n" + "1,NA,\n" * 500 + "2,4 ms,\n3,5 ms,\n")
-    assert table.numeric_columns() == ["id", "v"]
+    assert candidates(table) == ["v"]
     assert_array_equal(table.numbers("v")[-3:], [np.nan, 4, 5])
     late = pl.DataFrame({"id": range(501), "v": [None] * 500 + ["4"], "note": None})
     late.write_parquet(tmp_path / "late.parquet")
-    assert read_table(tmp_path / "late.parquet").numeric_columns() == ["id", "v"]
+    assert candidates(read_table(tmp_path / "late.parquet")) == ["v"]
 
 
 @pytest.mark.parametrize(
@@ -322,7 +331,7 @@ def test_a_column_may_begin_far_down(read, tmp_path):
 )
 def test_the_files_of_a_folder_must_share_a_unit(tmp_path, first, second, message):
     table = folder_of(tmp_path, f"v\n{first}\n", f"V\n{second}\n")
-    for column in (table.numbers, table.bounds, lambda name: table.rows(name, 2)):
+    for column in (table.numbers, table.bounds, table.rows):
         with pytest.raises(DataError, match=rf"b\.csv, line \d, column 'V': the values {message}"):
             column("v")
 
@@ -359,7 +368,7 @@ def test_an_empty_part_is_skipped(tmp_path, empty):
 )
 def test_row_names_as_r_writes_them(read, content):
     table = read(content)
-    assert table.only_numeric() == "v" and "row names first" in table.description
+    assert only_numeric(table) == "v" and "row names first" in table.description
     assert_array_equal(table.numbers("v"), [2.5, np.nan, 4])
 
 
@@ -384,8 +393,7 @@ def test_a_merged_label_belongs_to_each_of_its_rows(read):
     book.save(file)
     table = read(file.getvalue())
     assert table.labels("site").tolist() == list("aabb")
-    with pytest.raises(DataError, match="a time or a date"):
-        table.numbers("time")
+    assert table.numbers("time").tolist() == [3600] * 4
 
 
 def test_the_folders_of_a_partitioned_data_set_are_labels(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from steadyfit.io import read_table, reading
+from steadyfit.io import read_table
 from steadyfit.io.export import write_rows
 from steadyfit.io.writing import check_writable, write_atomically
 
@@ -44,11 +44,8 @@ def test_the_check_names_the_path_and_makes_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.fixture(params=["small", "large"])
-def export(request, tmp_path, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(reading, "LARGE", 0)
-
+@pytest.fixture
+def export(tmp_path):
     def export(text, separator=","):
         source, out = tmp_path / "in.csv", tmp_path / "out.csv"
         source.write_bytes(text.encode() if isinstance(text, str) else text)
