@@ -85,6 +85,11 @@ def _chosen(names: list[Any], column: str | None) -> Any:
 def _lazy_chunks(frame: Any, column: str | None) -> Iterator[Array]:
     import polars as pl
 
+    if _polars_process.setdefault("first", os.getpid()) != os.getpid():
+        raise RuntimeError(
+            "Polars hangs in a process that was forked after it had run. Pass the file's path in "
+            "place of the lazy frame, or start workers with multiprocessing.get_context('spawn')."
+        )
     try:
         schema = frame.collect_schema()
         name = _chosen(schema.names(), column)
@@ -98,9 +103,4 @@ def _lazy_chunks(frame: Any, column: str | None) -> Iterator[Array]:
 
 def _batches(frame: Any) -> Iterator[Any]:
     """Run a lazy frame a batch at a time. Polars marks this method as unstable."""
-    if _polars_process.setdefault("first", os.getpid()) != os.getpid():
-        raise RuntimeError(
-            "Polars hangs in a process that was forked after it had run. Pass the file's path in "
-            "place of the lazy frame, or start workers with multiprocessing.get_context('spawn')."
-        )
     return iter(frame.collect_batches())

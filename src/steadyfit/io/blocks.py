@@ -82,7 +82,7 @@ class Records:
     def _outside_cells(self, ends: Array) -> Array:
         sign, edges = _sign(self._separator), []
         # A comment may hold a quotation mark that opens nothing.
-        cell = rb'(?<![^\n])#[ #][^\n]*|(?<![^%s\n])%s(" *+(?=[%s\r\n]))?' % (sign, _QUOTED, sign)
+        cell = rb'(?<![^\n])#[ #][^\n]*|(?<![^%s\n])%s(" *(?=[%s\r\n]))?' % (sign, _QUOTED, sign)
         for found in re.finditer(cell, self._content):
             if found[1]:
                 edges += found.span()

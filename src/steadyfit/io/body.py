@@ -50,7 +50,8 @@ class Body:
         self.style = dataclasses.replace(style, elsewhere=marks.pop() if len(marks) == 1 else None)
 
     def is_comment(self, row: Row) -> bool:
-        return row.is_comment and (row.filled == 1 or len(row.cells) != self._heading.width)
+        fits = row.filled > 1 and len(row.cells) == self._heading.width
+        return row.is_comment and (not fits or self.style.separator == " ")
 
     def sift(
         self,

@@ -73,7 +73,8 @@ def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Hea
     if not head:
         raise EmptyTable(f"{name} is empty.")
     if header_line is None:
-        header, start = _locate(head)
+        place, start = _locate(head)
+        header = None if place is None else head[place]
     else:
         header = next((row for row in head if row.line == header_line), None)
         if header_line and header is None:
@@ -100,31 +101,32 @@ def _is_empty(rows: Sequence[Row], index: int) -> bool:
     return all(is_blank(cell) for row in rows for cell in row.cells[index : index + 1])
 
 
-def _locate(head: Sequence[Row]) -> tuple[Row | None, int]:
-    """Return the row of names and the position of the first row of data."""
+def _locate(head: Sequence[Row]) -> tuple[int | None, int]:
+    """Return the positions of the row of names and of the first row of data."""
     width = usual_width(head)
     # Titles may be many, so the later rows tell which columns hold numbers.
     later = [row for row in head[len(head) // 2 :] if len(row.cells) == width] or head[-1:]
     columns = list(zip(*(row.cells for row in later), strict=True))
     numeric = [index for index, column in enumerate(columns) if holds_numbers(column)]
+    if any((units := {index: shared_unit(columns[index]) for index in numeric}).values()):
+        head = [_with_short_units(row, units) for row in head]
     start = next((place for place, row in enumerate(head) if _is_data(row, numeric)), None)
     if start is None:
         # Every value may have a unit.
-        units = {index: shared_unit(columns[index]) for index in numeric}
-        nearly = (_is_nearly_data(row, units) for row in head)
+        nearly = (Kind.NEARLY_A_NUMBER in _kinds(row, numeric) for row in head)
         start = next((place for place, found in enumerate(nearly) if found), None)
     if start is None:
-        return head[0], 1
+        return 0, 1
     start = _after_settings(head, start, numeric)
     while start and _is_spoilt_data(head[start - 1], numeric):
         start -= 1
     if start == 0 and _is_default_header(head[0]):
-        return head[0], 1
+        return 0, 1
     place = _header_place(head[:start], sum(not _is_empty(later, i) for i in range(width)))
     if place is None:
         return None, start
     has_units = place + 1 < start and _is_units(head[place + 1])
-    return head[place], place + 1 + has_units
+    return place, place + 1 + has_units
 
 
 def _kinds(row: Row, numeric: list[int]) -> list[Kind]:
@@ -140,12 +142,10 @@ def _is_data(row: Row, numeric: list[int]) -> bool:
     return Kind.NUMBER in kinds and Kind.TEXT not in kinds and not _is_setting(row)
 
 
-def _is_nearly_data(row: Row, units: dict[int, str]) -> bool:
-    return not _is_setting(row) and any(
-        kind_of(cell) is Kind.NEARLY_A_NUMBER or has_unit(as_text(cell), units[index])
-        for index, cell in enumerate(row.cells)
-        if index in units
-    )
+def _with_short_units(row: Row, units: dict[int, str]) -> Row:
+    """Spell 7 days or 00:02:01 as 1 u, since only its column shows that it is a value."""
+    cells = enumerate(row.cells)
+    return Row(row.line, ["1 u" if has_unit(as_text(c), units.get(i, "")) else c for i, c in cells])
 
 
 def _is_spoilt_data(row: Row, numeric: list[int]) -> bool:

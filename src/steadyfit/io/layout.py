@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from steadyfit.errors import DataError
 from steadyfit.io.heading import Heading, Row, usual_width
 from steadyfit.io.spelling import Cell, Kind, as_text, kind_of, quoted, setting
-from steadyfit.io.units import is_common_unit, split_unit
+from steadyfit.io.units import is_common_unit, seconds, split_unit
 
 # A file of one column is split at a character that text does not hold.
 NO_SEPARATOR = "\x1f"
@@ -93,6 +93,8 @@ def with_row_names(
 
 def _without_unit(line: str) -> str:
     """Reduce a line such as ``5,5 €`` to its number. Other letters may be a column of labels."""
+    if "," not in line and seconds(line.strip()) is not None:
+        return "0\n"
     digits, unit = split_unit(line.strip())
     is_unit = unit and "\t" not in line and (is_common_unit(unit) or not unit.isalpha())
     return f"{digits}\n" if is_unit else line
@@ -115,12 +117,11 @@ def _merit(rows: list[Row], separator: str) -> tuple[bool, ...] | None:
         if units or not any(data) or (start and len(rows[start - 1].cells) == 1):
             return None
     has_numbers = 2 * sum(data) >= len(rows) - start
-    return has_numbers, separator != " ", bool(start) and even[start - 1], all(even[start:])
+    return has_numbers, bool(start) and even[start - 1], separator != " ", all(even[start:])
 
 
 def _is_value(cell: Cell) -> bool:
-    text = as_text(cell)
-    return kind_of(text) is Kind.NUMBER or (" " in text and is_common_unit(split_unit(text)[1]))
+    return kind_of(cell) is Kind.NUMBER or is_common_unit(split_unit(as_text(cell))[1])
 
 
 def _separator_within_numbers(

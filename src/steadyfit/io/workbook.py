@@ -124,5 +124,5 @@ def _cell(value: Any) -> Cell:
     if isinstance(value, calamine.CellError):
         return value.value
     if isinstance(value, datetime.timedelta):
-        return f"-{-value}" if value.days == -1 else str(value)
+        return f"-PT{-value.total_seconds():f}S" if value.days < 0 else str(value)
     return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)
