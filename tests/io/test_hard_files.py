@@ -353,7 +353,9 @@ print(list(map(work, paths)))
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map_async(work, paths).get(40))
 """
-    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
     before, after = done.stdout.splitlines()
     assert before == "[600000, 600000, 600000]"
     assert after.startswith("[600000, 600000, ") and "spawn" in after

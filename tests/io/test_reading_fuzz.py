@@ -38,7 +38,9 @@ class Written:
         for row in range(size):
             if row and rng.random() < 0.04:
                 lines.append(rng.choice(["", "  ", "# a note"]))
-            value = round(rng.gauss(0, scale), self.digits) if row < 4 or rng.random() < 0.9 else None
+            value = (
+                round(rng.gauss(0, scale), self.digits) if row < 4 or rng.random() < 0.9 else None
+            )
             cells = {"id": str(row), "site": rng.choice(LABELS), "value": self.number(value)}
             if row == bad:
                 cells["value"] = rng.choice(SPOILT)

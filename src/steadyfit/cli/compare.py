@@ -1,6 +1,6 @@
 """``steadyfit compare``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from steadyfit.cli import options
 from steadyfit.cli.failures import checking_options
@@ -46,7 +46,7 @@ def compare(
 
     with checking_options():
         # A mistyped option should not have to wait for a large file.
-        model = {"method": method.build(asked.treatment), "n_jobs": threads}
+        model: dict[str, Any] = {"method": method.build(asked.treatment), "n_jobs": threads}
         model |= recording.arguments(has_column=column is not None)
         asked.check(recording)
         names = [name.strip() for name in ",".join(family or ()).split(",") if name.strip()]
@@ -54,8 +54,9 @@ def compare(
         saving.check(outputs, file)
         table = selection.open_table(file, reading, threads)
         chosen = selection.select(table, [] if column is None else [column], recording)
+        model |= chosen.per_row
         with stage("Fitting each family"):
-            ranking = fitting.compare(chosen.values, families, **model | dict(chosen.per_row))
+            ranking = fitting.compare(chosen.values, families, **model)
         more = answers.answer(ranking.best, asked, threads)
     saving.save(outputs, ranking, chosen, fit=ranking.best, quantiles=asked.quantile or ())
     if not outputs.json:

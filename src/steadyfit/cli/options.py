@@ -212,7 +212,8 @@ class Questions:
             ASKED,
             "--tail",
             "X",
-            "The probability of a value above X. Or a word: junk discounts a heavy tail, and real keeps it. May be repeated.",
+            "The probability of a value above X. Or a word: junk discounts a heavy tail, and "
+            "real keeps it. May be repeated.",
         ),
     ] = None
     test: Annotated[

@@ -43,7 +43,7 @@ class Selection:
     digits: int = 12
 
 
-def open_table(file: str, reading: Reading, threads: int | None) -> Table:
+def open_table(file: str, reading: Reading, threads: int | None = None) -> Table:
     options: dict[str, Any] = dataclasses.asdict(reading) | {"missing": reading.missing or ()}
     with stage("Opening"):
         return read_table(file, n_jobs=threads, **options)

@@ -26,3 +26,7 @@ def as_strings(array: Any) -> Any:
         with contextlib.suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
             return array.cast(pa.string())
     return pa.array([None if x is None else str(x) for x in array.to_pylist()], pa.string())
+
+
+def joined(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)

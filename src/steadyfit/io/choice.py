@@ -43,7 +43,8 @@ def only_numeric(table: Table, *, besides: Sequence[str] = ()) -> str:
     but = f", apart from {listed(ids)}, which seems to number or time the rows" * bool(ids)
     raise DataError(
         f"{table.name} has no column of numbers to fit{but}. Its columns are "
-        f"{listed(table.columns)}. Name one with {option('column')}, or check {setting('separator')}."
+        f"{listed(table.columns)}. Name one with {option('column')}, or check "
+        f"{setting('separator')}."
     )
 
 
@@ -60,7 +61,7 @@ def _names_rows(table: Table, name: str) -> bool:
     steps = np.diff(list(map(float, texts)))
     if _PERHAPS_ID.fullmatch(given) and (steps > 0).all():
         return True
-    return len(texts) >= _ENOUGH_TO_COUNT and np.mean(steps == 1) >= _MOST
+    return len(texts) >= _ENOUGH_TO_COUNT and float(np.mean(steps == 1)) >= _MOST
 
 
 def _is_clock(values: list[Cell]) -> bool:

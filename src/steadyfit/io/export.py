@@ -8,8 +8,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from steadyfit.io.arrow import as_strings
+from steadyfit.io.part import as_array
 from steadyfit.io.spelling import COMMA, CURRENCY, POINT, fold
 from steadyfit.io.table import Table
 from steadyfit.io.writing import FLAGS, check_not_input, write_atomically
@@ -47,7 +49,7 @@ def write_rows(
             columns = [arrays[place] for place in order]
             if table.origin:
                 columns.append(pa.repeat(printable(table.short_name(source)), size))
-                columns.append(pa.array(np.asarray(piece.lines)))
+                columns.append(pa.array(as_array(piece.lines)))
             while len(pending) < size:
                 pending = pa.concat_tables([pending, next(more)])
             for column in pending[:size].columns:
@@ -95,38 +97,34 @@ def _as_table(columns: Mapping[str, Array]) -> Any:
 
 
 def _write_csv(file: BinaryIO, columns: list[Any], separator: str, mark: str) -> None:
-    """Arrow's own writer would put every text cell in quotation marks, numbers among them."""
-    cells = [_cells(column, separator, mark) for column in columns]
-    rows = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-    file.write(_content(pc.binary_join_element_wise(rows, "", "\n")))
+    """Arrow quotes every text cell or none, so it is asked to only if some cell needs it."""
+    table = pa.table({str(place): _cells(column, mark) for place, column in enumerate(columns)})
+    options, text = (
+        csv.WriteOptions(include_header=False, delimiter=separator),
+        pa.BufferOutputStream(),
+    )
+    try:
+        options.quoting_style = "none"
+        csv.write_csv(table, text, options)
+    except pa.ArrowInvalid:
+        options.quoting_style = "needed"
+        csv.write_csv(table, text := pa.BufferOutputStream(), options)
+    file.write(text.getvalue())
 
 
-def _content(strings: Any) -> Any:
-    """Return the bytes of all the strings, end to end."""
-    _, offsets, data = strings.buffers()
-    start, end = np.frombuffer(offsets, np.int32)[[strings.offset, strings.offset + len(strings)]]
-    return data[start:end] if data else b""
-
-
-def _cells(column: Any, separator: str, mark: str) -> Any:
+def _cells(column: Any, mark: str) -> Any:
+    if pa.types.is_integer(column.type):
+        return column
     text = as_strings(column)
     if pa.types.is_floating(column.type):
         # Readers take a column that begins 1, 1, 1 for integers.
         whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
         text = pc.if_else(whole, pc.binary_join_element_wise(text, "0", POINT), text)
         return text if mark == POINT else pc.replace_substring(text, POINT, mark)
-    if pa.types.is_integer(column.type):
-        return text
-    content = bytes(_content(text))
-    if not content.isascii() or any(sign in content for sign in b"-+=@\t\r"):
-        # After an apostrophe a spreadsheet shows a cell, and does not run it.
-        runs = pc.match_substring_regex(text, _FORMULA)
-        if pc.any(runs).as_py():
-            runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
-            text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
-    if any(sign in content for sign in f'{separator}"\r\n'.encode()):
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(pc.match_substring_regex(text, f'[{separator}"\r\n]'), quoted, text)
+    # After an apostrophe a spreadsheet shows a cell, and does not run it.
+    if pc.any(runs := pc.match_substring_regex(text, _FORMULA)).as_py():
+        runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
+        return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
     return text
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -41,10 +42,8 @@ def _values(name: str, text: str) -> Iterator[tuple[int, Any]]:
 
     def as_record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(record := dict(pairs)) < len(pairs):
-            keys = [key for key, _ in pairs]
-            raise DataError(
-                f"{name} has a record with two fields called {quoted(max(keys, key=keys.count))}. Rename one."
-            )
+            twice = quoted(Counter(key for key, _ in pairs).most_common(1)[0][0])
+            raise DataError(f"{name} has a record with two fields called {twice}. Rename one.")
         return record
 
     # Whole numbers stay text, so that long ids keep every digit.

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from steadyfit.data.rows import PIECE, PROBE_SIZE, spread_over
 from steadyfit.errors import DataError
-from steadyfit.io.arrow import as_strings, to_numpy
+from steadyfit.io.arrow import as_strings, joined, to_numpy
 from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import Notation, Style
 from steadyfit.io.part import Cells, Part, changed
@@ -70,7 +70,7 @@ class _File:
         return [
             pa.repeat(pa.scalar(self.folders[name], pa.string()), size)
             if name in self.folders
-            else _joined([batch[name] for batch in read])[:size]
+            else joined([batch[name] for batch in read])[:size]
             for name in map(names.__getitem__, indices)
         ]
 
@@ -175,10 +175,6 @@ def _partition(path: str) -> dict[str, str | None]:
     folders = itertools.takewhile(lambda name: "=" in name, reversed(Path(path).parent.parts))
     pairs = (map(unquote, name.split("=", 1)) for name in reversed(list(folders)))
     return {key: None if value == _NULL_FOLDER else value for key, value in pairs}
-
-
-def _joined(arrays: list[Any]) -> Any:
-    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
 def _is_number(dtype: Any) -> bool:

@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -74,7 +74,7 @@ class Part:
 
     ``names`` has an empty entry where the file gives none. ``form`` holds the facts of how it is
     written, and ``unit`` is what its lines count. ``units`` is the row of units, if there is one.
-    ``skipped`` counts the rows that are not data, by kind, once all pieces have been taken.
+    ``skipped`` counts the rows that are not data, by kind, in the pieces taken so far.
     """
 
     name: str
@@ -84,7 +84,7 @@ class Part:
     form: list[str]
     unit: str = "line"
     units: Sequence[str] = ()
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: Iterable[Counter[str]] = ()
     has_header_line: bool = True
     # Columns that the file itself declares to be labels, or that its folders' names give.
     labels: Sequence[str] = ()
@@ -176,6 +176,10 @@ class Part:
     def place(self, line: int, index: int) -> str:
         column = quoted(self.names[index] or str(index + 1))
         return f"{self.name}, {self.unit} {line}, column {column}"
+
+
+def as_array(lines: range | Array) -> Array:
+    return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
 
 
 def changed(name: str) -> DataError:

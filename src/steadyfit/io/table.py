@@ -15,7 +15,7 @@ from steadyfit.errors import DataError
 from steadyfit.io.body import NOTE, SUMMARY
 from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import Notation
-from steadyfit.io.part import Part, Piece
+from steadyfit.io.part import Part, Piece, as_array
 from steadyfit.io.source import EmptyTable
 from steadyfit.io.spelling import (
     COMMA,
@@ -101,7 +101,7 @@ class Table:
                 {c: exact[c] if c in exact else folded.index(fold(c)) for c in self.columns},
             )
             if part.lines is not None:
-                self._lines[file], self._skipped[file] = part.lines, part.skipped
+                self._lines[file], self._skipped[file] = part.lines, sum(part.skipped, Counter())
 
     def _check_empty(self, file: str, names: Sequence[str]) -> None:
         """Pass a file that has only the columns' names, which may not have been split."""
@@ -143,7 +143,7 @@ class Table:
     def lines(self, rows: Array | None = None) -> Array:
         """Return where each row, or each of ``rows``, starts in its file, counting from 1."""
         if rows is None:
-            return np.concatenate([lines for _, lines in self._runs()])
+            return np.concatenate([as_array(lines) for _, lines in self._runs()])
         return np.array([line for _, line in self._locate(rows)], dtype=int)
 
     def short_name(self, file: str) -> str:
@@ -296,7 +296,7 @@ class Table:
     def bounds(self, name: str) -> tuple[Array, Array]:
         """Return each cell's least and greatest value; they differ for the likes of ``<0.5``."""
         notations = self._notations(name, inequalities=True)
-        pieces = [piece for part, *how in notations for piece in part.limits(*how)]
+        pieces = [piece for part, index, how in notations for piece in part.limits(index, how)]
         low, signs = map(
             np.concatenate, zip((np.empty(0), np.empty(0, "U2")), *pieces, strict=True)
         )

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import functools
 import io
-from collections import Counter
+import itertools
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,22 @@ from steadyfit.io.part import Part, RowList
 from steadyfit.io.source import Source
 from steadyfit.io.spelling import Cell, as_text, fold, is_blank, listed, quoted, setting
 from steadyfit.io.units import holds_numbers
+from steadyfit.numerics import Array
 
 _AS_STORED = "cells as stored (10% is 0.1, and hidden rows count)"
+
+
+class _Rows(list[Row]):
+    """A sheet's rows as a `Run`."""
+
+    def row(self, place: int) -> Row:
+        return self[place]
+
+    def blank(self) -> Array:
+        return np.array([row.is_blank for row in self])
+
+    def suspects(self, *, subtotals: bool) -> range:
+        return range(len(self))
 
 
 def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Part:
@@ -83,21 +97,16 @@ def _read(name: str, book: Any, title: str, header: int | None, style: Style) ->
         if first + 1 >= heading.first_line:
             _repeat_label(grid[first - top : last - top + 1], column - left)
     body = Body(name, "row", heading, filled[: HEAD_ROWS + (header or 0)], style)
-    below = [row for row in filled if row.line >= heading.first_line]
-    gaps = np.diff([row.line for row in below], prepend=heading.first_line - 1) - 1
-    data = np.flatnonzero([not body.is_comment(row) for row in below])
-    skipped = Counter({"blank row": int(gaps.sum()), "comment": len(below) - len(data)})
+    below = rows[heading.first_line - top - 1 :]
 
     @functools.cache
     def pieces() -> list[RowList]:
-        keep = body.sift(gaps[data], lambda i: below[data[i]], skipped, totals=range(len(data)))
-        return [RowList([below[place] for place in data[keep]])]
+        return [RowList(list(itertools.compress(below, body.sift(_Rows(below)))))]
 
-    form += [*heading.describe("row"), _AS_STORED]
-    part = Part(name, heading.names, pieces, body.style, form, "row", heading.units, skipped)
-    columns = zip(*(below[place].cells for place in data), strict=True)
+    columns = zip(*(row.cells for row in below if not row.is_blank), strict=True)
     given = ([cell for cell in column if not style.skips(as_text(cell))] for column in columns)
-    return part, len(data) > 1 and any(holds_numbers(cells[:HEAD_ROWS]) for cells in given)
+    has_numbers = any(holds_numbers(cells[:HEAD_ROWS]) for cells in given)
+    return body.part(pieces, [*form, _AS_STORED]), has_numbers and filled[-1] is not below[0]
 
 
 def _with_merged_ranges(book: Any, title: str) -> tuple[Any, list[Any]]:
