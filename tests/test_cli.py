@@ -269,6 +269,23 @@ def test_counts_truncation_and_resolution():
     assert "line 3, column 'n'" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
 
 
+@pytest.mark.parametrize("command", [["fit"], ["compare"], ["regress", "x ~ 1"]])
+def test_amounts_threads_and_the_tail_are_checked(command):
+    def attempt(*options, w=(1, 2, 1, 3, 1, 2)):
+        text = table(x=LIFE[:6], w=w)
+        column = ["-c", "x"] * (len(command) == 1)
+        return run(command[0], "-", *command[1:], *column, "-f", "normal", *options, text=text)
+
+    assert attempt("--threads", "1").stdout == attempt("--threads", "2").stdout != ""
+    assert attempt("--threads", "0").exit_code == attempt("--tail", "heavy").exit_code == 2
+    for option, bad in ("--weights", -0.5), ("--weights", "NA"), ("--counts", 1.5):
+        assert "line 3, column 'w'" in attempt(option, "w", w=[1, bad, 1, 1, 1, 1]).stderr
+
+
+def test_an_interval_that_runs_backwards_is_named_by_its_line():
+    assert "line 3" in fit("--low", "a", "--high", "b", text=table(a=[1, 5], b=[2, 4])).stderr
+
+
 def test_tails_the_test_and_the_bootstrap():
     arguments = "--tail", "30", "--test", "--bootstrap", "50", "--seed", "3"
     found, expected = json.loads(fit(*arguments, "--json").stdout), sf.fit(NEWCOMB, "normal")
@@ -309,7 +326,7 @@ def test_a_formula_forgives_case_and_outliers_are_named_once():
 )
 def test_rows_and_report(command, tmp_path):
     rows, report = tmp_path / "rows.csv", tmp_path / "report.html"
-    text = table(x=NEWCOMB, t=range(66), g=["a"] * 66)
+    text = table(x=NEWCOMB, t=range(0, 132, 2), g=["a"] * 66)
     result = run(*command, "--rows", str(rows), "--report", str(report), text=text)
     assert result.exit_code == 0
     found = list(csv.DictReader(rows.read_text(encoding="utf-8-sig").splitlines()))

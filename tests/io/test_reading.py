@@ -236,6 +236,21 @@ def test_a_large_file_is_exact_and_only_its_start_is_read_in_python(
     assert table.lines(np.array([0, 19_999, 20_000])).tolist() == [4, 20_003, 20_005]
 
 
+def test_unusual_cells_far_down_are_read_among_the_plain_ones(read):
+    cells = ["2.5"] * 500 + ["1 234.5", "-1e3", "−7", "N/a", "4", "+.5"] * 20
+    expected = [2.5] * 500 + [1234.5, -1000, -7, np.nan, 4, 0.5] * 20
+    for text_of in str, lambda cell: cell.replace(".", ","):
+        assert_array_equal(
+            only(read("g;x\n" + "".join(f"a;{text_of(c)}\n" for c in cells))), expected
+        )
+
+
+@pytest.mark.parametrize("name", ["−1", "°C", "µs", "é", "£", "“a”", "±½²"])
+def test_a_lone_sign_is_decoded_rightly(read, name):
+    for encoding in ["utf-8", "utf-16"] + ["cp1252"] * (name != "−1"):
+        assert read(f"x{name}\n1\n2\n".encode(encoding)).columns == (f"x{name}",)
+
+
 def test_workbooks(read):
     day = datetime.date(2024, 3, 1)
     rows = [[], [None, "Title"], [None, "day", "size"], *([None, day, v] for v in VALUES)]

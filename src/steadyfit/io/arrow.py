@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from steadyfit.io.part import Cells
 from steadyfit.numerics import Array
 
 
@@ -18,6 +19,12 @@ def to_numpy(array: Any, dtype: type[np.generic], null: float) -> Array:
         return values
     valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
     return np.where(valid[array.offset :], values, null)
+
+
+def as_cells(encoded: Any) -> Cells:
+    """Return text that Arrow has encoded with a dictionary."""
+    distinct = [text or "" for text in encoded.dictionary.to_pylist()]
+    return Cells(distinct, to_numpy(encoded.indices, np.int32, 0))
 
 
 def as_strings(array: Any) -> Any:

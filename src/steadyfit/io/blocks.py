@@ -16,11 +16,11 @@ import pyarrow as pa
 from pyarrow import csv
 
 from steadyfit.errors import DataError
-from steadyfit.io.arrow import joined, to_numpy
+from steadyfit.io.arrow import as_cells, joined, to_numpy
 from steadyfit.io.heading import Row
 from steadyfit.io.layout import NO_SEPARATOR, rows_of
-from steadyfit.io.part import Cells, as_array
-from steadyfit.io.spelling import MISSING, setting
+from steadyfit.io.part import Cells, Floats, Piece, as_array
+from steadyfit.io.spelling import MISSING, POINT, setting
 from steadyfit.numerics import Array
 from steadyfit.results.display import plural
 
@@ -53,6 +53,16 @@ def _ascii(separator: str) -> str:
     return separator if separator.isascii() else NO_SEPARATOR
 
 
+def count_plain_lines(content: bytes, separator: str) -> int:
+    """Count tidy lines if each must be one row, which spares finding them. Else return 0."""
+    # As signed bytes, all that are not ASCII also lie below the # of a comment.
+    codes = np.frombuffer(b"" if b'"' in content else content, np.int8)
+    is_odd, is_end = codes <= _HASH, codes == _NEWLINE
+    if separator != NO_SEPARATOR:
+        is_odd |= codes == ord(_ascii(separator))
+    return 0 if is_odd[:1].any() or (is_end[:-1] & is_odd[1:]).any() else np.count_nonzero(is_end)
+
+
 class Records:
     """The records of tidy text. A record is a line, or several if a quoted cell spans them.
 
@@ -60,9 +70,9 @@ class Records:
     """
 
     def __init__(self, name: str, content: bytes, separator: str, first_line: int) -> None:
-        self._name, self._content, self.separator = name, content, _ascii(separator)
+        self._name, self._content, self._separator = name, content, _ascii(separator)
         self._codes = codes = np.frombuffer(content, np.uint8)
-        self._sign, ends = re.escape(self.separator.encode()), np.flatnonzero(codes == _NEWLINE)
+        self._sign, ends = re.escape(self._separator.encode()), np.flatnonzero(codes == _NEWLINE)
         self.next_line = first_line + len(ends)
         self._lines: range | Array = range(first_line, self.next_line)
         if b'"' in content and (np.flatnonzero(codes == _QUOTE).searchsorted(ends) & 1).any():
@@ -85,14 +95,14 @@ class Records:
 
     def row(self, place: int) -> Row:
         text = self._content[self._bounds[place] : self._bounds[place + 1]].decode()
-        found = rows_of(self._name, io.StringIO(text, newline=""), self.separator)
+        found = rows_of(self._name, io.StringIO(text, newline=""), self._separator)
         return Row(int(self._lines[place]), found[0].cells if found else [""])
 
     def blank(self) -> Array:
         first, starts = self._first, self._bounds[:-1]
         blank = (first == _NEWLINE) | (first == _RETURN)
         # The others that may be blank begin with a space of some kind, a separator or "".
-        signs = (first <= _QUOTE) | (first == ord(self.separator)) | (first == 0xC2)
+        signs = (first <= _QUOTE) | (first == ord(self._separator)) | (first == 0xC2)
         maybe = np.flatnonzero(signs & ~blank)
         if ((first[maybe] != _QUOTE) | (self._codes[starts[maybe] + 1] == _QUOTE)).any():
             empty = rb'\n(?:[ \t\r%s]|""|\xc2\xa0)++(?=\n)' % self._sign
@@ -115,8 +125,8 @@ class Records:
         return kept.tobytes(), as_array(self._lines)[keep]
 
 
-@dataclass(frozen=True)
-class Block:
+@dataclass
+class Block(Piece):
     """A piece of text in which every record is a row of data."""
 
     name: str
@@ -126,16 +136,25 @@ class Block:
     lines: range | Array
 
     def cells(self, indices: list[int]) -> list[Cells]:
-        columns = self._parse(indices, pa.dictionary(pa.int32(), pa.string()))
-        return [Cells(c.dictionary.to_pylist(), to_numpy(c.indices, np.int32, 0)) for c in columns]
+        return list(map(as_cells, self._parse(indices, pa.dictionary(pa.int32(), pa.string()))))
 
-    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> Array | None:
+    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> Floats:
         spellings = [f(text) for text in (*MISSING, *missing) for f in (str, str.upper, str.title)]
+        # Until a mark is known, only whole numbers are plain.
+        mark = mark or NO_SEPARATOR
         with contextlib.suppress(pa.ArrowInvalid):
-            # Until a mark is known, only whole numbers are plain.
-            options = {"null_values": spellings, "decimal_point": mark or NO_SEPARATOR}
-            return to_numpy(self._parse([index], pa.float64(), **options)[0], np.float64, np.nan)
-        return None
+            (column,) = self._parse(
+                [index], pa.float64(), null_values=spellings, decimal_point=mark
+            )
+            return to_numpy(column, np.float64, np.nan), None
+        import pyarrow.compute as pc
+
+        (texts,) = self._parse([index], pa.string())
+        is_plain = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?([eE][-+]?\d\d?)?$")
+        plain = pc.replace_substring(texts.filter(is_plain), mark, POINT).cast(pa.float64())
+        values, rest = np.empty(len(texts)), to_numpy(is_plain.cast(pa.uint8()), np.uint8, 0) == 0
+        values[~rest] = to_numpy(plain, np.float64, np.nan)
+        return values, (rest, as_cells(texts.filter(pc.invert(is_plain)).dictionary_encode()))
 
     def arrays(self, mark: str) -> list[Any]:
         return self._parse(list(range(self.width)), pa.string())
@@ -149,7 +168,9 @@ class Block:
 
         names, size = list(map(str, range(self.width))), len(self.content) + 1
         read = csv.ReadOptions(use_threads=False, block_size=size, column_names=names)
-        parse = csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
+        parse = csv.ParseOptions(
+            delimiter=_ascii(self.separator), newlines_in_values=b'"' in self.content
+        )
         convert = csv.ConvertOptions(include_columns=wanted, check_utf8=False, **conversion)
         parse.invalid_row_handler, convert.column_types = note, dict.fromkeys(wanted, dtype)
         try:

@@ -70,12 +70,15 @@ class Body:
             self._name, heading.names, pieces, self._style, form, self._unit, heading.units, skipped
         )
 
+    def may_summarise(self, place: int, is_last: bool) -> bool:
+        """Whether a run is searched for summaries. A table with subtotals shows some early."""
+        return is_last or place == 0 or self._skipped[0][SUMMARY] > 0
+
     def sift(self, run: Run, place: int = 0, is_last: bool = True) -> Array:
         """Return which rows are data in the run at this place in the file, and count the others."""
         blank = run.blank()
         keep, counts = ~blank, Counter[str]()
-        # Subtotals show at one end of a table or the other, if it has any.
-        subtotals = is_last or place == 0 or any(n[SUMMARY] for n in self._skipped.values())
+        subtotals = self.may_summarise(place, is_last)
         for suspect in filter(keep.__getitem__, run.suspects(subtotals=subtotals)):
             if kind := self._kind(run.row(suspect), run.row(max(suspect - 1, 0))):
                 keep[suspect] = False

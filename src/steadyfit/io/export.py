@@ -1,9 +1,10 @@
 """A table's rows with more columns, as CSV that a spreadsheet opens rightly and safely."""
 
+import functools
 import itertools
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from steadyfit.io.spelling import COMMA, CURRENCY, POINT, fold
 from steadyfit.io.table import Table
 from steadyfit.io.writing import FLAGS, check_not_input, write_atomically
 from steadyfit.numerics import Array
+from steadyfit.numerics.threads import in_order, thread_count
 from steadyfit.progress import stage
 from steadyfit.results.display import printable
 
@@ -40,10 +42,9 @@ def write_rows(
     more = map(_as_table, added)
     pending = next(more)
     new = (_unused(name, table.columns) for name in (*table.origin, *pending.column_names))
-    with write_atomically(path) as file:
-        # Without a byte-order mark, Excel reads UTF-8 as the system's own encoding.
-        file.buffer.write("\ufeff".encode())
-        _write_csv(file.buffer, [pa.array([n]) for n in (*table.columns, *new)], separator, mark)
+
+    def blocks(pending: Any) -> Iterator[list[Any]]:
+        yield [pa.array([name]) for name in (*table.columns, *new)]
         for source, piece, order in table.pieces():
             size, arrays = len(piece.lines), piece.arrays(mark)
             columns = [arrays[place] for place in order]
@@ -52,11 +53,14 @@ def write_rows(
                 columns.append(pa.array(as_array(piece.lines)))
             while len(pending) < size:
                 pending = pa.concat_tables([pending, next(more)])
-            for column in pending[:size].columns:
-                is_flag = column.type == pa.bool_()
-                columns.append((column.cast(pa.uint8()) if is_flag else column).combine_chunks())
-            _write_csv(file.buffer, columns, separator, mark)
+            yield columns + [c.cast(pa.uint8()) if c.type == "bool" else c for c in pending[:size]]
             pending = pending[size:]
+
+    with write_atomically(path) as file:
+        # Without a byte-order mark, Excel reads UTF-8 as the system's own encoding.
+        file.buffer.write("\ufeff".encode())
+        as_csv = functools.partial(_as_csv, separator=separator, mark=mark)
+        file.buffer.writelines(in_order(as_csv, blocks(pending), table.threads))
 
 
 def write_flags(
@@ -87,16 +91,15 @@ def write_flags(
                     writer.write_table(table)
             return
         file.buffer.write(",".join(_FLAGS.names).encode() + b"\n")
-        for table in filter(len, tables()):
-            *numbers, flags = (column.combine_chunks() for column in table.columns)
-            _write_csv(file.buffer, [*numbers, flags.cast(pa.string())], ",", POINT)
+        blocks = ([*table.columns[:3], table["outlier"].cast(pa.string())] for table in tables())
+        file.buffer.writelines(in_order(_as_csv, blocks, thread_count(None)))
 
 
 def _as_table(columns: Mapping[str, Array]) -> Any:
     return pa.table({name: pa.array(x, from_pandas=True) for name, x in columns.items()})
 
 
-def _write_csv(file: BinaryIO, columns: list[Any], separator: str, mark: str) -> None:
+def _as_csv(columns: list[Any], separator: str = ",", mark: str = POINT) -> Any:
     """Arrow quotes every text cell or none, so it is asked to only if some cell needs it."""
     table = pa.table({str(place): _cells(column, mark) for place, column in enumerate(columns)})
     options, text = (
@@ -109,7 +112,7 @@ def _write_csv(file: BinaryIO, columns: list[Any], separator: str, mark: str) ->
     except pa.ArrowInvalid:
         options.quoting_style = "needed"
         csv.write_csv(table, text := pa.BufferOutputStream(), options)
-    file.write(text.getvalue())
+    return text.getvalue()
 
 
 def _cells(column: Any, mark: str) -> Any:

@@ -2,10 +2,12 @@
 
 import contextlib
 import itertools
+import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -14,12 +16,12 @@ import pyarrow.parquet as pq
 
 from steadyfit.data.rows import PIECE, PROBE_SIZE, spread_over
 from steadyfit.errors import DataError
-from steadyfit.io.arrow import as_strings, joined, to_numpy
+from steadyfit.io.arrow import as_cells, as_strings, joined, to_numpy
 from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import Notation, Style
-from steadyfit.io.part import Cells, Part, changed
+from steadyfit.io.part import Cells, Part, Piece, changed
 from steadyfit.io.source import Source, damaged
-from steadyfit.io.spelling import Cell, quoted
+from steadyfit.io.spelling import quoted
 from steadyfit.io.units import DURATION
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order
@@ -79,18 +81,16 @@ class _File:
             raise changed(self._source.name)
 
 
-class _Groups(NamedTuple):
+@dataclass
+class _Groups(Piece):
     """A piece of one or more row groups."""
 
     file: _File
     groups: range
-    lines: range
+    lines: range | Array
 
     def cells(self, indices: list[int]) -> list[Cells]:
         return list(map(_cells, self.file.read(self.groups, indices, len(self.lines))))
-
-    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> None:
-        """Stored numbers are read as a `_Column`, and text is read cell by cell."""
 
     def arrays(self, mark: str) -> list[Any]:
         everything = range(len(self.file.schema) + len(self.file.folders))
@@ -144,7 +144,7 @@ class Parquet(Part):
 
     def previews(self) -> Iterator[_Groups]:
         for piece in self._file.pieces:
-            yield from (piece._replace(lines=piece.lines[:HEAD_ROWS]), piece)
+            yield from (_Groups(self._file, piece.groups, piece.lines[:HEAD_ROWS]), piece)
 
     def unit_of(self, index: int) -> str | None:
         if pa.types.is_duration(dtype := self._type(index)):
@@ -191,12 +191,7 @@ def _floats(array: Any) -> Array:
 
 def _cells(array: Any) -> Cells:
     """Whole numbers become text, so that long ids keep every digit."""
-    is_float = pa.types.is_floating(array.type) or pa.types.is_duration(array.type)
-    distinct: list[Cell]
-    if is_float:
-        values, codes = np.unique(_floats(array), return_inverse=True)
-        distinct = ["" if value != value else value for value in values.tolist()]
-        return Cells(distinct, codes)
-    encoded = as_strings(array).dictionary_encode(null_encoding="encode")
-    distinct = [text or "" for text in encoded.dictionary.to_pylist()]
-    return Cells(distinct, to_numpy(encoded.indices, np.int32, 0))
+    if not (pa.types.is_floating(array.type) or pa.types.is_duration(array.type)):
+        return as_cells(as_strings(array).dictionary_encode(null_encoding="encode"))
+    values, codes = np.unique(_floats(array), return_inverse=True)
+    return Cells(["" if math.isnan(value) else value for value in values.tolist()], codes)

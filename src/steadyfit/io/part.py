@@ -1,11 +1,13 @@
 """One file's rows, which come in pieces so that the file may be larger than memory."""
 
+import abc
+import contextlib
 import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,23 +28,28 @@ class Cells(NamedTuple):
     codes: Array
 
 
-class Piece(Protocol):
-    """Some rows of data."""
+# A column's plain numbers; and the rows that hold other cells, if any, with those cells.
+Floats = tuple[Array, tuple[Array, Cells] | None]
 
-    @property
-    def lines(self) -> range | Array:
-        """Where each row starts in the file, from 1."""
 
+class Piece(abc.ABC):
+    """Some rows of data. ``lines`` holds where each starts in the file, from 1."""
+
+    lines: range | Array
+
+    @abc.abstractmethod
     def cells(self, indices: list[int]) -> list[Cells]: ...
 
-    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> Array | None:
-        """Return a column at speed, if each cell is missing or a plain number with this mark."""
-
+    @abc.abstractmethod
     def arrays(self, mark: str) -> list[Any]:
         """Return every column as an Arrow array, with text as the file spells it."""
 
+    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> Floats | None:
+        """Read a column at speed, if the format allows."""
+        return None
 
-class RowList:
+
+class RowList(Piece):
     """A piece whose cells are already at hand, as a sheet's are."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -55,9 +62,6 @@ class RowList:
             codes = [places.setdefault(row.cells[index], len(places)) for row in self._rows]
             found.append(Cells(list(places), np.array(codes, dtype=np.intp)))
         return found
-
-    def floats(self, index: int, mark: str | None, missing: Iterable[str]) -> None:
-        return None
 
     def arrays(self, mark: str) -> list[Any]:
         import pyarrow as pa
@@ -130,37 +134,36 @@ class Part:
     def numbers(self, index: int, notation: Notation, threads: int) -> Iterator[Array]:
         """Yield a column's values. The first piece settles the notation, and the rest follow it."""
 
-        def attempt(piece: Piece) -> tuple[Piece, Array | None]:
+        def attempt(piece: Piece) -> tuple[Piece, Floats | None]:
             plain = not notation.unit
             return piece, piece.floats(index, notation.mark, self.style.missing) if plain else None
 
         pieces = self.each()
-        for piece in itertools.islice(pieces, 1):
-            yield self._read(piece, index, notation)[0]
-        for piece, values in in_order(attempt, pieces, threads):
-            if values is None:
-                yield self._read(piece, index, notation)[0]
-            else:
-                yield self.style.without_sentinels(values, notation.mark)
+        first = ((piece, None) for piece in itertools.islice(pieces, 1))
+        for piece, found in itertools.chain(first, in_order(attempt, pieces, threads)):
+            if found is None:
+                yield self._read(piece, index, notation, *piece.cells([index]))
+                continue
+            values, rest = found
+            if rest is not None:
+                values[rest[0]] = self._read(piece, index, notation, rest[1])
+            yield self.style.without_sentinels(values, notation.mark)
 
     def limits(self, index: int, notation: Notation) -> Iterator[tuple[Array, Array]]:
         """Yield a column's values, and the signs such as < that stand before them."""
         for piece in self.each():
-            values, (distinct, codes) = self._read(piece, index, notation)
-            signs = [split_inequality(as_text(cell))[0] for cell in distinct]
-            yield values, np.array(signs, dtype="U2")[codes]
+            (cells,) = piece.cells([index])
+            signs = np.array([split_inequality(as_text(c))[0] for c in cells.distinct], dtype="U2")
+            yield self._read(piece, index, notation, cells), signs[cells.codes]
 
-    def _read(self, piece: Piece, index: int, notation: Notation) -> tuple[Array, Cells]:
-        """Return the values of a piece's column, read cell by cell, and the cells."""
-        (cells,) = piece.cells([index])
+    def _read(self, piece: Piece, index: int, notation: Notation, cells: Cells) -> Array:
         try:
-            try:
-                return notation.read(cells.distinct)[cells.codes], cells
-            except Ambiguous:
-                # Later cells may settle what these leave open.
-                for other in self.each():
-                    notation.learn(other.cells([index])[0].distinct)
-                return notation.read(cells.distinct)[cells.codes], cells
+            with contextlib.suppress(Ambiguous):
+                return notation.read(cells.distinct)[cells.codes]
+            # Later cells may settle what these leave open.
+            for other in self.each():
+                notation.learn(other.cells([index])[0].distinct)
+            return notation.read(cells.distinct)[cells.codes]
         except BadCell as bad:
             raise self._located(bad, index, notation, piece) from None
 

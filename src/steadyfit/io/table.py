@@ -55,7 +55,7 @@ class Table:
     def __init__(
         self, name: str, files: Sequence[str], read: Callable[[str], Part], n_jobs: int | None
     ):
-        self._files, self._read, self._threads = files, read, thread_count(n_jobs)
+        self._files, self._read, self.threads = files, read, thread_count(n_jobs)
         self.files = tuple(os.path.abspath(file) for file in files if file != "-")
         # By file: the lines of its pieces, and the rows that are not data.
         self._lines: dict[str, list[range | Array]] = {}
@@ -273,7 +273,7 @@ class Table:
 
     def _chunks(self, name: str) -> Iterator[Array]:
         for part, index, notation in self._notations(name):
-            yield from part.numbers(index, notation, self._threads)
+            yield from part.numbers(index, notation, self.threads)
 
     def numbers(self, name: str) -> Array:
         """Return a column as floats, with NaN for missing cells; raise at any other text."""
@@ -282,14 +282,14 @@ class Table:
     def rows(self, name: str) -> Rows:
         """Return a column of numbers for a fit, on disk if it is large."""
         found: list[streams.Stream] = []
-        if self.first.stream(self.columns.index(self.find(name)), self._threads) is not None:
-            each = [part.stream(index, self._threads) for part, index, _ in self._notations(name)]
+        if self.first.stream(self.columns.index(self.find(name)), self.threads) is not None:
+            each = [part.stream(index, self.threads) for part, index, _ in self._notations(name)]
             found = [] if None in each else list(filter(None, each))
         rows: Rows
         if sum(map(len, found)) > streams.IN_MEMORY_UP_TO:
-            rows = streams.StreamRows(found, self._threads)
+            rows = streams.StreamRows(found, self.threads)
         else:
-            rows = streams.keep(self._chunks(name), self._threads)
+            rows = streams.keep(self._chunks(name), self.threads)
         rows.files = self.files
         return rows
 

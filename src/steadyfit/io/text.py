@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from steadyfit.errors import DataError
 from steadyfit.io import layout
-from steadyfit.io.blocks import Block, Records, tidy, unclosed
+from steadyfit.io.blocks import Block, Records, count_plain_lines, tidy, unclosed
 from steadyfit.io.body import Body
 from steadyfit.io.heading import HEAD_ROWS, find_heading
 from steadyfit.io.numbers import Style
@@ -15,7 +15,7 @@ from steadyfit.io.part import Part, RowList
 from steadyfit.io.source import Source, decode
 from steadyfit.io.spelling import setting
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 # The first block is read cell by cell, so it is short. The last is no shorter, to hold a footer.
 END_BYTES = 2**16
 _MOST_BYTES_IN_A_CELL = 2**24
@@ -88,12 +88,18 @@ def read_text(
         for place, (content, is_last) in enumerate(text.runs()):
             if place == 0:
                 content = b"".join(content.splitlines(keepends=True)[line - 1 :])
-            records = Records(name, rest + tidy(content, sign, heading.width - width), sign, line)
+            content = rest + tidy(content, sign, heading.width - width)
+            if not body.may_summarise(place, is_last) and (
+                size := count_plain_lines(content, sign)
+            ):
+                yield Block(name, sign, width, content, range(line, line := line + size))
+                continue
+            records = Records(name, content, sign, line)
             line, rest = records.next_line, records.rest
             if len(rest) > (0 if is_last else _MOST_BYTES_IN_A_CELL):
                 raise unclosed(name, f"line {line}")
             keep = body.sift(records, place, is_last)
-            yield Block(name, records.separator, width, *records.select(keep))
+            yield Block(name, sign, width, *records.select(keep))
 
     words = {character: word for word, character in layout.SEPARATORS.items()}
     form = [f"{encoding} text" for encoding in text.encodings]

@@ -92,16 +92,16 @@ def has_unit(text: str, unit: str) -> bool:
 def shared_unit(cells: Iterable[Cell]) -> str:
     """Return the unit that most of the values have, if there is one."""
     texts = [split_inequality(text)[1] for text in map(as_text, cells) if not is_missing(text)]
+    if 2 * sum(kind_of(text) is Kind.NUMBER for text in texts) >= len(texts):
+        return ""
     units = Counter(split_unit(text)[1] for text in texts)
     # 45s is a number with a unit, unless it stands among the likes of 2m 1s.
     lengths = [text for text in texts if seconds(text) is not None]
     if 2 * len(lengths) > len(texts) and not all(split_unit(text)[1] for text in lengths):
         return DURATION
-    for unit, _ in units.most_common(1):
-        alike = [other for other in units if same_unit(other, unit)]
-        if 2 * sum(map(units.__getitem__, alike)) > len(texts):
-            return max(alike, key=len)
-    return ""
+    ((usual, _),) = units.most_common(1)
+    alike = [unit for unit in units if same_unit(unit, usual)]
+    return max(alike, key=len) if 2 * sum(map(units.__getitem__, alike)) > len(texts) else ""
 
 
 def holds_numbers(column: Sequence[Cell]) -> bool:
