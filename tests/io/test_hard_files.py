@@ -164,6 +164,28 @@ def test_whole_measurements_are_not_taken_for_ids(save, name):
     assert_array_equal(only(save([["site", name], *([s, round(x)] for s, x in ROWS)])), X.round())
 
 
+def test_a_table_of_counts_is_not_guessed(save):
+    with pytest.raises(sf.DataError, match="2 columns of numbers: 'faults', 'days'"):
+        only(save([["faults", "days"], *enumerate([40, 31, 12, 5, 2, 1])]))
+
+
+def test_dashes_in_a_row_of_units_make_no_row(save):
+    assert_array_equal(only(save([HEADER, ["-", "[ms]"], *ROWS])), X)
+    assert_array_equal(only(save([HEADER, ["", "-"], *ROWS])), X)
+
+
+def test_parquet_of_many_types(tmp_path):
+    x = pa.array([1, None, 3])
+    types = pa.float32(), pa.uint8(), pa.decimal128(22, 2), pa.large_string()
+    columns = {f"a.{place}": x.cast(dtype) for place, dtype in enumerate(types)}
+    pq.write_table(pa.table(columns | {"a": [{"b": 1}] * 3}), tmp_path / "t", row_group_size=2)
+    for name in columns:
+        assert_array_equal(sf.scan(tmp_path / "t", name).collect(), [1, np.nan, 3])
+    pq.write_table(pa.table([x, x], names=["x", "x"]), tmp_path / "t")
+    with pytest.raises(sf.DataError, match="two columns of one name"):
+        sf.scan(tmp_path / "t")
+
+
 SECONDS = [121, 114, 3725, 59, 3600, 87] * 5
 
 
@@ -292,6 +314,7 @@ def test_json_of_other_shapes(save):
         ('[{"ms": 1}, {"ms": [2]}]', "record 2, column 'ms'"),
         ('{"ms": 1, "ms": 2}', "two fields called 'ms'"),
         ("[]", "no records"),
+        ("// exported\n" + LINES, "line 1.*not valid JSON"),
     ],
     ids=lambda value: value[-12:],
 )
@@ -324,6 +347,12 @@ def test_only_an_earlier_output_is_replaced(save, option, command):
     assert other.read_bytes() != before
     assert run(*arguments, other).exit_code == 0
     assert run(*arguments, path, "--force").exit_code == 2
+
+
+def test_earlier_rows_are_known_whatever_their_names(save, tmp_path):
+    path = save([["site, town", "weight"], *ROWS])
+    for _ in range(2):
+        assert run("fit", path, "-f", "normal", "--rows", tmp_path / "out.csv").exit_code == 0
 
 
 def test_results_replace_no_other_data(save):

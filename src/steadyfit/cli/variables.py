@@ -10,7 +10,7 @@ import pandas as pd
 
 from steadyfit.errors import DataError
 from steadyfit.io import Table
-from steadyfit.io.spelling import as_text, natural, number, quoted
+from steadyfit.io.spelling import as_text, holds_dates, natural, number, quoted
 from steadyfit.io.units import shared_unit, split_unit
 from steadyfit.numerics import Array
 from steadyfit.regression.evaluation import factors_of, read_by
@@ -49,7 +49,7 @@ def in_formula(column: str) -> str:
 
 def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> Any:
     """A column that is mostly numbers must be all numbers; a typing error makes no factor."""
-    dates = table.holds_dates(name)
+    dates = holds_dates(*table.first_values(name)) and not table.holds_numbers(name)
     if dates and not all(code.startswith("C(") for code in codes):
         raise DataError(
             f"{table.name}: column {name!r} holds dates or times. For a trend, add a "

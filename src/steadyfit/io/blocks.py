@@ -60,7 +60,8 @@ def count_plain_lines(content: bytes, separator: str) -> int:
     is_odd, is_end = codes <= _HASH, codes == _NEWLINE
     if separator != NO_SEPARATOR:
         is_odd |= codes == ord(_ascii(separator))
-    return 0 if is_odd[:1].any() or (is_end[:-1] & is_odd[1:]).any() else np.count_nonzero(is_end)
+    has_odd_start = is_odd[:1].any() or (is_end[:-1] & is_odd[1:]).any()
+    return 0 if has_odd_start else int(np.count_nonzero(is_end))
 
 
 class Records:

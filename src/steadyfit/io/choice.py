@@ -9,6 +9,7 @@ from steadyfit.errors import DataError
 from steadyfit.io.spelling import Cell, as_text, listed, setting
 from steadyfit.io.table import Table
 from steadyfit.io.units import DURATION, seconds, shared_unit
+from steadyfit.numerics import Array
 from steadyfit.voice import option
 
 _ID = re.compile(
@@ -32,6 +33,11 @@ def only_numeric(table: Table, *, besides: Sequence[str] = ()) -> str:
     """Return the one column to fit, or raise an error that lists the choices."""
     others = [name for name in table.columns if name not in besides]
     numeric = others if len(others) == 1 else candidates(table, besides=besides)
+    if len(numeric) == 1 and _is_whole(table, numeric[0]):
+        # Beside whole numbers, 0, 1, 2 may be the values of a table of counts.
+        numeric = [
+            n for n in others if n in numeric or (_counts_up(table, n) and not _is_id(table, n))
+        ]
     if len(numeric) == 1:
         return numeric[0]
     if numeric:
@@ -49,19 +55,30 @@ def only_numeric(table: Table, *, besides: Sequence[str] = ()) -> str:
 
 
 def _names_rows(table: Table, name: str) -> bool:
-    """Whether a column holds row numbers, ids or the time of day."""
-    (values,) = table.first_values(name)
-    texts, place = list(map(as_text, values)), table.columns.index(name)
-    given = table.first.names[place]
-    if not all(map(str.isdecimal, texts)):
-        return _is_clock(values)
-    # pandas and R leave their row labels unnamed.
-    if _ID.fullmatch(given) or (place == 0 and not given and any(table.first.names)):
-        return True
-    steps = np.diff(list(map(float, texts)))
-    if _PERHAPS_ID.fullmatch(given) and (steps > 0).all():
-        return True
-    return len(texts) >= _ENOUGH_TO_COUNT and float(np.mean(steps == 1)) >= _MOST
+    return _is_id(table, name) or _counts_up(table, name) or _is_clock(*table.first_values(name))
+
+
+def _is_whole(table: Table, name: str) -> bool:
+    return all(as_text(cell).isdecimal() for cell in table.first_values(name)[0])
+
+
+def _steps(table: Table, name: str) -> Array:
+    return np.diff(list(map(float, table.first_values(name)[0])))
+
+
+def _is_id(table: Table, name: str) -> bool:
+    """Whether whole numbers are named as ids, or unnamed as the row labels of pandas and R are."""
+    given = table.first.names[place := table.columns.index(name)]
+    if not _is_whole(table, name):
+        return False
+    if _PERHAPS_ID.fullmatch(given):
+        return bool((_steps(table, name) > 0).all())
+    return bool(_ID.fullmatch(given)) or (place == 0 and not given and any(table.first.names))
+
+
+def _counts_up(table: Table, name: str) -> bool:
+    steps = _steps(table, name) if _is_whole(table, name) else np.empty(0)
+    return len(steps) + 1 >= _ENOUGH_TO_COUNT and float(np.mean(steps == 1)) >= _MOST
 
 
 def _is_clock(values: list[Cell]) -> bool:
@@ -69,4 +86,4 @@ def _is_clock(values: list[Cell]) -> bool:
     if not all(":" in as_text(cell) for cell in values[:1]) or shared_unit(values) != DURATION:
         return False
     steps = np.diff([time for cell in values if (time := seconds(as_text(cell))) is not None])
-    return max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _MOST * len(steps)
+    return bool(max(np.sum(steps >= 0), np.sum(steps <= 0)) >= _MOST * len(steps))

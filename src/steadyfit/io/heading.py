@@ -19,7 +19,7 @@ _FAILED_READING = re.compile(
     r"|err(or)?|fail(ed|ure)?|time ?out|invalid|unknown|pending|overflow|n\.?d\.?|bdl|[<>].*",
     re.IGNORECASE,
 )
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 
 
 class Row(NamedTuple):
@@ -122,10 +122,13 @@ def _locate(head: Sequence[Row]) -> tuple[int | None, int]:
         start -= 1
     if start == 0 and _is_default_header(head[0]):
         return 0, 1
-    place = _header_place(head[:start], sum(not _is_empty(later, i) for i in range(width)))
+    n_columns = sum(not _is_empty(later, index) for index in range(width))
+    place = _header_place(head[:start], n_columns)
     if place is None:
         return None, start
-    has_units = place + 1 < start and _is_units(head[place + 1])
+    # A dash is the unit of a pure number; in a lone column it is a missing value.
+    has_dash = n_columns > 1 and "-" in map(as_text, head[place + 1].cells)
+    has_units = (place + 1 < start or has_dash) and _is_units(head[place + 1])
     return place, place + 1 + has_units
 
 

@@ -13,8 +13,10 @@ from steadyfit.io.part import Part, RowList
 from steadyfit.io.source import EmptyTable, Source, decode
 from steadyfit.io.spelling import Cell, quoted
 
-# Text may begin with a title in brackets or braces, or with R's [1].
-_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*(?:[{\]]|(?:-?\d[\d.eE+-]*|null)\s*,))')
+# Text may begin with a title in brackets, or with R's [1]. JSON under a comment is faulty JSON.
+_START = re.compile(
+    rb'(?:(?:```|//).*\n)?\s*(?:\{\s*["}]|\[\s*(?:[{\]]|(?:-?\d[\d.eE+-]*|null)\s*,))'
+)
 _NEXT = re.compile(r"\S")
 
 

@@ -37,6 +37,8 @@ class _File:
         self._source, self._metadata, self._stamp = source, None, _stamp(source)
         with self._open() as file:
             self._metadata, self.schema = file.metadata, file.schema_arrow
+        if len(set(self.schema.names)) < len(self.schema):
+            raise DataError(f"{source.name} has two columns of one name. Rename one.")
         self.folders = {
             k: v for k, v in _partition(source.name).items() if k not in self.schema.names
         }

@@ -16,6 +16,7 @@ from steadyfit.errors import DataError
 from steadyfit.io.spelling import natural, setting
 
 MAX_UNPACKED = 2**32
+_HELD_UP_TO = 2**19
 _OTHER_PACKING = re.compile(rb"BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|7z\xbc\xaf")
 
 
@@ -28,7 +29,7 @@ class EmptyTable(DataError):
 
 
 class Source(NamedTuple):
-    """Bytes that can be read again and again: those at a path, or those of a pipe or of gzip."""
+    """Bytes that can be read again and again: a large file's path, or the bytes themselves."""
 
     name: str
     place: str | bytes
@@ -67,8 +68,9 @@ def load(name: str) -> Source:
     if name != "-":
         try:
             with open(name, "rb") as file:
-                is_file = os.path.isfile(name)
-                source = Source(name, os.path.abspath(name) if is_file else file.read())
+                # A pipe has no size, and cannot be read again.
+                is_large = os.fstat(file.fileno()).st_size > _HELD_UP_TO
+                source = Source(name, os.path.abspath(name) if is_large else file.read())
         except OSError as error:
             raise DataError(f"Cannot read {name}: {error.strerror}.") from None
     elif sys.stdin is None or sys.stdin.isatty():

@@ -14,7 +14,6 @@ POINT, COMMA = ".", ","
 MARK_NAMES = {POINT: "point", COMMA: "comma"}
 _NAMES_SHOWN = 30
 
-WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "(null)", "\\n"}
     | {"none", "nil", "missing", "(blank)", "-", "--", "---", "–", "—", ".", "..", "?"}

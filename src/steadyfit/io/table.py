@@ -3,6 +3,7 @@
 import difflib
 import functools
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,22 +18,13 @@ from steadyfit.io.heading import HEAD_ROWS
 from steadyfit.io.numbers import Notation
 from steadyfit.io.part import Part, Piece, as_array
 from steadyfit.io.source import EmptyTable
-from steadyfit.io.spelling import (
-    COMMA,
-    POINT,
-    WHOLE,
-    Cell,
-    as_text,
-    fold,
-    holds_dates,
-    listed,
-    quoted,
-    setting,
-)
+from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, fold, listed, quoted, setting
 from steadyfit.io.units import DURATION, holds_numbers, same_unit
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
 from steadyfit.results.display import plural
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class Table:
@@ -215,7 +207,7 @@ class Table:
                 f"{self.name} has {len(near)} columns called {quoted(name)}. Give the position "
                 f"of the one you mean: {places}."
             )
-        if WHOLE.fullmatch(name) and 1 <= int(name) <= len(self.columns):
+        if _WHOLE.fullmatch(name) and 1 <= int(name) <= len(self.columns):
             return self.columns[int(name) - 1]
         folded = {fold(column): column for column in self.columns}
         nearest = difflib.get_close_matches(fold(name), folded, n=1)
@@ -242,9 +234,6 @@ class Table:
     def holds_numbers(self, name: str) -> bool:
         """Whether a column's first values are mostly numbers."""
         return name not in self.first.labels and holds_numbers(*self.first_values(name))
-
-    def holds_dates(self, name: str) -> bool:
-        return holds_dates(*self.first_values(name)) and not self.holds_numbers(name)
 
     def _notations(
         self, name: str, *, inequalities: bool = False
@@ -315,7 +304,7 @@ class Table:
         Only empty cells are missing, since NA and None are ordinary names for a group.
         """
         texts, codes = self.categories(name)
-        convert = int if all(WHOLE.fullmatch(text) for text in texts if text) else str
+        convert = int if all(_WHOLE.fullmatch(text) for text in texts if text) else str
         labels = [convert(text) if text else None for text in texts]
         return np.array(labels, dtype=int if convert is int and all(texts) else object)[codes]
 

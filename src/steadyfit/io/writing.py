@@ -14,7 +14,7 @@ from steadyfit.voice import say
 
 # How to know each kind of output again.
 REPORT = rb"<!DOCTYPE html>.*Made with steadyfit"
-ROWS = rb"\xef\xbb\xbf[^\n]*[,;\t](steadyfit_)?weight(_\d+)?[,;\t](steadyfit_)?outlier(_\d+)?\n"
+ROWS = rb'\xef\xbb\xbf[^\n]*weight(_\d+)?"?[,;\t]"?(steadyfit_)?outlier(_\d+)?"?\n'
 FLAGS = rb"index,value,weight,outlier\n|PAR1.*index.{,40}value.{,40}weight.{,40}outlier"
 _END_BYTES = 2**20
 
