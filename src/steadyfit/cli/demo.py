@@ -5,10 +5,10 @@ from steadyfit.cli import output
 
 def demo() -> None:
     """Fit a classic data set that has two outliers."""
-    from steadyfit import datasets, fitting
+    from steadyfit import datasets, fit
 
     times = datasets.newcomb()
-    result = fitting.fit(times, "normal")
+    result = fit(times, "normal")
     robust, plain = result.params, result.mle
     outliers = " and ".join(f"{value:g}" for value in times[result.outliers])
     output.show(

@@ -12,7 +12,7 @@ from steadyfit.cli import output
 from steadyfit.cli.selection import Selection
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.results.display import Summary, group_name
+from steadyfit.display import Summary, group_name
 from steadyfit.results.fits import Fits
 
 _ROWS_SHOWN = 20

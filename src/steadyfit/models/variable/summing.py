@@ -121,7 +121,7 @@ def summable(
     if data.censoring is None:
         return data.batch if squared is None else WeightedBatch(data.batch, squared.batch)
     kind = LikelihoodSamples if plain else IntervalSamples
-    return kind(family, data.censoring, data.batch.compiled, squared and squared.censoring)
+    return kind(family, data.censoring, data.batch.compiled, None if squared is None else squared.censoring)
 
 
 def _interval_sums(
