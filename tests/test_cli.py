@@ -266,7 +266,24 @@ def test_counts_truncation_and_resolution():
     arguments = "--counts", "n", "--truncated", "0.5:", "--resolution", "1"
     expected = sf.fit(np.repeat(x, n), "normal", truncated=(0.5, None), resolution=1)
     assert params(*arguments, family="normal", x=x, n=n) == pytest.approx(expected.params)
-    assert "line 3 holds -1" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
+    assert "line 3, column 'n'" in fit("--counts", "n", text=table(x=[1, 2], n=[1, -1])).stderr
+
+
+@pytest.mark.parametrize("command", [["fit"], ["compare"], ["regress", "x ~ 1"]])
+def test_amounts_threads_and_the_tail_are_checked(command):
+    def attempt(*options, w=(1, 2, 1, 3, 1, 2)):
+        text = table(x=LIFE[:6], w=w)
+        column = ["-c", "x"] * (len(command) == 1)
+        return run(command[0], "-", *command[1:], *column, "-f", "normal", *options, text=text)
+
+    assert attempt("--threads", "1").stdout == attempt("--threads", "2").stdout != ""
+    assert attempt("--threads", "0").exit_code == attempt("--tail", "heavy").exit_code == 2
+    for option, bad in ("--weights", -0.5), ("--weights", "NA"), ("--counts", 1.5):
+        assert "line 3, column 'w'" in attempt(option, "w", w=[1, bad, 1, 1, 1, 1]).stderr
+
+
+def test_an_interval_that_runs_backwards_is_named_by_its_line():
+    assert "line 3" in fit("--low", "a", "--high", "b", text=table(a=[1, 5], b=[2, 4])).stderr
 
 
 def test_tails_the_test_and_the_bootstrap():
@@ -309,7 +326,7 @@ def test_a_formula_forgives_case_and_outliers_are_named_once():
 )
 def test_rows_and_report(command, tmp_path):
     rows, report = tmp_path / "rows.csv", tmp_path / "report.html"
-    text = table(x=NEWCOMB, t=range(66), g=["a"] * 66)
+    text = table(x=NEWCOMB, t=range(0, 132, 2), g=["a"] * 66)
     result = run(*command, "--rows", str(rows), "--report", str(report), text=text)
     assert result.exit_code == 0
     found = list(csv.DictReader(rows.read_text(encoding="utf-8-sig").splitlines()))
@@ -459,6 +476,17 @@ def test_mistakes_with_patterns(daily):
     assert "-44" in read.stdout
 
 
+def test_a_pattern_is_left_whole_on_windows(daily):
+    code = """
+import os, types, typer.core
+from steadyfit.cli.app import main
+typer.core.os = types.SimpleNamespace(**vars(os) | {"name": "nt"})
+main()
+"""
+    command = [sys.executable, "-c", code, "fit", str(daily / "*.csv"), "-f", "normal"]
+    assert "66 rows, 2 files" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_timeouts_can_be_skipped_or_censored():
     message = fit(text=TIMES + "timeout\n").stderr
     assert "leave such rows out" in message and "--inequalities" in message
@@ -546,7 +574,7 @@ def rows(error):
         yield
     finally:
         raise error
-app.app = lambda prog_name: [next(rows(error)) for error in (KeyboardInterrupt, ZeroDivisionError)]
+app.app = lambda **_: [next(rows(error)) for error in (KeyboardInterrupt, ZeroDivisionError)]
 app.main()
 """
     told = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

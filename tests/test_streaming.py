@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import steadyfit as sf
 from steadyfit.cli.app import app
 from steadyfit.data import rows, streams
-from steadyfit.io import parts, reading, table
+from steadyfit.io import text
 
 N = 80_000
 RNG = np.random.default_rng(0)
@@ -29,12 +29,10 @@ MEMORY = sf.fit(X, "gamma")
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     """Make these files count as larger than memory."""
-    for module in (streams, table, parts):
-        monkeypatch.setattr(module, "IN_MEMORY_UP_TO", 5000)
+    monkeypatch.setattr(streams, "IN_MEMORY_UP_TO", 5000)
     monkeypatch.setattr(streams, "PIECE", 7000)
     monkeypatch.setattr(rows, "COPY_UP_TO", 5000)
-    monkeypatch.setattr(reading, "IN_PARTS_ABOVE", 300_000)
-    monkeypatch.setattr(parts, "PART_BYTES", 200_000)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 200_000)
 
 
 def folder(path, suffix):
@@ -54,8 +52,8 @@ def source(kind, path):
         np.save(path / "x.npy", X)
         return np.load(path / "x.npy", mmap_mode="r")
     if kind == "csv":
-        text = FRAME.with_columns(site=pl.col("site") + "\nline two").write_csv(separator=";")
-        (path / "x.csv").write_text("Readings\n\n" + text.replace(".", ","))
+        table = FRAME.with_columns(site=pl.col("site") + "\nline two").write_csv(separator=";")
+        (path / "x.csv").write_text("Readings\n\n" + table.replace(".", ","))
         return str(path / "x.csv")
     FRAME.write_parquet(path / "x.parquet", row_group_size=9000)
     return pl.scan_parquet(path / "x.parquet").select("x") if kind == "lazy" else path / "x.parquet"

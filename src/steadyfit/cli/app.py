@@ -75,7 +75,8 @@ def main() -> None:
     # Imports make many objects and little garbage, so frequent collection only delays the start.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="steadyfit")
+        # On Windows, Click would expand a quoted pattern, and the * and ~ of a formula.
+        app(prog_name="steadyfit", windows_expand_args=False)
     finally:
         # Spare the exit a last search through them all.
         gc.freeze()

@@ -10,7 +10,6 @@ from typer.core import TyperGroup
 
 from steadyfit import voice
 from steadyfit.cli.output import tell
-from steadyfit.cli.wording import as_options
 from steadyfit.errors import DataError, FitError, FitWarning
 
 FAILURE, USAGE = 1, 2
@@ -47,5 +46,5 @@ def checking_options() -> Iterator[None]:
 
 
 def stop(message: str, code: int) -> NoReturn:
-    tell(f"Error: {as_options(message)}")
+    tell(f"Error: {message}")
     raise typer.Exit(code)

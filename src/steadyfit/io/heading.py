@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from steadyfit.errors import DataError
 from steadyfit.io.source import EmptyTable
-from steadyfit.io.spelling import Cell, Kind, as_text, holds_numbers, is_blank, kind_of
+from steadyfit.io.spelling import Cell, Kind, as_text, is_blank, kind_of, setting
+from steadyfit.io.units import has_unit, holds_numbers, shared_unit
+from steadyfit.display import plural
 
 # How many rows that are not blank the layout is worked out from.
 HEAD_ROWS = 400
@@ -17,7 +19,7 @@ _FAILED_READING = re.compile(
     r"|err(or)?|fail(ed|ure)?|time ?out|invalid|unknown|pending|overflow|n\.?d\.?|bdl|[<>].*",
     re.IGNORECASE,
 )
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 
 
 class Row(NamedTuple):
@@ -54,6 +56,11 @@ class Heading:
     units: tuple[str, ...] = ()
     has_row_names: bool = False
 
+    def describe(self, unit: str) -> list[str]:
+        facts = [f"names on {unit} {self.header_line}" if self.header_line else "no header"]
+        facts += ["row names first"] * self.has_row_names
+        return facts + [f"{plural(self.n_titles, f'title {unit}')} skipped"] * bool(self.n_titles)
+
 
 def usual_width(rows: Sequence[Row]) -> int:
     """Return the commonest length of the rows that hold a number, or of all if none does."""
@@ -66,11 +73,14 @@ def find_heading(name: str, head: Sequence[Row], header_line: int | None) -> Hea
     if not head:
         raise EmptyTable(f"{name} is empty.")
     if header_line is None:
-        header, start = _locate(head)
+        place, start = _locate(head)
+        header = None if place is None else head[place]
     else:
         header = next((row for row in head if row.line == header_line), None)
         if header_line and header is None:
-            raise DataError(f"{name} has no names on line {header_line}. Check --header.")
+            raise DataError(
+                f"{name} has no names on line {header_line}. Check {setting('header')}."
+            )
         start = sum(row.line <= header_line for row in head)
     body = head[start:]
     if not body:
@@ -91,30 +101,35 @@ def _is_empty(rows: Sequence[Row], index: int) -> bool:
     return all(is_blank(cell) for row in rows for cell in row.cells[index : index + 1])
 
 
-def _locate(head: Sequence[Row]) -> tuple[Row | None, int]:
-    """Return the row of names and the position of the first row of data."""
+def _locate(head: Sequence[Row]) -> tuple[int | None, int]:
+    """Return the positions of the row of names and of the first row of data."""
     width = usual_width(head)
     # Titles may be many, so the later rows tell which columns hold numbers.
     later = [row for row in head[len(head) // 2 :] if len(row.cells) == width] or head[-1:]
-    columns = zip(*(row.cells for row in later), strict=True)
+    columns = list(zip(*(row.cells for row in later), strict=True))
     numeric = [index for index, column in enumerate(columns) if holds_numbers(column)]
+    if any((units := {index: shared_unit(columns[index]) for index in numeric}).values()):
+        head = [_with_short_units(row, units) for row in head]
     start = next((place for place, row in enumerate(head) if _is_data(row, numeric)), None)
     if start is None:
         # Every value may have a unit.
         nearly = (Kind.NEARLY_A_NUMBER in _kinds(row, numeric) for row in head)
         start = next((place for place, found in enumerate(nearly) if found), None)
     if start is None:
-        return head[0], 1
+        return 0, 1
     start = _after_settings(head, start, numeric)
     while start and _is_spoilt_data(head[start - 1], numeric):
         start -= 1
     if start == 0 and _is_default_header(head[0]):
-        return head[0], 1
-    place = _header_place(head[:start], sum(not _is_empty(later, i) for i in range(width)))
+        return 0, 1
+    n_columns = sum(not _is_empty(later, index) for index in range(width))
+    place = _header_place(head[:start], n_columns)
     if place is None:
         return None, start
-    has_units = place + 1 < start and _is_units(head[place + 1])
-    return head[place], place + 1 + has_units
+    # A dash is the unit of a pure number; in a lone column it is a missing value.
+    has_dash = n_columns > 1 and "-" in map(as_text, head[place + 1].cells)
+    has_units = (place + 1 < start or has_dash) and _is_units(head[place + 1])
+    return place, place + 1 + has_units
 
 
 def _kinds(row: Row, numeric: list[int]) -> list[Kind]:
@@ -128,6 +143,12 @@ def _is_setting(row: Row) -> bool:
 def _is_data(row: Row, numeric: list[int]) -> bool:
     kinds = _kinds(row, numeric)
     return Kind.NUMBER in kinds and Kind.TEXT not in kinds and not _is_setting(row)
+
+
+def _with_short_units(row: Row, units: dict[int, str]) -> Row:
+    """Spell 7 days or 00:02:01 as 1 u, since only its column shows that it is a value."""
+    cells = enumerate(row.cells)
+    return Row(row.line, ["1 u" if has_unit(as_text(c), units.get(i, "")) else c for i, c in cells])
 
 
 def _is_spoilt_data(row: Row, numeric: list[int]) -> bool:
