@@ -37,6 +37,9 @@ RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.235, 0.005)
 ROWS_TO_SHOW_A_TAIL = 50.0
 # With this chance, a kept row counts in full and a long tail is named.
 AS_GOOD_AS_SURE = 0.9
+# A refit by which the rows are judged again leaves out those that are less sure to be real, since
+# they would mask the others [regression].
+SURE_ENOUGH = 0.75
 # No rival is exactly true, so more rows than this add no evidence [boards].
 MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.
@@ -67,6 +70,8 @@ SCATTER_SHARES, SCATTER_SCALES = (0.005, 0.03, 0.1, 0.22), (8.0, 30.0)
 MOST_ONE_SIDED_SCATTER = 0.1
 # A cluster is as wide as the bulk, or this share of its distance if that is more.
 CLUSTER_SHARES, CLUSTER_WIDTH = (0.04, 0.1, 0.2, 0.35), 0.12
+# A large one that lies far out may be wider, by this share of its distance [regression].
+WIDE_CLUSTER_SHARES, WIDE_CLUSTER_PLACES, WIDE_CLUSTER_WIDTH = (0.2, 0.35), (10.0, 13.0, 17.0), 0.23
 CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 # A long tail's two halves have this ratio of widths and, on one side or both, these degrees of
 # freedom.
@@ -106,6 +111,8 @@ OVERWHELMING_LEVERAGE = 10.0
 # Fewer rows that stand apart disagree with the rest from this normal score on. Those that do are junk if they are
 # this share of all that stand apart; a curve or a long tail leaves fewer [regression].
 DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
+# Unless most of those are this many times as far, the others cannot be told from them [regression].
+CLEAR_DISAGREEMENT = 2.5
 # The score of any other row is shrunk for a leverage of at most this.
 MOST_LEVERAGE = 3.0
 # Scatter that follows the predictors at this level is no junk. It is named from this ratio of
@@ -135,3 +142,41 @@ REMOTE_SAY, REMOTE_REACH = 0.7, 0.3
 # With fewer rows than this for each column, only gross outliers can be told, and so a pilot that
 # rests on fewer may have no more than this gamma [small samples].
 FEW_ROWS_PER_COLUMN, HARMLESS_GAMMA = 3, 0.08
+
+# scikit-learn's estimators.
+
+# Where the columns have no joint fit, a row is far from this many median absolute deviations on,
+# which is about 5.4 standard deviations of a normal column.
+FAR_IN_A_COLUMN = 8.0
+
+# Ranking families.
+
+# A difference in BIC that stands for odds of 20 to 1.
+TIED_WITHIN = 6.0
+# No family fits if the best and those tied with it fail their tests at this level.
+NONE_FITS_LEVEL = 0.01
+# Probabilities of counts and densities are comparable only if this share of the rows are counts.
+LEAST_WHOLE = 0.9
+# Up to this median, a rounded continuous family can mimic counts, but not their mean and tails.
+SMALL_COUNT = 10
+# A row that a family cannot describe has a Cauchy density of this scale in the log of its distance
+# from the bulk. It is wide enough for any code, and makes a real tail dear to give up [compare].
+ANYWHERE_WIDTH = 10.0
+# The families that a note on a long tail chooses from.
+LONG_TAILED = (
+    "lognormal", "gamma", "loglogistic", "pareto", "genpareto", "gev", "student_t",
+    "negative_binomial",
+)  # fmt: skip
+
+# The test of location.
+
+# Junk too near the bulk to be set aside leaves a bias that an estimate can bear and a test's size
+# cannot. So gamma is at least the first number, and where a row that is kept is in doubt it is the
+# pilot's, up to the second [location].
+TEST_GAMMA, TEST_GAMMA_IN_DOUBT = 1 / 3, 1.0
+# Weights make a variance noisier: its degrees of freedom fall by 1 + this times gamma [location].
+TEST_DF_LOSS = 0.5
+# Two small samples of one skewed distribution settle on different clumps. So the variance rises by
+# this many times the squared lean of the rows, less from this many rows on. The lean is taken at
+# a gamma that sees a tail but not far junk [location].
+LEAN_COST, LEAN_FADES_FROM, LEAN_GAMMA = 4.0, 30, 0.05

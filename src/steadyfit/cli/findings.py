@@ -10,9 +10,9 @@ import numpy as np
 
 from steadyfit.cli import output
 from steadyfit.cli.selection import Selection
+from steadyfit.display import Summary, group_name
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.display import Summary, group_name
 from steadyfit.results.fits import Fits
 
 _ROWS_SHOWN = 20
@@ -53,7 +53,7 @@ def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, 
         count, rows = len(flagged), flagged[:_ROWS_SHOWN]
         columns = {name: column[rows] for name, column in chosen.shown.items()}
     else:
-        count, rows, values = fit._found
+        count, rows, values = fit.core.flagged
         columns = {str(chosen.variable): values}
     cells = {name: [_value(x, chosen.digits) for x in part] for name, part in columns.items()}
     if chosen.labels is not None:

@@ -14,13 +14,13 @@ from steadyfit.cli.censoring import EXACT, LEFT, RIGHT, read_status
 from steadyfit.cli.options import Reading, Recording
 from steadyfit.data.labels import object_array
 from steadyfit.data.record import Intervals
+from steadyfit.display import plural
 from steadyfit.errors import DataError
 from steadyfit.io import Table, read_table
 from steadyfit.io.choice import candidates, only_numeric
 from steadyfit.io.spelling import fold
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.display import plural
 
 # A command fits once, so loading Numba repays only on this many rows.
 _COMPILE_ONCE_FROM = 4 * 10**7

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.comparison.criterion import best_score, score
 from steadyfit.comparison.evidence import Evidence, gather
 from steadyfit.comparison.junk import set_aside
@@ -29,7 +29,7 @@ def with_better_family(sample: Sample, fit: Fit) -> Fit:
     rows = evidence.take(~np.logical_or(*set_aside(evidence, judge)))
     scores = {
         name: best_score(Spec.checked(FAMILIES[name], None, sample.truncated), rows)
-        for name in policy_more.LONG_TAILED
+        for name in policy.LONG_TAILED
         if name != family.name and _can_describe(name, rows, family.support.discrete)
     }
     own = score(judge.core.spec, judge.core.estimates.theta, rows)

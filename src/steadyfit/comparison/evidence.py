@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.recorded import Sample
@@ -79,7 +79,7 @@ def _anywhere(x: Array, counts: Array, step: float) -> Array:
 
 
 def _log_cauchy(t: Array) -> Array:
-    width = policy_more.ANYWHERE_WIDTH
+    width = policy.ANYWHERE_WIDTH
     return -np.log(np.pi * width) - np.log1p(np.fmin(t / width, 1e3) ** 2)
 
 

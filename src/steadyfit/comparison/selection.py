@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.comparison.criterion import best_score, score
 from steadyfit.comparison.evidence import Evidence, gather, rows_among, whole_share
 from steadyfit.comparison.junk import find_junk, set_aside
@@ -55,7 +55,7 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
         raise _no_fit(errors)
     evidence = gather(sample, fits)
     junk = find_junk(evidence, fits)
-    handicap, scores = policy_more.TIED_WITHIN * _unlike_counts(evidence), {}
+    handicap, scores = policy.TIED_WITHIN * _unlike_counts(evidence), {}
     for fit in fits:
         try:
             value = _score(fit, evidence, junk)
@@ -80,7 +80,7 @@ def _unlike_counts(evidence: Evidence) -> int:
     # One negative value may be a code for "none", but several are no counts.
     if np.count_nonzero(evidence.x < 0) > 1:
         return 1
-    return -int(evidence.median <= policy_more.SMALL_COUNT)
+    return -int(evidence.median <= policy.SMALL_COUNT)
 
 
 def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
@@ -99,7 +99,7 @@ def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
 def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit | Exception:
     """Fit one family; ``whole`` is the share of the rows that are whole numbers."""
     fractions = None
-    if family.support.discrete and whole < policy_more.LEAST_WHOLE:
+    if family.support.discrete and whole < policy.LEAST_WHOLE:
         fractions = DataError(
             f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
             "are not whole numbers."

@@ -28,6 +28,7 @@ class Verdict(NamedTuple):
 
     cuts: Array  # the scores below and above which rows are junk
     far: Array  # the same, for the junk past a gap alone
+    sure: Array  # the same, for every row that is in doubt
     far_share: Array
     contested: Array  # whether the rivals had to compete
     least_real: Array  # the chance that the most doubtful row that is kept is no junk
@@ -45,6 +46,7 @@ class Verdict(NamedTuple):
         """Return the verdict with no junk in these samples but what lies past a gap."""
         return self._replace(
             cuts=np.where(samples, self.far, self.cuts),
+            sure=np.where(samples, self.far, self.sure),
             least_real=np.where(samples, 1.0, self.least_real),
             contamination=np.where(samples, self.far_share, self.contamination),
             status=self.status * ~samples,
@@ -60,7 +62,7 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
     if slack.widen:
         shift, stretch = scores.frame(slack)
         found = judge(scores.within(shift, stretch), df, long_tail=long_tail)
-        return found._replace(cuts=shift + stretch * found.cuts, far=shift + stretch * found.far)
+        return Verdict(*(shift + stretch * cuts for cuts in found[:3]), *found[3:])
     special, n, df = scipy_special(), scores.n[:, None], df[:, None]
     depth, ranks = _from_outside(scores)
     least = lone_cut(n, df)
@@ -74,13 +76,15 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
         far, contested = np.where(share < 0.5, far, _SIGNS * np.inf), contested & (share < 0.5)
         share = share * (share < 0.5)
     verdict = Verdict(
-        far.copy(), far, share.copy(), contested, none + 1, share, none.astype(np.int8)
+        far.copy(), far, far.copy(), share.copy(), contested, none + 1, share, none.astype(np.int8)
     )
     if np.count_nonzero(contested):
         samples = np.flatnonzero(contested)
         verdict.put(samples, _contest(scores.take(samples), verdict.take(samples), long_tail))
     if verdict.contamination.max() >= policy.POPULATION_SHARE:
-        verdict.status[_has_second_population(scores, verdict)] = Status.SECOND_POPULATION
+        second = _has_second_population(scores, verdict)
+        second &= long_tail | (verdict.status != Status.LONG_TAIL)
+        verdict.status[second] = Status.SECOND_POPULATION
     return verdict
 
 
@@ -135,7 +139,10 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     outward = np.array([real[:, _CENTRE::-1], real[:, _CENTRE:]])
     outward[:, :, NODES[_CENTRE:] < policy.TAIL_BEGINS] = 1.0
     outward = np.minimum.accumulate(outward, axis=2)
-    cuts = _SIGNS * np.minimum(_where_half(outward), np.abs(verdict.far))
+    cuts, sure = (
+        _SIGNS * np.minimum(_where_falls_to(chance, outward), np.abs(verdict.far))
+        for chance in (0.5, policy.SURE_ENOUGH)
+    )
     real = np.hstack((outward[0, :, :0:-1], outward[1]))
     place = position(values)
     node = place.astype(np.intp)
@@ -147,16 +154,18 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     status = np.where(
         chances[:, Rival.LONG_TAIL] > policy.AS_GOOD_AS_SURE, Status.LONG_TAIL, Status.OK
     )
-    return verdict._replace(cuts=cuts, least_real=least, contamination=contamination, status=status)
+    return verdict._replace(
+        cuts=cuts, sure=sure, least_real=least, contamination=contamination, status=status
+    )
 
 
-def _where_half(outward: Array) -> Array:
-    """Return the score at which falling chances reach a half; infinite if they never do."""
-    last = np.count_nonzero(outward >= 0.5, axis=2) - 1
+def _where_falls_to(chance: float, outward: Array) -> Array:
+    """Return the score at which falling chances reach this one; infinite if they never do."""
+    last = np.count_nonzero(outward >= chance, axis=2) - 1
     steps = np.minimum(last + np.array([[[0]], [[1]]]), _CENTRE)
     before, after = np.take_along_axis(outward[None], steps[..., None], axis=3)[..., 0]
     inner, outer = NODES[_CENTRE + steps]
-    crossing = inner + (outer - inner) * (before - 0.5) / (before - after)
+    crossing = inner + (outer - inner) * (before - chance) / (before - after)
     return np.where(last < _CENTRE, crossing, np.inf)
 
 

@@ -127,6 +127,12 @@ def _table() -> _Table:
             policy.CLUSTER_SHARES, policy.CLUSTER_PLACES, sides
         )
     ]
+    clusters += [
+        (share, np.exp(-0.5 * ((side * z / place - 1) / policy.WIDE_CLUSTER_WIDTH) ** 2))
+        for share, place, side in itertools.product(
+            policy.WIDE_CLUSTER_SHARES, policy.WIDE_CLUSTER_PLACES, sides
+        )
+    ]
     share, scale = policy.JUNK_BEYOND_TAIL
     far = share * _unit(_student(NODES / scale, 4.0))
     rivals = [

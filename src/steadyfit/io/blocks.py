@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from steadyfit.display import plural
 from steadyfit.errors import DataError
 from steadyfit.io.arrow import as_cells, joined, to_numpy
 from steadyfit.io.heading import Row
@@ -22,7 +23,6 @@ from steadyfit.io.layout import NO_SEPARATOR, rows_of
 from steadyfit.io.part import Cells, Floats, Piece, as_array
 from steadyfit.io.spelling import MISSING, POINT, setting
 from steadyfit.numerics import Array
-from steadyfit.display import plural
 
 _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH = b'\n\r "#'
 _QUOTED = rb'"(?:[^"]++|"")*+'

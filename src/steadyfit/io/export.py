@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from steadyfit.display import printable
 from steadyfit.io.arrow import as_strings
 from steadyfit.io.part import as_array
 from steadyfit.io.spelling import COMMA, CURRENCY, POINT, fold
@@ -19,7 +20,6 @@ from steadyfit.io.writing import FLAGS, check_not_input, write_atomically
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order, thread_count
 from steadyfit.progress import stage
-from steadyfit.display import printable
 
 _FLAGS = pa.schema({"index": "int64", "value": "float64", "weight": "float64", "outlier": "bool"})
 _FORMULA = r"^(?:[\s\pZ]*[-+=@－＋＝＠]|[\t\r])"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from steadyfit.display import plural
 from steadyfit.errors import DataError
 from steadyfit.io.source import EmptyTable
 from steadyfit.io.spelling import Cell, Kind, as_text, is_blank, kind_of, setting
 from steadyfit.io.units import has_unit, holds_numbers, shared_unit
-from steadyfit.display import plural
 
 # How many rows that are not blank the layout is worked out from.
 HEAD_ROWS = 400

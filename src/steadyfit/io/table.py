@@ -12,6 +12,7 @@ import numpy as np
 
 from steadyfit.data import streams
 from steadyfit.data.rows import Rows
+from steadyfit.display import plural
 from steadyfit.errors import DataError
 from steadyfit.io.body import NOTE, SUMMARY
 from steadyfit.io.heading import HEAD_ROWS
@@ -22,7 +23,6 @@ from steadyfit.io.spelling import COMMA, POINT, Cell, as_text, fold, listed, quo
 from steadyfit.io.units import DURATION, holds_numbers, same_unit
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
-from steadyfit.display import plural
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.data.recorded import Sample
 from steadyfit.data.sample import Prepared
 from steadyfit.errors import DataError, FitError
@@ -33,8 +33,8 @@ class _WithMargin(LqEstimator):
 
     def finish(self, data: Prepared, q: Array | None, start: Array | None) -> Estimates:
         assert q is not None
-        firm = np.minimum(pilot_gamma(VariableModel(self, data)), policy_more.TEST_GAMMA_IN_DOUBT)
-        gamma = np.maximum(1 / q - 1, np.maximum(policy_more.TEST_GAMMA, firm * (q < 1)))
+        firm = np.minimum(pilot_gamma(VariableModel(self, data)), policy.TEST_GAMMA_IN_DOUBT)
+        gamma = np.maximum(1 / q - 1, np.maximum(policy.TEST_GAMMA, firm * (q < 1)))
         lower = np.round(1 / (1 + gamma), 2)
         return super().finish(data, np.minimum(lower, self.most_q), start)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.location import reference
 from steadyfit.location.ratio import Arm, arms
@@ -66,8 +66,8 @@ def _skew_factor(core: FittedColumn) -> float:
         return 1.0
     batch, (mean, sd) = core.data.batch, _normal(core)
     z = np.clip((batch.values[0] - mean) / sd, -1e3, 1e3)
-    weights = batch.weights[0] * np.exp(-0.5 * policy_more.LEAN_GAMMA * z * z)
-    cost = policy_more.LEAN_COST * min(1.0, policy_more.LEAN_FADES_FROM / batch.n[0])
+    weights = batch.weights[0] * np.exp(-0.5 * policy.LEAN_GAMMA * z * z)
+    cost = policy.LEAN_COST * min(1.0, policy.LEAN_FADES_FROM / batch.n[0])
     return float(1 + cost * (weights @ z / weights.sum()) ** 2)
 
 
@@ -79,7 +79,7 @@ def _variances(cores: Sequence[FittedColumn], fits: Sequence[Estimates], unit: f
         # In small samples the sandwich is noisy and runs low, so the model's variance is its floor.
         own = ((1 + gamma) ** 2 / (1 + 2 * gamma)) ** 1.5 / (bulk - 1)
         variance = np.maximum(fit.cov[0, 0], own) * (np.exp(fit.theta[1]) / unit) ** 2
-        df = np.maximum((bulk - 1) / (1 + policy_more.TEST_DF_LOSS * gamma), 1.0)
+        df = np.maximum((bulk - 1) / (1 + policy.TEST_DF_LOSS * gamma), 1.0)
         found.append([variance, bulk, df])
     return np.array(found).swapaxes(0, 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.display import Summary, number, p_value, plural
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.inference.diagnostics import Diagnostic
@@ -67,9 +67,7 @@ class Ranking(Result):
     @property
     def tied(self) -> tuple[str, ...]:
         """The other families that the data do not clearly put behind the best."""
-        return tuple(
-            name for name in self.families[1:] if self.behind[name] < policy_more.TIED_WITHIN
-        )
+        return tuple(name for name in self.families[1:] if self.behind[name] < policy.TIED_WITHIN)
 
     @functools.cached_property
     def _tests(self) -> dict[str, GoodnessOfFit | None]:
@@ -84,7 +82,7 @@ class Ranking(Result):
     def none_fits(self) -> bool:
         """Whether the best family, and each one tied with it, fails its test at the 1% level."""
         tests = (_test(self.fits[name]) for name in (self.best.family, *self.tied))
-        return all(test is not None and test.pvalue < policy_more.NONE_FITS_LEVEL for test in tests)
+        return all(test is not None and test.pvalue < policy.NONE_FITS_LEVEL for test in tests)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:  # type: ignore[override]

@@ -11,7 +11,7 @@ from sklearn.covariance import EmpiricalCovariance, ledoit_wolf_shrinkage
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import steadyfit as sf
-from steadyfit import policy_more
+from steadyfit import policy
 from steadyfit.data.weights import to_effective_rows
 from steadyfit.design.options import RowOptions
 from steadyfit.design.reading import read_multivariate
@@ -312,7 +312,7 @@ def _screened(rows: Array, weights: Array, method: sf.MLq) -> tuple[Array, str]:
             return ~outliers, f"are no outliers in columns {usable.tolist()}"
     reach = np.abs(scaled[:, varied]).max(axis=1, initial=0.0)
     # The majority stays, however many columns have a far value.
-    limit = max(policy_more.FAR_IN_A_COLUMN, _parting(reach, 0.5, weights))
+    limit = max(policy.FAR_IN_A_COLUMN, _parting(reach, 0.5, weights))
     return reach <= limit, "have no far value"
 
 

@@ -86,8 +86,15 @@ class Scorer(NamedTuple):
         limit = policy.DISAGREEMENT if few else policy.DISAGREEMENT_OF_MANY
         limit *= max(usual / _UPPER_QUARTILE, 1.0)
         # A far row of the class that was expected says nothing either way.
-        if outer @ (np.abs(scores) > limit) < policy.DISAGREEING_SHARE * (outer @ (scores != 0)):
+        against = outer * (np.abs(scores) > limit)
+        if against.sum() < policy.DISAGREEING_SHARE * (outer @ (scores != 0)):
             limit = np.inf
+        elif (
+            few
+            and against @ (np.abs(scores) < policy.CLEAR_DISAGREEMENT * limit) > against.sum() / 2
+        ):
+            # Junk this near the surface also falls on it by chance, and those rows would tilt it.
+            limit = 0.0
         chance = policy.FALSE_DISCOVERY_RATE / max(outer.sum(), 1.0)
         ordinary = inner * (np.abs(scores) < 2 * policy.DISAGREEMENT * max(usual, 1.0)) + 1e-300
         low, high = quantile(
@@ -140,7 +147,8 @@ class Scorer(NamedTuple):
             scores = np.array(response.family.count_scores(block.y, theta))
             best = nearest(*scores)
         # The row's noise and the fit's error add in squares on the scale of η.
-        error = self.eta_variance(block.x) / (residual * residual + 1e-300)
+        unit = np.sqrt(np.trace(self.cov)) or 1.0
+        error = self.eta_variance(block.x, unit) / (np.square(residual / unit) + 1e-300)
         # Within the predictors' range, a fit that is very unsure of a row is a poor guide to it.
         apart = is_apart(block)
         leverage = np.fmin(error * best * best, np.where(apart, np.inf, policy.MOST_LEVERAGE))
@@ -149,6 +157,6 @@ class Scorer(NamedTuple):
             shrunk[:, lost] = np.copysign(1 / np.sqrt(error[lost]), residual[lost])
         return np.where(np.isnan(shrunk), scores, shrunk)
 
-    def eta_variance(self, x: Array) -> Array:
+    def eta_variance(self, x: Array, unit: float = 1.0) -> Array:
         z = x[: self.glm.width]
-        return np.einsum("ij,ij->j", z, transform(self.cov, z)).clip(0)
+        return np.einsum("ij,ij->j", z, transform(self.cov / unit**2, z)).clip(0)

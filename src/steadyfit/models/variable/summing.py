@@ -36,7 +36,7 @@ class IntervalSamples:
         squared: CensoringIntervals | None = None,
     ) -> None:
         self.family, self.n, self.compiled = family, censoring.counts.sum(axis=1), compiled
-        self._squared = squared and IntervalSamples(family, squared, compiled)
+        self._squared = None if squared is None else IntervalSamples(family, squared, compiled)
         exact = censoring.high <= censoring.low + family.support.discrete
         self._points = Batch.of(
             censoring.low + family.support.discrete / 2, censoring.counts * exact, compiled=compiled
@@ -121,7 +121,9 @@ def summable(
     if data.censoring is None:
         return data.batch if squared is None else WeightedBatch(data.batch, squared.batch)
     kind = LikelihoodSamples if plain else IntervalSamples
-    return kind(family, data.censoring, data.batch.compiled, None if squared is None else squared.censoring)
+    return kind(
+        family, data.censoring, data.batch.compiled, None if squared is None else squared.censoring
+    )
 
 
 def _interval_sums(
