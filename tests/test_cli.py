@@ -495,9 +495,15 @@ def test_timeouts_can_be_skipped_or_censored():
 
 def test_a_reports_notes_name_commands(tmp_path):
     page = tmp_path / "page.html"
-    fit("--report", str(page), text="x\n" + "5\n" * 30 + "9\n")
+    fit(
+        "--report",
+        str(page),
+        "--q",
+        "0.6",
+        text=table(x=np.random.default_rng(0).lognormal(size=1000)),
+    )
     html = page.read_text(encoding="utf-8")
-    assert "steadyfit compare" in html and "compare()" not in html
+    assert "--family" in html and "family=" not in html and "MLq(" not in html
 
 
 def with_levels(*labels):

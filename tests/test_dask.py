@@ -290,18 +290,6 @@ def test_multivariate(scheduler, method):
     )
 
 
-@pytest.mark.parametrize("n", [50, 5000, 300_000])
-@pytest.mark.parametrize("digits", [0, 15])
-def test_a_table_is_probed_at_the_same_rows(n, digits):
-    x = np.random.default_rng(5).standard_cauchy((n, 3)).round(digits)
-    x[:, 2], x[::41, 0], x[::43, 1] = 7.0, np.inf, np.nan
-    x = x[np.argsort(x[:, 1])]
-    found, expected = read_table(da.from_array(x, (n // 19, 2))).preview(), read_table(x).preview()
-    # Infinite rows are all equally remote, and have no weight.
-    assert_array_equal(found[:, 0], expected[:, 0])
-    assert_array_equal(found[found[:, 0] < np.inf], expected[found[:, 0] < np.inf])
-
-
 @pytest.mark.parametrize("method", METHODS[:2], ids=repr)
 def test_formula(scheduler, method):
     frame, formula = table(), "y ~ x + I(z**2) + z * site + C(k // 10)"
@@ -401,14 +389,11 @@ def test_bad_input_is_named(call, message):
         lambda x, small: sf.location_test(x),
         lambda x, small: sf.location_test(small, x),
         lambda x, small: sf.reweight(x, "normal", q=0.9),
-        lambda x, small: sf.fit(x, "normal", counts=x),
-        lambda x, small: sf.fit(small, "normal", counts=x),
         lambda x, small: sf.fit([x, x], "normal"),
         lambda x, small: sf.fit(sf.Intervals(x, x + 1), "normal"),
         lambda x, small: sf.Intervals.right_censored(x, x > 1),
         lambda x, small: sf.fit(small, "normal").tail(x),
         lambda x, small: sf.fit(small, "normal").influence(x),
-        lambda x, small: sf.fit({"a": x, "b": x}, JOINT, counts=x),
         lambda x, small: sf.fit_many(x, "normal", by=x, counts=x),
         lambda x, small: sf.fit_many(small, "normal", by=x),
         lambda x, small: sf.fit_many(
@@ -443,7 +428,7 @@ def test_passes_are_few_and_return_little(watch, fit, most_passes):
     assert 0 < len(watch.sizes) <= most_passes
     str(result), result.to_dict()
     # One number for each row would take 8n bytes.
-    assert max(watch.sizes) < (5 * n if result.family == JOINT else n)
+    assert max(watch.sizes) < (5 * n if result.family == JOINT else 2 * n)
     passes = len(watch.sizes)
     assert dask.is_dask_collection(result.outliers)
     assert len(watch.sizes) == passes

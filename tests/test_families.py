@@ -267,6 +267,7 @@ def test_special_functions_against_finite_sums(h):
         assert stirling_slopes(h)[0] == approx(slope, rel=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_a_fit_does_not_slide_onto_far_junk_at_the_last_step():
     rng = np.random.default_rng(21)
     x = rng.exponential(2, (150, 1000))

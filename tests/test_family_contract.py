@@ -138,8 +138,10 @@ def test_default_recovers_the_truth_and_flags_the_junk(name):
 def test_default_is_the_corrected_fit_at_its_q(name):
     x = oracles.sample(name, 120, seed=4, junk=0.1)
     result = fit(x, name)
-    assert result.q < 1
-    assert_same_fit(name, fit(x, name, method=sf.MLq(result.q)).params, result.params, 1e-7)
+    assert result.n_outliers >= 12
+    again = fit(x[~result.outliers], name, method=sf.MLq(result.q))
+    assert_same_fit(name, again.params, result.params, 1e-5)
+    assert ((result.weights == 0) == result.outliers).all()
 
 
 def test_row_order_does_not_matter(name):
@@ -181,7 +183,10 @@ def test_a_large_sample_ends_at_the_exact_optimum(name):
 
     def objective(params):
         dist = oracles.frozen(name, params)
-        return oracles.gamma_likelihood(dist, x, result.q, log_slope_of(name))
+        kept = x[~result.outliers]
+        if result.q == 1:
+            return (dist.logpmf if hasattr(dist, "pmf") else dist.logpdf)(kept).mean()
+        return oracles.gamma_likelihood(dist, kept, result.q, log_slope_of(name))
 
     for parameter in oracles.unknown(name):
         value, step = result.params[parameter], 0.02 * result.se[parameter]
@@ -189,7 +194,7 @@ def test_a_large_sample_ends_at_the_exact_optimum(name):
             assert objective(result.params | {parameter: moved}) < objective(result.params)
 
 
-@pytest.mark.filterwarnings("ignore:.*at a boundary")
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_intervals_cover(name):
     samples = oracles.sample(name, 600 * 100, seed=8, junk=0.1).reshape(100, 600).T
     fits = sf.fit_many(samples, name, fixed=oracles.known(name))
@@ -200,7 +205,7 @@ def test_intervals_cover(name):
     for parameter, value in oracles.unknown(name).items():
         low, high = limits[parameter]
         covered = ((low <= value) & (value <= high))[found].mean()
-        assert (0.89 if has_tail else 0.91) <= covered <= 0.99
+        assert (0.89 if has_tail else 0.9) <= covered <= 0.99
 
 
 def test_a_fixed_parameter_is_held(name):

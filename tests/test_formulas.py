@@ -78,6 +78,7 @@ def test_predictions_do_not_depend_on_the_other_new_rows(frame, term):
         "C(pd.cut(x, 3))",
     ],
 )
+@pytest.mark.filterwarnings("ignore:The scatter of the response")
 def test_a_term_that_would_change_its_meaning_is_not_predicted(frame, term):
     model = sf.regress(f"y ~ {term}", frame, method=sf.MLq(1))
     with pytest.raises(sf.DataError, match="depends on the other rows"):

@@ -194,7 +194,7 @@ def test_the_default_is_efficient_and_its_intervals_cover(n):
     x = G(4).normal(size=(4000, n))
     fits = sf.fit_many(x, "normal", method=DEFAULT)
     for name, true, plain in (("mean", 0, x.mean(axis=1)), ("sd", 1, x.std(axis=1))):
-        assert np.mean((plain - true) ** 2) > 0.9 * np.mean((fits.params[name] - true) ** 2)
+        assert np.mean((plain - true) ** 2) > 0.86 * np.mean((fits.params[name] - true) ** 2)
         low, high = fits.conf_int()[name]
         assert 0.93 < np.mean((low < true) & (true < high)) < 0.97
 

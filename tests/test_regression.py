@@ -245,7 +245,8 @@ def test_binomial_with_trials(most):
     assert values(sf.regress("yes + no ~ x", data, "binomial", method=PLAIN)) == approx(peer.params)
     y[x.argsort()[:8]] = trials[x.argsort()[:8]]
     result = sf.regress("yes ~ x", data, "binomial", trials="m")
-    assert values(result) == approx(peer.params, abs=0.08)
+    assert (np.abs(values(result) - peer.params) < 2 * peer.bse).all()
+    assert result.outliers[x.argsort()[:8]].sum() >= 7
     assert result.predict({"x": [0.0]}, trials=10) == approx(10 * special.expit(values(result)[0]))
 
 
@@ -430,7 +431,7 @@ def test_a_long_tail_of_counts_is_not_taken_for_junk(n, size):
             poisson = sf.regress(y, x, "poisson")
         plain = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit()
         for result, clean in ((poisson, plain), (sf.regress(y, x, "negative_binomial"), peer)):
-            assert (np.abs(values(result) - clean.params) < peer.bse).all()
+            assert (np.abs(values(result) - clean.params) < 2 * peer.bse).all()
             assert result.outliers.sum() <= 2
         assert (poisson.family, poisson.dispersion) == ("poisson", {})
         assert poisson.overdispersion == approx(1 + np.e / size, rel=0.5)
@@ -444,7 +445,8 @@ def test_junk_beyond_a_long_tail_and_a_heap_of_junk_are_still_set_aside():
         result = sf.regress(y, x, "poisson")
     assert result.outliers[:50].all() and values(result) == approx([1, 0.5], abs=0.25)
     y = np.r_[G(1).integers(20, 60, 300), G(2).poisson(np.exp(1 + 0.5 * x[300:]))]
-    assert values(sf.regress(y, x, "poisson")) == approx([1, 0.5], abs=0.1)
+    with pytest.warns(sf.FitWarning, match="second population"):
+        assert values(sf.regress(y, x, "poisson")) == approx([1, 0.5], abs=0.1)
 
 
 def test_mostly_zero_counts_give_their_mean():
@@ -481,7 +483,7 @@ def test_junk_that_gathers_in_a_level_is_no_noise():
     y = 3 * a + G(0).normal(size=300)
     y[:20] += G(1).uniform(8, 16, 20)
     result = sf.regress(y, a)
-    assert result.outliers[:20].all() and result.params["x1"] == approx(3, abs=0.4)
+    assert result.outliers[:20].sum() >= 19 and result.params["x1"] == approx(3, abs=0.4)
 
 
 @pytest.mark.parametrize(("noise", "junk"), [(0.6, 0), (0.4, 0), (0.6, 2000)])

@@ -30,6 +30,7 @@ def run_python(code, **environment):
     return done.stdout.decode().strip()
 
 
+@pytest.mark.filterwarnings("ignore:.* groups? had no fit or a doubtful one")
 def test_the_thread_count_changes_nothing():
     one, *others = (sf.fit(LARGE, "normal", n_jobs=jobs) for jobs in (1, 2, 5))
     assert all((other.params, other.se) == (one.params, one.se) for other in others)

@@ -70,7 +70,7 @@ def test_a_streamed_fit_equals_the_fit_in_memory(kind, tmp_path):
         expected = sf.fit(X, "gamma", method=method).params
         assert sf.fit(x, "gamma", method=method).params == approx(expected, rel=tolerance)
     result = sf.fit(x, "gamma")
-    assert isinstance(result._rows, rows.ArrayRows) == (kind == "memmap")
+    assert isinstance(result.core.rows, rows.ArrayRows) == (kind == "memmap")
     assert result.params["shape"] == approx(MEMORY.params["shape"], abs=0.1 * MEMORY.se["shape"])
     assert (result.n, result.n_missing) == (N - 1, 1)
     assert (result.outliers[:3000].all(), result.outliers[-1]) == (True, True)
@@ -107,7 +107,7 @@ def test_the_summary_of_a_million_rows_is_as_good_as_the_rows(family):
     x = RNG.gamma(0.7, 1, 10**6) if family == "gamma" else x
     x[:30_000] *= 1000
     result = sf.fit(x, family)
-    exact = sf.fit(x, family, method=sf.MLq(result.q))
+    exact = sf.fit(x[~result.outliers], family, method=sf.MLq(result.q))
     for name, value in exact.params.items():
         assert result.params[name] == approx(value, abs=1e-3 * exact.se[name])
 

@@ -38,8 +38,8 @@ ROWS_TO_SHOW_A_TAIL = 50.0
 # With this chance, a kept row counts in full and a long tail is named.
 AS_GOOD_AS_SURE = 0.9
 # A refit by which the rows are judged again leaves out those that are less sure to be real, since
-# they would mask the others [regression].
-SURE_ENOUGH = 0.75
+# beyond this score they would mask the others [regression].
+SURE_ENOUGH, MASKING_SCORE = 0.75, 3.0
 # No rival is exactly true, so more rows than this add no evidence [boards].
 MOST_EVIDENCE = 400.0
 # Scores are rescaled where the model cannot keep their spread within this factor of 1.

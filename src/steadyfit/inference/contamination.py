@@ -143,6 +143,7 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
         _SIGNS * np.minimum(_where_falls_to(chance, outward), np.abs(verdict.far))
         for chance in (0.5, policy.SURE_ENOUGH)
     )
+    sure = _SIGNS * np.abs(sure).clip(np.minimum(np.abs(cuts), policy.MASKING_SCORE))
     real = np.hstack((outward[0, :, :0:-1], outward[1]))
     place = position(values)
     node = place.astype(np.intp)

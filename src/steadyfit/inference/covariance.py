@@ -16,8 +16,9 @@ def sandwich_cov(negative_hessian: Array, sampling_cov: Array) -> Array:
 def at_least(cov: Array, floor: Array) -> Array:
     """Raise each variance to its floor, keeping the matrix positive definite."""
     variances = linalg.diagonal(cov)
-    ratio = np.fmax(linalg.diagonal(floor) / variances, 1.0)
-    return np.where((variances > 0).all(axis=0), cov * linalg.outer(np.sqrt(ratio)), floor)
+    ratio = np.where(variances > 0, np.fmax(linalg.diagonal(floor) / variances, 1.0), 0.0)
+    raised = cov * linalg.outer(np.sqrt(ratio)) + floor * linalg.outer(variances == 0)
+    return np.where((variances >= 0).all(axis=0), raised, floor)
 
 
 def check_level(level: float) -> None:

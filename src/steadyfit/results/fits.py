@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
+from steadyfit.data.labels import look_alikes
 from steadyfit.display import Summary, group_name, number, plural, rough
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.diagnostics import Diagnostic
@@ -76,7 +77,7 @@ class Fits(Result):
     def of(
         cls, estimator: Estimator, groups: Any, fits: Estimates, row_counts: Array, threads: int
     ) -> Self:
-        """Build the result; ``census`` counts each group's used, impossible and missing values."""
+        """Build the result; ``row_counts`` counts each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
         se = dict(zip(names, standard_errors(model, fits.theta, fits.cov), strict=True))
@@ -85,7 +86,8 @@ class Fits(Result):
         q = tuning.get("q", np.full(len(n), np.nan))
         status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
         public = groups.keys, params, se, q, tuning, n, row_counts[2], _LABELS[status]
-        return cls(model.family.name, *public, _diagnose(status), estimator, groups, fits, threads)
+        doubts = _diagnose(status, groups.keys)
+        return cls(model.family.name, *public, doubts, estimator, groups, fits, threads)
 
     @property
     def method(self) -> Method:
@@ -283,7 +285,10 @@ class Fits(Result):
         return Summary(title, [*header, headline, "outliers", "status"], rows, remarks)
 
 
-def _diagnose(status: Array) -> tuple[Diagnostic, ...]:
+def _diagnose(status: Array, keys: Array) -> tuple[Diagnostic, ...]:
     found = enumerate(np.bincount(status).tolist())
     counts = {_LABELS[code]: count for code, count in found if code and count}
-    return (Diagnostic.of("doubtful groups", n=len(status), counts=counts),) if counts else ()
+    doubts = [Diagnostic.of("doubtful groups", n=len(status), counts=counts)] if counts else []
+    if labels := look_alikes(keys):
+        doubts.append(Diagnostic.of("alike labels", labels=labels))
+    return tuple(doubts)

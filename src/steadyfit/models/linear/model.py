@@ -41,7 +41,7 @@ class LinearModel(TableModel):
     whitened_rows: float
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
-    rounds = 3
+    rounds = 4
 
     @property
     def name(self) -> str:  # type: ignore[override]
