@@ -108,8 +108,8 @@ FEW_APART, DISAGREEMENT_OF_MANY = 0.1, 3.5
 # One that alone tells this many times as much of some coefficient as all the others do cannot be
 # checked by them. With an ordinary response it is a slip or a code.
 OVERWHELMING_LEVERAGE = 10.0
-# Fewer rows that stand apart disagree with the rest from this normal score on. Those that do are junk if they are
-# this share of all that stand apart; a curve or a long tail leaves fewer [regression].
+# Fewer rows that stand apart disagree with the rest from this normal score on. Those that do are
+# junk if they are this share of all that stand apart; a curve or a long tail leaves fewer.
 DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
 # Unless most of those are this many times as far, the others cannot be told from them [regression].
 CLEAR_DISAGREEMENT = 2.5

@@ -45,8 +45,8 @@ def regress(
         The formula's columns, or the predictors with one row a case. Rows with a missing value
         are skipped and counted. Dask frames and arrays are fitted on their scheduler.
     family : str
-        ``"normal"`` or ``"student_t"``; with a log link ``"exponential"``, ``"gamma"``, ``"poisson"`` or
-        ``"negative_binomial"``; or with a logit link ``"binomial"``.
+        ``"normal"`` or ``"student_t"``; with a log link ``"exponential"``, ``"gamma"``,
+        ``"poisson"`` or ``"negative_binomial"``; or with a logit link ``"binomial"``.
     method : MLq, optional
         By default ``MLq()``, which sets junk aside and keeps real tails.
     offset, trials : number, array-like or column name, optional
@@ -123,7 +123,7 @@ def _checked(method: Any) -> MLq:
 
 
 def _others(formula: Any, dispersion: Any, response: Response) -> dict[str, str]:
-    """Return a whole formula for each other parameter that has predictors, in the family's order."""
+    """Return a whole formula for each other parameter that has one, in the family's order."""
     if dispersion is None:
         return {}
     if not response.others:

@@ -25,7 +25,8 @@ Family = Annotated[
         MODEL,
         "--family",
         "NAME",
-        "normal (the default), student_t, exponential, gamma, poisson, negative_binomial or binomial.",
+        "normal (the default), student_t, exponential, gamma, poisson, negative_binomial or "
+        "binomial.",
         "-f",
     ),
 ]

@@ -109,7 +109,7 @@ class Model(ABC):
 
     @abstractmethod
     def depth(self, theta: Array) -> Array:
-        """Return how far the log density of the least likely row lies below that of the likeliest."""
+        """Return how far the least likely row's log density lies below the likeliest's."""
 
     def log_likelihood(self, theta: Array) -> Array:
         """Return the log likelihood of the rows. Only a flexible model must."""

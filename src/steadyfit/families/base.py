@@ -30,7 +30,7 @@ class Family(Density):
     bounds: tuple[Bound, ...] = ()
     # False if the log density has a kink or a jump that moves with a parameter.
     smooth = True
-    # The parameter, if any, at which the density jumps from 0 to its peak; see ``models.variable.threshold``.
+    # The parameter, if any, at which the density jumps from 0 to its peak.
     threshold_parameter: str | None = None
     # True if an end of the support moves with the parameters, so that single rows matter.
     moving_end = False

@@ -86,7 +86,7 @@ class Binomial(Counting):
         return values, widths * np.exp(self.log_density(values, theta[:, :, None]))
 
     def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
-        # A regression needs escort moments for each row. Tabulated factorials make that ten times quicker.
+        # A regression needs these for each row. Tabulated factorials are ten times as quick.
         if not theta[0].max() < _TABULATED_BELOW:
             return super().escort(theta, gamma, compiled=compiled)
         parts = slices(len(gamma), _ESCORTS_AT_ONCE)

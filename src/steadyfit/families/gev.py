@@ -52,7 +52,7 @@ class GeneralisedExtremeValue(Extremes):
         return units
 
     def log_mass(self, shape: Array, gamma: Array) -> tuple[Array, Array, Array]:
-        # Minus the log of the CDF is a unit exponential, and after the escort a gamma of this order.
+        # Minus the log CDF is a unit exponential, and under the escort a gamma of this order.
         special, order, log_rate = scipy_special(), 1 + gamma * (1 + shape), np.log1p(gamma)
         order, part = np.where(order > 0, order, np.nan), gamma / (1 + gamma)
         score = np.array([0 * part, -part, part * (special.digamma(order) - log_rate)])

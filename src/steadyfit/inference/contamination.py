@@ -62,7 +62,8 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
     if slack.widen:
         shift, stretch = scores.frame(slack)
         found = judge(scores.within(shift, stretch), df, long_tail=long_tail)
-        return Verdict(*(shift + stretch * cuts for cuts in found[:3]), *found[3:])
+        cuts, far, sure = shift + stretch * np.array([found.cuts, found.far, found.sure])
+        return found._replace(cuts=cuts, far=far, sure=sure)
     special, n, df = scipy_special(), scores.n[:, None], df[:, None]
     depth, ranks = _from_outside(scores)
     least = lone_cut(n, df)

@@ -156,7 +156,7 @@ def _table() -> _Table:
 
 
 def _long_tails(z: Array) -> Array:
-    """Return two-piece Student densities, each placed where a normal fit at gamma = 1 is standard."""
+    """Return two-piece Student densities, each placed so that a firm normal fit is standard."""
     shapes = {
         (ratio, *dfs)
         for ratio, df in itertools.product(policy.TAIL_SKEWS, policy.TAIL_DEGREES)

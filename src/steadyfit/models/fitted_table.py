@@ -51,7 +51,7 @@ class FittedTable(Generic[M]):
         return float(max(unexplained, rows.junk) + rows.impossible) / rows.n
 
     def cutoff(self, size: Callable[[Block], Array], least: float) -> float:
-        """Return a ``size`` that no kept row exceeds; near ``least``, if the outliers leave room."""
+        """Return a ``size`` that no kept row exceeds; near ``least``, if outliers leave room."""
         largest, smallest = self.judged.source.total(functools.partial(_around, size), np.maximum)
         return float(max(largest, min(least, (largest - smallest) / 2)))
 

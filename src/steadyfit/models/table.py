@@ -1,4 +1,4 @@
-"""What the models of a table share: the subsample, the scores of all rows, and those that are kept."""
+"""What the models of a table share: the subsample, the scores, and the rows that are kept."""
 
 import copy
 import functools

@@ -77,7 +77,7 @@ class Fits(Result):
     def of(
         cls, estimator: Estimator, groups: Any, fits: Estimates, row_counts: Array, threads: int
     ) -> Self:
-        """Build the result; ``row_counts`` counts each group's used, impossible and missing values."""
+        """``row_counts`` has each group's used, impossible and missing values."""
         model, names = estimator.model, estimator.model.family.parameters
         params = dict(zip(names, model.params(fits.theta), strict=True))
         se = dict(zip(names, standard_errors(model, fits.theta, fits.cov), strict=True))

@@ -184,7 +184,7 @@ class LinearModel(TableModel):
         kept = n * min(share[0], 1.0)
         df = max(kept - glm.width, 1.0)
         cov = sandwich_cov(fit.local.negative_hessian, fit.local.sampling_cov) * (kept / df)
-        # With q fixed, errors are the sandwich's alone, unless a level has too few rows to show any.
+        # With q fixed, errors are the sandwich's, unless a level has too few rows to show any.
         floor = 1.0 if method.sets_aside else policy.LEAST_OF_MODEL_VARIANCE
         own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
         cov = self._floored(cov, floor * own)
@@ -203,7 +203,7 @@ class LinearModel(TableModel):
         return rivals[:, [np.fmax(values.value, -np.inf).argmax()]]
 
     def _floored(self, cov: Array, floor: Array) -> Array:
-        """Raise the covariance to its floor in each direction, so the columns' coding is no matter."""
+        """Raise the covariance to its floor in each direction, whatever the columns' coding."""
         try:
             root = np.linalg.cholesky(floor[:, :, 0])
         except np.linalg.LinAlgError:

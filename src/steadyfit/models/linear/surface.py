@@ -140,7 +140,7 @@ class Surface:
         return block.observed - self.means(block)
 
     def standardised(self, block: Block) -> Array:
-        """Return normal scores that allow for overdispersion and for the error of the fit itself."""
+        """Return normal scores that allow for overdispersion and for the fit's own error."""
         low, high = self.scorer.standardised(block)
         if not self.response.shifts:
             special, side = scipy_special(), np.where(low + high > 0, -1, 1)

@@ -74,7 +74,7 @@ def _check_size(rows: RowCounts, width: int) -> None:
         raise DataError(
             f"Too few rows: the table has {rows.kept:,} usable rows"
             f"{f' (besides {rest})' if rest else ''} for {width} columns, and a covariance takes "
-            f"at least {width + 1}. Check that each row is one observation, or choose fewer columns."
+            f"at least {width + 1}. Check that each row is one observation, or use fewer columns."
         )
     if rows.impossible >= rows.kept:
         raise DataError(
