@@ -503,7 +503,7 @@ def test_a_reports_notes_name_commands(tmp_path):
         text=table(x=np.random.default_rng(0).lognormal(size=1000)),
     )
     html = page.read_text(encoding="utf-8")
-    assert "--q" in html and "MLq(" not in html
+    assert "--family lognormal" in html and "family=" not in html
 
 
 def with_levels(*labels):

@@ -30,10 +30,11 @@ class CensoringIntervals:
     @classmethod
     def of(cls, low: Array, high: Array, counts: Array) -> "CensoringIntervals":
         """Merge equal intervals, and leave out those of count 0."""
-        # Complex numbers sort by one part and then the other.
+        # Complex numbers sort by one part and then the other. A stable sort is quick on
+        # intervals that are nearly in order.
         pairs = np.empty(low.shape, dtype=complex)
         pairs.real, pairs.imag = (np.where(counts > 0, end, np.inf) for end in (low, high))
-        order = pairs.argsort(axis=1)
+        order = pairs.argsort(axis=1, kind="stable")
         pairs, counts = (np.take_along_axis(part, order, axis=1) for part in (pairs, counts))
         merged = Batch(pairs, counts, counts.sum(axis=1)).merged()
         present = merged.weights > 0

@@ -21,7 +21,7 @@ from steadyfit.numerics.power_sums import Moments, to_moments
 # Larger samples find their start and q on a summary, then finish on the rows.
 SUMMARISE_ABOVE = 4096
 # From here on, a smooth family's fit to the summary is within 0.001 standard errors of the rows'.
-_SUMMARY_SUFFICES_FROM = 10**6
+_SUMMARY_SUFFICES_FROM = 900_000
 # A batch of this many values repays the time that Numba takes to load.
 COMPILE_BATCH_FROM = 50_000
 
@@ -34,13 +34,13 @@ class AllRows:
     support: Support
     n: Array
     compiled: bool
-    is_cut: bool = False
+    # Working values outside these limits count as missing.
+    limits: tuple[float, float] | None = None
     has_value = True
 
     def between(self, low: float, high: float, n: Array) -> "AllRows":
-        """Return the n rows whose working values lie in a range; the others become missing."""
-        within = functools.partial(_within, self.support, low, high)
-        return replace(self, support=replace(self.support, to_working=within), n=n, is_cut=True)
+        """Return the n rows whose working values lie in a range."""
+        return replace(self, n=n, limits=(low, high))
 
     def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
         sums = functools.partial(_sum_piece, density, theta, gamma, self.compiled)
@@ -53,7 +53,7 @@ class AllRows:
     def total(self, function: Callable[[Array], Array], combine: np.ufunc = np.add) -> Array:
         """Return the sum of ``function`` over pieces of working values."""
         return self.rows.total(
-            functools.partial(_on_working_scale, function, self.support), combine
+            functools.partial(_on_working_scale, function, self.support, self.limits), combine
         )
 
 
@@ -61,13 +61,14 @@ def _count_finite(y: Array) -> Array:
     return np.array([float(np.count_nonzero(np.isfinite(y)))])
 
 
-def _within(support: Support, low: float, high: float, values: Array) -> Array:
+def _on_working_scale(
+    function: Callable[[Array], Array],
+    support: Support,
+    limits: tuple[float, float] | None,
+    values: Array,
+) -> Array:
     y = support.to_working(values)
-    return np.where((y >= low) & (y <= high), y, np.nan)
-
-
-def _on_working_scale(function: Callable[[Array], Array], support: Support, values: Array) -> Array:
-    return function(support.to_working(values))
+    return function(y if limits is None else np.where((y < limits[0]) | (y > limits[1]), np.nan, y))
 
 
 def _sum_piece(density: Density, theta: Array, gamma: Array, compiled: bool, y: Array) -> Array:
@@ -143,9 +144,13 @@ class Prepared:
     def sparing(self, family: Family) -> "Prepared":
         """Return the samples without their rows, if one more pass over those would tell nothing."""
         regular = family.smooth and not (family.moving_end or family.threshold_parameter)
-        if self.exact is None or not regular or self.exact.n[0] < _SUMMARY_SUFFICES_FROM:
+        if self.exact is None or not regular or self.batch.n[0] < _SUMMARY_SUFFICES_FROM:
             return self
-        return replace(self, exact=None)
+        # A cut that runs through a bin, and not through a gap, parts rows that the bin joins.
+        values, (low, high) = self.batch.values[0], self.exact.limits or (-np.inf, np.inf)
+        bins = np.ptp(values[:4]), np.ptp(values[-4:])
+        clear = values[0] - low > bins[0] and high - values[-1] > bins[1]
+        return replace(self, exact=None) if clear else self
 
     def rough(self, support: Support) -> "Prepared":
         """Return the samples in enough detail to find the start and q."""

@@ -73,8 +73,7 @@ def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdi
     rough, how = model.rough, Slack(widen=not model.has_scale)
     fit, gamma = find_pilot(rough)
     verdict = _judge(rough, fit, how, long_tail)
-    if model.flexible and long_tail and np.count_nonzero(verdict.contested):
-        some = np.flatnonzero(verdict.contested)
+    if model.flexible and long_tail and (some := np.flatnonzero(verdict.has_suspects)).size:
         verdict.put(some, _make_room(rough.take(some), fit.take(some), verdict.take(some)))
     going = verdict.contested | model.has_suspects
     for _ in range(model.rounds * long_tail):

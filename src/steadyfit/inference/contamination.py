@@ -35,6 +35,12 @@ class Verdict(NamedTuple):
     contamination: Array
     status: Array
 
+    @property
+    def has_suspects(self) -> Array:
+        """Where rows before any gap are junk, in doubt, or a long tail."""
+        doubted = (self.cuts != self.far).any(axis=0) | (self.least_real < policy.AS_GOOD_AS_SURE)
+        return self.contested & (doubted | (self.status != int(Status.OK)))
+
     def take(self, samples: Array) -> "Verdict":
         return Verdict(*[field[..., samples] for field in self])
 

@@ -1,5 +1,7 @@
 """A robust and a plain start, for exact rows and for intervals alike."""
 
+import numpy as np
+
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.solver import TOLERANCE
 from steadyfit.models.variable.censored_start import (
@@ -11,6 +13,9 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import plain_fit, robust_start
 from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
+
+# From a fit under which a row has a larger normal score, Newton's steps only creep.
+_WITHIN_REACH = 6.0
 
 
 def robust_guess(spec: Spec, data: Prepared) -> Array:
@@ -33,3 +38,17 @@ def plain_guess(spec: Spec, data: Prepared, *, robust_edge: bool) -> Array:
     else:
         theta = plain_interval_fit(spec, data.censoring)
     return place_threshold(spec, theta, data, robust=robust_edge)
+
+
+def guess_near(spec: Spec, data: Prepared, theta: Array) -> Array:
+    """Return where to begin a plain fit: at a fit to much the same rows, if it can hold these."""
+    family = spec.family
+    if not family.numeric and data.censoring is None:
+        theta = place_threshold(spec, theta, data, robust=False)
+        if not spec.flexible:
+            return theta
+        ends = family.normal_scores(data.batch.values[:, [0, -1]], theta[:, :, None])
+        if (near := (np.abs(ends) < _WITHIN_REACH).all(axis=1)).all():
+            return theta
+        return np.where(near, theta, plain_guess(spec, data, robust_edge=False))
+    return plain_guess(spec, data, robust_edge=False)

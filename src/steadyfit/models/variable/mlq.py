@@ -13,7 +13,7 @@ from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
-from steadyfit.models.variable.guesses import plain_guess, robust_guess
+from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
 from steadyfit.models.variable.model import VariableModel
 from steadyfit.models.variable.objective import LqObjective, gamma_of
 from steadyfit.models.variable.outcome import outcome
@@ -52,11 +52,7 @@ class LqEstimator:
             q, start = self._as_asked(data)
         elif self.method.sets_aside:
             data = data.sparing(family)
-            if self.model.flexible or family.numeric or data.censoring is not None:
-                # The rows that are kept may lie far from the pilot, or past its end.
-                start = plain_guess(self.model, self._rough(data), robust_edge=False)
-            else:
-                start = place_threshold(self.model, start, data, robust=False)
+            start = guess_near(self.model, self._rough(data), start)
         return self._errors(data, q, self._climb(data, q, start), start)
 
     def start(self, data: Prepared) -> Array:
@@ -109,7 +105,7 @@ class LqEstimator:
         if data.exact is None or not fits.converged.all():
             return fits
         # A summary places the rows at a cut only roughly.
-        exact = data.exact.counted() if method.sets_aside and data.exact.is_cut else data.exact
+        exact = data.exact.counted() if method.sets_aside and data.exact.limits else data.exact
         objective = LqObjective(model, exact, gamma, samples, corrected=method.corrected)
         return maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
 

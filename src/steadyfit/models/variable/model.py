@@ -14,7 +14,7 @@ from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.scores import Scores, nearest
 from steadyfit.models.variable import checks
 from steadyfit.models.variable.estimator import Estimator
-from steadyfit.models.variable.guesses import plain_guess, robust_guess
+from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.scores import row_scores
 from steadyfit.models.variable.summing import summable
@@ -70,8 +70,7 @@ class VariableModel(Model):
     def climb(self, gamma: Array, start: Array) -> Climb:
         plain = not gamma.any()
         if plain:
-            # The rows may reach past the end of a robust start.
-            start = plain_guess(self.spec, replace(self.data, exact=None), robust_edge=False)
+            start = guess_near(self.spec, replace(self.data, exact=None), start)
         tolerance = np.minimum(_LEAST_TOLERANCE, 0.2 * self.events**-0.25)
         objective = self._objective(gamma, plain=plain)
         fits = maximise(objective, start, tolerance=tolerance, max_steps=_STEPS)

@@ -1,6 +1,7 @@
 """Equal cells over the part of each sample that is near its bulk, and the rows in each cell."""
 
 import functools
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,13 @@ class Lattice(NamedTuple):
         if data.exact is None:
             counts = self._count(data.batch.values, data.batch.counts, linear)
         else:
-            counts = data.exact.total(functools.partial(self._count_piece, linear))
+            # Counting tests the lattice's range anyway, so that range leaves the junk out too.
+            low, high = data.exact.limits or (-np.inf, np.inf)
+            narrowed = self._replace(
+                low=np.maximum(self.low, low), high=np.minimum(self.high, high)
+            )
+            rows = replace(data.exact, limits=None)
+            counts = rows.total(functools.partial(narrowed._count_piece, linear))
         return counts / data.batch.n[:, None]
 
     def _count_piece(self, linear: bool, y: Array) -> Array:
