@@ -498,12 +498,12 @@ def test_a_reports_notes_name_commands(tmp_path):
     fit(
         "--report",
         str(page),
-        "--q",
-        "0.6",
+        "--threads",
+        "1",
         text=table(x=np.random.default_rng(0).lognormal(size=1000)),
     )
     html = page.read_text(encoding="utf-8")
-    assert "--family lognormal" in html and "family=" not in html
+    assert "--tail junk" in html and "MLq(" not in html
 
 
 def with_levels(*labels):
