@@ -12,6 +12,8 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
+# Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
+MOST_GAMMA_WITH_DF = 0.5
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -30,11 +32,13 @@ GAP_EVIDENCE = 2.3
 GAP_BEYOND_CUT = 1.5
 # The normal score at which a tail begins, and so the least at which a gap can.
 TAIL_BEGINS = 2.0
-# The rivals' prior chances: the family alone, with scattered junk, with a cluster, a long tail
+# The rivals' prior odds: the family alone, with scattered junk, with a cluster, a long tail
 # and a shoulder.
-RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.235, 0.005)
+RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.2, 0.07)
 # With n rows, a long tail's prior odds are divided by 1 + (this / n)² [accuracy, small samples].
 ROWS_TO_SHOW_A_TAIL = 50.0
+# And a shoulder's by 1 + (this / n)⁴ as well.
+ROWS_TO_SHOW_A_SHOULDER = 400.0
 # With this chance, a kept row counts in full and a long tail is named.
 AS_GOOD_AS_SURE = 0.9
 # A refit by which the rows are judged again leaves out those that are less sure to be real, since
@@ -47,9 +51,9 @@ SPREAD_SLACK = 1.5
 # Rows set aside are a second population if this share of all rows, and this many, lie on one side
 # and begin within this normal score, or with no gap before them.
 POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 8.0
-# A family with a free tail or end keeps its suspects if they cost the other rows less than this
-# deviance, and are then no surprise [small samples].
-AFFORDABLE_DEVIANCE = 9.0
+# A family with a free tail or end keeps its suspects if they are then no surprise, and cost
+# less than this deviance: to the other rows, and by how far out they still lie [small samples].
+AFFORDABLE_DEVIANCE = 12.0
 # It keeps many suspects at any cost if it then passes Kolmogorov's test, whose statistic for a
 # fitted family seldom exceeds this.
 KOLMOGOROV = 0.9
@@ -78,7 +82,7 @@ CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.1, 1.9, 3.0, 4.5, 6.5, 10.0, 50.0)
 # Or it is a flat shoulder that holds this share of the rows and reaches this far, as ages and
 # trending series have. Without these, a shoulder is taken for a cluster [boards].
-SHOULDER_SHARES, SHOULDER_REACHES = (0.2, 0.32, 0.48), (3.6, 4.5, 5.6, 7.0, 10.0)
+SHOULDER_SHARES, SHOULDER_REACHES = (0.2, 0.32, 0.48), (4.2, 5.0, 6.0, 7.5, 10.0)
 # Half of the long-tailed candidates have scattered junk too, of this share and scale.
 JUNK_BEYOND_TAIL = (0.03, 80.0)
 # Every candidate allows for this share of rows anywhere, so that no one row rules it out.

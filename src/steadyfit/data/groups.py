@@ -10,6 +10,7 @@ from steadyfit.data.columns import (
     as_column,
     as_numbers,
     frame_columns,
+    holds_durations,
     is_dask,
 )
 from steadyfit.data.labels import group_order, object_array, read_labels
@@ -46,6 +47,7 @@ class Groups:
     # The shape of per-row results; None gives a list with one array a group.
     shape: tuple[int, ...] | None
     resolution: float | None = None
+    durations: bool = False
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -117,7 +119,8 @@ def as_groups(
 ) -> Groups:
     """Read a column with labels, a 2-D array, a list of samples, or named samples."""
     groups = _read_groups(data, by, counts, weights)
-    return replace(groups, resolution=checked_resolution(resolution, groups.record))
+    step = checked_resolution(resolution, groups.record)
+    return replace(groups, resolution=step, durations=holds_durations(data))
 
 
 def _read_groups(data: Any, by: Any, counts: Any, weights: Any) -> Groups:

@@ -11,6 +11,7 @@ import numpy as np
 from steadyfit.data import rounding
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
+from steadyfit.data.columns import holds_durations
 from steadyfit.data.record import Record, as_record, checked_resolution, checked_window
 from steadyfit.data.rounding import Notice, Rounding
 from steadyfit.data.rows import ArrayRows, RecordedRows, Rows, spread_over
@@ -173,7 +174,9 @@ def as_sample(
     weights: Any = None,
 ) -> Sample:
     if not isinstance(x, Rows):
-        return Sample.of(as_record(x, counts, weights), resolution, truncated, threads)
+        sample = Sample.of(as_record(x, counts, weights), resolution, truncated, threads)
+        sample.rows.durations = holds_durations(x)
+        return sample
     if counts is not None or weights is not None:
         values = x.collect()
         return Sample.of(as_record(values, counts, weights), resolution, truncated, threads)

@@ -40,8 +40,6 @@ class Rows(Source[Array]):
     compile_from = 300_000
     # The files that the rows came from, which no output may replace.
     files: tuple[str, ...] = ()
-    # Whether the values were durations, and are now seconds.
-    durations = False
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -17,6 +17,9 @@ Result = TypeVar("Result")
 class Source(ABC, Generic[Piece]):
     """Functions given to a source must pickle, and results are merged in a fixed order."""
 
+    # Whether some values were durations, and are now seconds.
+    durations = False
+
     @abstractmethod
     def map(self, function: Callable[[Piece], Result]) -> Iterable[Result]:
         """Return ``function`` of each piece, in order; at least of one."""

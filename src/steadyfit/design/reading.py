@@ -10,6 +10,7 @@ from steadyfit.data.columns import (
     as_column,
     frame_columns,
     holds_dask,
+    holds_durations,
     refuse_dask,
     refuse_shuffled,
 )
@@ -55,7 +56,9 @@ def read_regression(
         source = in_memory(
             options.added_to(table, data), family.support, threads, has_trials=binary
         )
-    return recipes, source if options.weights is None else with_effective_weights(source)
+    columns = named_columns(data) if isinstance(first, str) else None
+    used = data if columns is None else {n: columns[n] for n in columns if str(n) in first}
+    return recipes, _finished(source, options, first, used)
 
 
 def read_multivariate(
@@ -75,7 +78,13 @@ def read_multivariate(
         source = in_memory(
             options.added_to(read_columns(data, names, threads), data), REAL, threads
         )
-    return names, source if options.weights is None else with_effective_weights(source)
+    return names, _finished(source, options, data)
+
+
+def _finished(source: Source[Block], options: RowOptions, *given: Any) -> Source[Block]:
+    source = source if options.weights is None else with_effective_weights(source)
+    source.durations = any(map(holds_durations, given))
+    return source
 
 
 def _read(

@@ -11,6 +11,7 @@ from steadyfit.inference.contamination import Verdict, judge
 from steadyfit.inference.scores import Slack
 from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
 
 M = TypeVar("M", bound=Model)
 # An unsound pilot is tried again at these shares of its gamma.
@@ -115,7 +116,11 @@ def _make_room(model: Model, fit: Climb, verdict: Verdict) -> Verdict:
     without, within = (rows.climb(plain, fit.theta) for rows in (narrow, wide))
     deviance = 2 * (narrow.log_likelihood(without.theta) - narrow.log_likelihood(within.theta))
     second = judge(scores := wide.scores(within), model.df)
-    many = (verdict.contamination - verdict.far_share) * scores.n >= policy.POPULATION_ROWS
+    expected = 2 * scores.n * scipy_special().ndtr(-np.abs(scores.values).max(axis=1))
+    deviance -= 2 * np.log(np.minimum(expected, 1.0))
+    # Kolmogorov's test would not notice fewer rows, wherever they lay.
+    noticed = np.maximum(policy.KOLMOGOROV * np.sqrt(scores.n), policy.POPULATION_ROWS)
+    many = (verdict.contamination - verdict.far_share) * scores.n >= noticed
     described = many & (scores.kolmogorov() < policy.KOLMOGOROV)
     fits = within.sound & ~second.contested & (second.contamination == 0)
     return verdict.acquitting(fits & (described | ~(deviance > policy.AFFORDABLE_DEVIANCE)))

@@ -15,7 +15,9 @@ _STEPS, _SETTLED = 80, 1e-4
 def gradient_of(function: Function, objective: Objective, theta: Array, entries: Array) -> Array:
     """Return central differences, over steps long enough that rounding does not swallow them."""
     space = objective.space
-    reach = np.clip(1e3 * space.resolution(theta), 1e-5, 0.3)
+    # A large location rounds the function, whichever parameter moves.
+    resolution = space.resolution(theta)
+    reach = np.broadcast_to(np.clip(1e3 * resolution.max(axis=0), 1e-5, 0.3), resolution.shape)
     size, count = reach.shape
     steps = (np.eye(size)[:, :, None] * reach[:, None]).reshape(size, -1)
     points, places = np.tile(theta, 2 * size), np.tile(entries, 2 * size)

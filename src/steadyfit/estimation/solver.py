@@ -117,7 +117,8 @@ def maximise(
         # On the way to a boundary the metric fades while the step does not.
         converged = concave & (length < tolerances) & (largest < 1e-2 + 10 * tolerances)
         if steps > 4:
-            converged |= concave & (np.abs(step) <= space.resolution(theta)).all(axis=0)
+            # What rounding keeps one parameter from doing holds the others back as much.
+            converged |= concave & (largest <= space.resolution(theta).max(axis=0))
         if brake is not None:
             converged = (converged & (length < 1e-2 * tolerances)) | (radius < 1e-2 * tolerances)
         size = np.maximum(length, 0.5 * largest)

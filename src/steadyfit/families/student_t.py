@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.predictors import Predictors
@@ -25,6 +26,7 @@ class StudentT(Family):
     name = "student_t"
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "df": UP_TO_INFINITY}
     support = REAL
+    most_gamma = policy.MOST_GAMMA_WITH_DF
     predictors = Predictors("identity", ((1, 0, 0), (0, 1, 0), (0, 0, 1)), ("scale", "df"))
     bounds = (
         Bound(

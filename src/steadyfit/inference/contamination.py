@@ -160,7 +160,9 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     least = real.min(axis=1, where=kept, initial=1.0)
     contamination = 1 - np.vecdot(counts, real) / scores.n
     status = np.where(
-        chances[:, Rival.LONG_TAIL] > policy.AS_GOOD_AS_SURE, Status.LONG_TAIL, Status.OK
+        chances[:, Rival.LONG_TAIL :].sum(axis=1) > policy.AS_GOOD_AS_SURE,
+        Status.LONG_TAIL,
+        Status.OK,
     )
     return verdict._replace(
         cuts=cuts, sure=sure, least_real=least, contamination=contamination, status=status

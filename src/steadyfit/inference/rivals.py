@@ -7,6 +7,7 @@ them is then one product of its histogram with a table, and there is no search t
 import enum
 import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ class Rival(enum.IntEnum):
     SCATTER = 1
     CLUSTER = 2
     LONG_TAIL = 3
+    SHOULDER = 4
 
 
 class Support(NamedTuple):
@@ -58,13 +60,15 @@ def weigh_rivals(scores: Scores, counts: Array, *, long_tail: bool) -> Support:
     Without ``long_tail``, that rival gets its chance but has no say in which rows are real.
     """
     table, histogram = _table(), _histogram(scores, counts)
-    logs, heard = _log_likelihoods(scores.ranges is not None), table.firsts[-1]
+    logs, heard = _log_likelihoods(scores.ranges is not None), table.firsts[Rival.LONG_TAIL]
     chances, real = np.empty((len(counts), len(Rival))), np.empty((len(counts), len(NODES)))
     # A handful of rows cannot show the shape of a tail.
     shown = -np.log1p((policy.ROWS_TO_SHOW_A_TAIL / scores.n[:, None]) ** 2).astype(np.float32)
+    plain = -np.log1p((policy.ROWS_TO_SHOW_A_SHOULDER / scores.n[:, None]) ** 4).astype(np.float32)
     for part in slices(len(counts), _SAMPLES_AT_ONCE):
         log_posterior = histogram[part] @ logs + table.log_prior
         log_posterior[:, heard:] += shown[part]
+        log_posterior[:, table.firsts[Rival.SHOULDER] :] += plain[part]
         posterior = _from_logs(log_posterior)
         totals = np.add.reduceat(posterior, table.firsts, axis=1)
         chances[part] = totals / totals.sum(axis=1, keepdims=True)
@@ -151,12 +155,12 @@ def _table() -> _Table:
     sizes = np.array([len(rival) * len(z) for rival in rivals])
     log_prior = np.repeat(np.log(policy.RIVAL_PRIORS / sizes), sizes)
     real = np.maximum(bulk / density, 1e-12)
-    firsts = (np.cumsum(sizes) - sizes)[: len(Rival)]  # a shoulder counts as a long tail
+    firsts = np.cumsum(sizes) - sizes
     return _Table(density, real.astype(np.float32), log_prior.astype(np.float32), firsts)
 
 
 def _long_tails(z: Array) -> Array:
-    """Return two-piece Student densities, each placed so that a firm normal fit is standard."""
+    """Return two-piece Student densities."""
     shapes = {
         (ratio, *dfs)
         for ratio, df in itertools.product(policy.TAIL_SKEWS, policy.TAIL_DEGREES)
@@ -167,27 +171,32 @@ def _long_tails(z: Array) -> Array:
     def density(u: Array) -> Array:
         return _student(u * np.sqrt(ratio) ** -np.sign(u), np.asarray(np.where(u < 0, short, long)))
 
+    return _as_a_pilot_sees(density, z)
+
+
+def _shoulders(z: Array) -> Array:
+    """Return normal densities that run on to one side with no valley, and then stop."""
+    shapes = list(itertools.product(policy.SHOULDER_SHARES, policy.SHOULDER_REACHES))
+    share, reach = np.array(shapes).T[:, :, None, None]
+
+    def density(u: Array) -> Array:
+        shoulder = np.exp(-((2 * u / reach - 1) ** 10)) / reach
+        return (1 - share) * np.exp(-0.5 * u * u) / np.sqrt(2 * np.pi) + share * shoulder
+
+    return _as_a_pilot_sees(density, z)
+
+
+def _as_a_pilot_sees(density: Callable[[Array], Array], z: Array) -> Array:
+    """Place densities, and their mirror images, so that a normal fit at gamma = 1 is standard."""
     grid = np.linspace(-10.0, 10.0, 161)
-    heights, mean, variance = density(grid), np.zeros_like(ratio), np.ones_like(ratio)
+    heights = density(grid)
+    mean, variance = np.zeros_like(heights[..., :1]), np.ones_like(heights[..., :1])
     for _ in range(12):
         weights = heights * np.exp(-0.5 * (grid - mean) ** 2 / variance)
         weights /= weights.sum(axis=2, keepdims=True)
         mean = np.vecdot(weights, grid)[..., None]
         variance = 2 * np.vecdot(weights, (grid - mean) ** 2)[..., None]
     return _unit(np.vstack([density(mean + np.sqrt(variance) * side * z) for side in (-1, 1)]))
-
-
-def _shoulders(z: Array) -> Array:
-    """Return a bulk that runs on to one side with no valley, and then stops."""
-    bulk = _unit(np.exp(-0.5 * z * z))
-    return np.array(
-        [
-            (1 - share) * bulk + share * _unit(np.exp(-(np.abs(2 * side * z / reach - 1) ** 6)))
-            for share, reach, side in itertools.product(
-                policy.SHOULDER_SHARES, policy.SHOULDER_REACHES, (-1, 1)
-            )
-        ]
-    )
 
 
 def _student(z: Array, df: Array | float) -> Array:

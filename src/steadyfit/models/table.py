@@ -26,11 +26,13 @@ class TableModel(Model):
     """A model of one table. Functions that it hands to its source must pickle."""
 
     name: str
+    durations = False
 
     def __init__(
         self, source: Source[Block], method: Method, rows: RowCounts, subsample: Block
     ) -> None:
         self.source, self.method, self.rows, self.subsample = source, method, rows, subsample
+        self.durations |= source.durations
         self._scored: tuple[Climb, Source[Block]] | None = None
 
     @classmethod

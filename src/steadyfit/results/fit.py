@@ -30,6 +30,7 @@ from steadyfit.results.density import DensityEstimate
 from steadyfit.results.derived import Estimate
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.table import plain_values
+from steadyfit.results.wording import IN_SECONDS
 
 _OUTLIERS_SHOWN = 6
 
@@ -382,7 +383,7 @@ class Fit(Result):
     def describe_rows(self) -> str:
         """Return a sentence on how the rows were recorded; empty if they are plain numbers."""
         rows = self.core.rows
-        said = ["Durations were read as seconds."] * rows.durations
+        said = [IN_SECONDS] * rows.durations
         if isinstance(rows, RecordedRows) and (kinds := rows.record.kinds()):
             exact, left, right, between = kinds
             seen = "failed" if right and not (left or between) else "exact"

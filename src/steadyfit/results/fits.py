@@ -27,6 +27,7 @@ from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.table import plain_values
+from steadyfit.results.wording import IN_SECONDS
 
 Found = TypeVar("Found")
 _LABELS = np.array([status.label for status in Status], dtype=object)
@@ -279,6 +280,7 @@ class Fits(Result):
         remarks = self._remarks_on_notes()
         if self.n_missing.any():
             remarks.insert(0, f"Skipped {plural(int(self.n_missing.sum()), 'missing value')}.")
+        remarks += [IN_SECONDS] * getattr(self.groups, "durations", False)
         if len(self) > shown:
             remarks.insert(0, f"... and {len(self) - shown:,} more; to_frame() has them all.")
         title = f"{self.family} fits to {plural(len(self), 'group')}"

@@ -15,6 +15,7 @@ from steadyfit.models.fitted_table import FittedTable, M
 from steadyfit.numerics.threads import ordered_map, thread_count
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
+from steadyfit.results.wording import IN_SECONDS
 
 _MAX_DRAWS = 20_000_000
 # Threads only slow smaller refits down.
@@ -167,6 +168,7 @@ class TableResult(Result, Generic[M]):
         return plural(self.n, "row") + missing
 
     def _summary(self, title: str, header: list[str], rows: list[list[str]], *more: str) -> Summary:
+        more += (IN_SECONDS,) * self.core.model.durations
         remarks = [*more, self.describe_outliers(), f"Method: {self.describe_method()}."]
         return Summary(self._titled(title), header, rows, remarks + self._remarks_on_notes())
 

@@ -7,6 +7,8 @@ from steadyfit.display import plural, rough
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.voice import at_q, option, ranking, say
 
+IN_SECONDS = "Durations were read as seconds."
+
 _WORDINGS: dict[str, Callable[..., str]] = {}
 
 

@@ -140,7 +140,8 @@ def remarks(
             "distribution and not on its parameters, or fix one, or choose a simpler family."
         )
     nodes, _ = family.nodes(theta, np.zeros(1))
-    if family.log_kernel(nodes, theta[:, :, None]).max() >= family.layout.ceiling:
+    points = nodes if quantiles is None else np.hstack((nodes, quantiles[None]))
+    if family.log_kernel(points, theta[:, :, None]).max() > family.layout.ceiling - 1e-3:
         place = family.placement.loc
         found.append(
             f"The likelihood is unbounded: the density has a spike that {place} can place on a "

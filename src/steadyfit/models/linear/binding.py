@@ -25,7 +25,7 @@ def bind(
     source: Source[Block], columns: list[Columns], response: Response, method: MLq
 ) -> LinearModel:
     """``columns`` has those of η, and then those of each other parameter; an intercept if none."""
-    rows = RowCounts.of(source)
+    rows, durations = RowCounts.of(source), source.durations
     usable.check_rows(source, rows, response, robust=method.resists)
     sampler = Subsampler(source, rows)
     some = sampler.draw(source)
@@ -36,6 +36,7 @@ def bind(
     # Every rare level of a factor must be among the rows that are searched.
     some = sampler.draw(source, functools.partial(_need, rows.mass))
     model, found = LinearModel(source, method, rows, some), iter(bases)
+    model.durations = durations
     model.columns, model.bases, model.whitened_rows = columns, bases, rows.mass
     widths = [next(found).matrix.shape[1] if own.names else 0 for own in columns]
     # Another parameter's intercept is its own entry of theta.

@@ -57,6 +57,10 @@ class LinearModel(TableModel):
         return max(self.size / 2, 2)
 
     @property
+    def most_gamma(self) -> float:  # type: ignore[override]
+        return self.glm.response.family.most_gamma
+
+    @property
     def has_scale(self) -> bool:  # type: ignore[override]
         return bool(self.glm.response.others)
 

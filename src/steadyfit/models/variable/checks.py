@@ -113,6 +113,6 @@ def _check_spikes(family: Family, data: Prepared, fits: Estimates) -> None:
     expected, most = batch.n * (high - low), 2 * ties > batch.n
     # Heaping makes many tall values; a limit at each end makes two.
     third = np.sort(batch.weights, axis=1)[:, -3:][:, 0]
-    tall = ties > policy.SPIKE_HEIGHT * np.maximum(third, expected)
-    tall |= most & (ties > policy.SPREAD_SLACK * expected)
+    excess = np.where(most | at_end[samples], policy.SPREAD_SLACK, policy.SPIKE_HEIGHT)
+    tall = (most | (ties > policy.SPIKE_HEIGHT * third)) & (ties > excess * expected)
     fits.status[samples[tall]] = np.where(most, Status.MOSTLY_TIES, Status.SPIKE)[tall]

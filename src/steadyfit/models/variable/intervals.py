@@ -64,9 +64,8 @@ def likelihood_limits(
     limits = np.full((2, count, len(fits.status)), np.nan)
     if not isinstance(method, MLq) or not method.corrected or spec.threshold_row is not None:
         return limits
-    suited = (
-        fits.found & (fits.df < policy.MOST_EVENTS_PROFILED) & (fits.status != Status.AT_A_LIMIT)
-    )
+    suited = fits.found & (fits.df < policy.MOST_EVENTS_PROFILED)
+    suited &= fits.status != Status.AT_A_LIMIT
     coarse = np.zeros_like(suited) if data.rounding is None else data.rounding.coarse
     for kind in (suited & coarse, suited & ~coarse):
         if (some := np.flatnonzero(kind)).size:

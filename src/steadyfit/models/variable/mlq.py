@@ -19,7 +19,7 @@ from steadyfit.models.variable.objective import LqObjective, gamma_of
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.summing import summable
-from steadyfit.models.variable.threshold import climb_with_threshold, place_threshold
+from steadyfit.models.variable.threshold import climb_with_threshold
 from steadyfit.numerics import Array, linalg
 from steadyfit.voice import option
 
