@@ -184,3 +184,79 @@ TEST_DF_LOSS = 0.5
 # this many times the squared lean of the rows, less from this many rows on. The lean is taken at
 # a gamma that sees a tail but not far junk [location].
 LEAN_COST, LEAN_FADES_FROM, LEAN_GAMMA = 4.0, 30, 0.05
+
+# Rounding.
+
+# Values are rounded if this share of them lie on one lattice; junk need not.
+LEAST_ON_LATTICE = 0.6
+# Rounding biases a log scale by r²/24, for cells r scales wide. From this value of r²√n on, that
+# is half a standard error.
+COARSE_ROUNDING = 8.0
+# At a kink or a jump the bias is of the order of r itself, and this is the limit for r√n.
+SHARP_ROUNDING = 1.0
+# The steepest rise toward an end that is believed: a probability of x^0.1 below x.
+LEAST_GROWTH = 3**0.1
+
+# Starts.
+
+# A gap may part two clusters if it has 20% of the rows on each side, is this share of the shortest
+# half, and is so many times wider than any other.
+BULK_EDGE, WIDE_GAP, STANDS_OUT = 7, 0.6, 2.2
+# A Pareto's density is highest at its minimum, so a value there has at least this lower tail.
+LEAST_LOWER_TAIL = 0.02
+# The upper quartile of a standard normal's distances from 0 is 1.15; skew makes it larger.
+SKEWED_QUARTILE = 1.6
+# Rival starts are compared under these weights: robust, yet safe from collapse.
+CONTEST_GAMMA = 0.5
+# In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
+START_MARGIN = 0.4
+# With fewer open intervals than this, their finite ends can pass for values.
+FEW_CENSORED = 0.05
+# A censored start trusts rows within this many halves of the shortest half: 3 sd of a normal.
+CENSORED_FENCE = 4.5
+# A censored start is refitted beyond its threshold only on more rows than this.
+LEAST_BEYOND_EDGE = 10
+# Fewer uncensored rows than this share, outside the fence, are not the bulk's.
+LEAST_UNCENSORED = 0.1
+# The lowest value is the threshold unless leaving it out gains the weight of this many rows.
+THRESHOLD_GAIN = 4.0
+# A threshold within this many standard errors of a truncation may be hidden by it.
+CLEAR_OF_WINDOW = 5.0
+# A regression's trimmed starts keep this share of the rows.
+TRIMMED_SHARE = 0.6
+# Rows this many times further out than the median row take no part in the search.
+GROSS_DISTANCE = 5.0
+# A cut that explains this share of the variance parts two clusters. The best cut of a normal sample
+# explains 64%, and of a uniform one 75%.
+CLEAR_SPLIT = 0.8
+# A tied value is a plane of its own if it has this many times the rows of the next commonest.
+PLANE_STANDS_OUT = 6
+
+# The Hellinger method.
+
+# A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
+# removed, a fitted normal sd has about the bias of maximum likelihood at every sample size.
+ROUGHNESS_FELT = 0.45
+# That holds for the few rows' worth of affinity that noise takes from a light tail. What a long,
+# sparse tail loses beyond them is all bias.
+LIGHT_TAIL_ROWS = 3.0
+# A width of more robust scales than this leaves no trace of the data's own spread.
+WIDEST_BANDWIDTH = 20
+# A smoothed model has no bias from a wide kernel, and less from the estimate's noise.
+BANDWIDTH_WIDENING, LEAST_SMOOTHED_WIDTH = 1.5, 0.35
+
+# The test of fit.
+
+# Junk often reaches further in than the flags do, so each flag widens the margin left untested.
+MARGIN_PER_FLAG, WIDEST_MARGIN = 1.0, 0.025
+# Cells are merged until each expects this many rows, so that χ² holds.
+LEAST_EXPECTED = 1.5
+
+# SciPy's and custom families.
+
+# A fit whose quantiles are this near a normal's, in sd, tends to one: a skewness of about 0.04.
+NEARLY_NORMAL = 0.02
+# Kolmogorov's distance that sampling and the neglect of junk do not explain.
+FAR_FROM_DATA = 0.015
+# Where a fitted location could put an infinite density on a row, the log kernel stops here.
+DENSITY_CEILING = 5.5

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.numerics import Array, Real
 
 _QUARTILE = 0.6745
-# The upper quartile of a standard normal's distances from 0 is 1.15; skew makes it larger.
-_SKEWED_QUARTILE = 1.6
 
 
 class Frame(NamedTuple):
@@ -27,7 +26,7 @@ class Frame(NamedTuple):
         zeros = ranks.max(axis=1, where=distances == 0, initial=0.0, keepdims=True)
         spread = _at(distances, ranks, (zeros + n) / 2) / _QUARTILE
         # In a very skewed column, most distances are tiny.
-        spread = np.maximum(spread, _at(distances, ranks, 0.75 * n) / _SKEWED_QUARTILE)
+        spread = np.maximum(spread, _at(distances, ranks, 0.75 * n) / policy.SKEWED_QUARTILE)
         varied = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) > 1
         return cls(
             centre, np.where(spread > 0, spread, np.where(centre, np.abs(centre), 1)), varied

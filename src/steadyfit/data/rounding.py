@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.families.base import Family
@@ -14,15 +15,7 @@ from steadyfit.families.bulk import shortest_half
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
 
-_LEAST_ON_LATTICE = 0.6
 _SLACK = 1e-3
-# Rounding biases a log scale by r²/24, for cells r scales wide. From this value of r²√n on, that
-# is half a standard error.
-_COARSE_FROM = 8.0
-# At a kink or a jump the bias is of the order of r itself, and this is the limit for r√n.
-_SHARP_FROM = 1.0
-# The steepest rise toward an end that is believed: a probability of x^0.1 below x.
-_LEAST_GROWTH = 3**0.1
 
 
 class Notice(enum.IntEnum):
@@ -64,7 +57,11 @@ def find_step(values: Array, counts: Array | None, support: Support) -> Array:
     near[:, 1:] &= gaps > 2 * _SLACK * step
     on_lattice = np.vecdot(weights, near)
     neighbours = adjacent.sum(axis=1)
-    found = (on_lattice >= _LEAST_ON_LATTICE * batch.n) & (neighbours >= 2) & (step[:, 0] < np.inf)
+    found = (
+        (on_lattice >= policy.LEAST_ON_LATTICE * batch.n)
+        & (neighbours >= 2)
+        & (step[:, 0] < np.inf)
+    )
     for end, inward in _ends(support):
         # More values on an end than its neighbours make plausible are of another kind.
         found &= np.vecdot(weights, x == end) <= _room_at_end(inward * (x - end) / step, weights)
@@ -82,7 +79,7 @@ def _room_at_end(steps: Array, weights: Array) -> Array:
     first = np.vecdot(weights, np.abs(steps - 1) < _SLACK)
     further = np.vecdot(weights, (steps > 1.5) & (steps < 4.5))
     error = np.sqrt(1 / (first + 1) + 1 / (further + 1))
-    growth = np.maximum((further + 1) / (first + 1) * np.exp(-2 * error), _LEAST_GROWTH)
+    growth = np.maximum((further + 1) / (first + 1) * np.exp(-2 * error), policy.LEAST_GROWTH)
     # A handful of rows is no evidence of a steep rise.
     noisy = 3 + 8 / np.sqrt(first + 1)
     return first * np.where(first < 10, 3, np.maximum(1 / (growth - 1), noisy)) + 4
@@ -134,5 +131,5 @@ def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = Fals
     censoring = cells(batch, step, support)
     scale = shortest_half(batch.quantiles)[1] / 0.6745
     widths = np.fmin((censoring.high - censoring.low) / scale[:, None], 2.0)
-    order, limit = (1, _SHARP_FROM) if sharp else (2, _COARSE_FROM)
+    order, limit = (1, policy.SHARP_ROUNDING) if sharp else (2, policy.COARSE_ROUNDING)
     return (np.vecdot(censoring.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)

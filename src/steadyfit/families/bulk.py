@@ -2,14 +2,12 @@
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.numerics import Array
 
 # Starts see each sample through its quantiles at these probabilities.
 PROBABILITIES = np.linspace(0.0, 1.0, 41)
 _HALF = len(PROBABILITIES) // 2
-# A gap may part two clusters if it has 20% of the rows on each side, is this share of the shortest
-# half, and is so many times wider than any other.
-_EDGE, _WIDE_GAP, _STANDS_OUT = 7, 0.6, 2.2
 
 
 def shortest_half(quantiles: Array) -> tuple[Array, Array]:
@@ -21,8 +19,11 @@ def shortest_half(quantiles: Array) -> tuple[Array, Array]:
     lengths = quantiles[:, _HALF:] - quantiles[:, : _HALF + 1]
     shortest = lengths.min(axis=1)
     # Over two steps, since a quantile can fall within a gap.
-    gaps = quantiles[:, _EDGE + 2 : -_EDGE] - quantiles[:, _EDGE : -_EDGE - 2]
-    if np.count_nonzero(parted := np.maximum.reduce(gaps, axis=1) > _WIDE_GAP * shortest):
+    gaps = (
+        quantiles[:, policy.BULK_EDGE + 2 : -policy.BULK_EDGE]
+        - quantiles[:, policy.BULK_EDGE : -policy.BULK_EDGE - 2]
+    )
+    if np.count_nonzero(parted := np.maximum.reduce(gaps, axis=1) > policy.WIDE_GAP * shortest):
         quantiles = quantiles.copy()
         quantiles[parted] = _larger_cluster(quantiles[parted], gaps[parted])
         lengths = quantiles[:, _HALF:] - quantiles[:, : _HALF + 1]
@@ -46,14 +47,14 @@ def _larger_cluster(quantiles: Array, gaps: Array) -> Array:
     """Return the quantiles of the rows on the fuller side of each sample's gap, if it has one."""
     samples, widest = np.arange(len(gaps))[:, None], gaps.argmax(axis=1)[:, None]
     others = gaps.max(axis=1, where=np.abs(np.arange(gaps.shape[1]) - widest) > 1, initial=0.0)
-    middle, last = widest + _EDGE + 1, 2 * _HALF
+    middle, last = widest + policy.BULK_EDGE + 1, 2 * _HALF
     first, stop = (
         np.where(middle < _HALF, middle + 1, 0),
         np.where(middle > _HALF, middle - 1, last),
     )
     # Steps between tied values stand out from the ties alone.
     steps = np.count_nonzero(np.diff(quantiles, axis=1), axis=1)
-    clear = (gaps.max(axis=1) > _STANDS_OUT * others) & (steps >= _HALF)
+    clear = (gaps.max(axis=1) > policy.STANDS_OUT * others) & (steps >= _HALF)
     position = np.where(clear[:, None], first + (stop - first) * PROBABILITIES, np.arange(last + 1))
     below = np.minimum(position.astype(np.intp), last - 1)
     low, high = quantiles[samples, below], quantiles[samples, below + 1]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.density import Escort
@@ -15,9 +16,6 @@ from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
-
-# The density is highest at the minimum, so a value there is no surprise.
-_LEAST_LOWER_TAIL = 0.02
 
 
 class Pareto(Family):
@@ -80,7 +78,7 @@ class Pareto(Family):
         return np.exp(-self._standard(y, theta))
 
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
-        lower = np.maximum(self.cdf(y, theta), _LEAST_LOWER_TAIL * (y >= theta[1]))
+        lower = np.maximum(self.cdf(y, theta), policy.LEAST_LOWER_TAIL * (y >= theta[1]))
         return lower, self.sf(y, theta)
 
     def ppf(self, p: Array, theta: Array) -> Array:

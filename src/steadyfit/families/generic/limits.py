@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.bulk import PROBABILITIES
 from steadyfit.families.generic import guesses
 from steadyfit.families.generic.ranges import SIGNED, WHOLE
@@ -23,10 +24,6 @@ _EXTREME = 3.0
 # A parameter above this size, with this variance from one row, is on its way to infinity.
 _HUGE, _NO_EFFECT = 1e4, 1e6
 _SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
-# In standard deviations, at those scores: a skewness of about 0.04.
-_NEARLY_NORMAL = 0.02
-# Kolmogorov's distance that sampling and the neglect of junk do not explain.
-_FAR = 0.015
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
@@ -105,7 +102,7 @@ def _to_normal(family: "NumericFamily", theta: Array) -> Array:
     suspects = np.flatnonzero(sizes.max(axis=0) > _EXTREME)
     if suspects.size == 0:
         return theta
-    normal = suspects[_from_normal(family, theta[:, suspects]) < _NEARLY_NORMAL]
+    normal = suspects[_from_normal(family, theta[:, suspects]) < policy.NEARLY_NORMAL]
     theta, row = theta.copy(), rows[sizes[:, normal].argmax(axis=0)]
     theta[row, normal] = np.sign(theta[row, normal]) * _AT_NORMAL
     return theta
@@ -128,7 +125,7 @@ def remarks(
         if key in family.shape_names and link != UNBOUNDED and errors[row] > 2
     ]
     shifts = family.placement.loc not in family.known
-    if vague and shifts and _from_normal(family, theta)[0] < 5 * _NEARLY_NORMAL:
+    if vague and shifts and _from_normal(family, theta)[0] < 5 * policy.NEARLY_NORMAL:
         found.append(
             f"The {family.name} fit tends to a normal distribution, so these data do not "
             f"determine {', '.join(vague)}. Fit the normal family instead."
@@ -148,7 +145,7 @@ def remarks(
             f"single value. This fit caps the spike, so it is approximate. Give {place} in fixed."
         )
     gap = 0.0 if quantiles is None else _distance(family, theta, quantiles)
-    if gap > _FAR + 1.3 / np.sqrt(n):
+    if gap > policy.FAR_FROM_DATA + 1.3 / np.sqrt(n):
         found.append(
             f"The fitted {family.name} distribution is far from the data: even without the "
             f"outliers, their cumulative probabilities differ by {gap:.2f}. Try another family."

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.generic import ranges
 from steadyfit.families.generic.law import Law
 from steadyfit.families.support import REAL, Support
@@ -14,8 +15,6 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
 Kind: TypeAlias = Literal["line", "half-line", "interval"]
-# Where a fitted location could put an infinite density on a row, the log kernel stops here.
-_CEILING = 5.5
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,6 @@ class Placement:
             if scale is not None:
                 support = ranges.values_between(loc, loc + scale, hint=self.hint)
                 return Layout("interval", support, moving)
-            return Layout("line", REAL, np.array([False, True]), _CEILING)
+            return Layout("line", REAL, np.array([False, True]), policy.DENSITY_CEILING)
         moving |= loc is None or scale is None
-        return Layout("line", REAL, moving, _CEILING if loc is None else math.inf)
+        return Layout("line", REAL, moving, policy.DENSITY_CEILING if loc is None else math.inf)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.frame import Frame, quantile
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import transform, weighted_crosses
 from steadyfit.numerics.special import scipy_special
 
 _NEXT_TO_NONE = 1e-6
-_KEPT = 0.6
 _L1_ROUNDS, _TRIMMING_ROUNDS = 8, 3
 
 
@@ -80,7 +80,7 @@ def _central(columns: Array, mass: Array) -> Array:
         return np.ones(len(mass))
 
     def nearest(distance: Array) -> Array:
-        return distance <= quantile(distance[None], mass, _KEPT)[0] * (1 + 1e-9)
+        return distance <= quantile(distance[None], mass, policy.TRIMMED_SHARE)[0] * (1 + 1e-9)
 
     columns = columns.clip(-1e6, 1e6)
     # Directions alone have a covariance that no row can move far (Visuri and others 2000).

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.block import Block, Table
 from steadyfit.data.source import InMemory, Source
 from steadyfit.errors import FitError
@@ -25,8 +26,6 @@ _MAX_NODES = 4_000_000
 _NODES_PER_BANDWIDTH = 1.5
 # The lattice reaches this many standard deviations of the smoothed pilot.
 _REACH = 7.0
-# A smoothed model has no bias from a wide kernel, and less from the estimate's noise.
-_WIDENING, _LEAST_SMOOTHED_WIDTH = 1.5, 0.35
 
 
 def check_options(method: Hellinger, d: int) -> None:
@@ -116,7 +115,11 @@ def _bandwidth(method: Hellinger, n: float, d: int) -> float:
     if not isinstance(method.bandwidth, str):
         return float(method.bandwidth)
     rule = float((4 / ((d + 2) * n)) ** (1 / (d + 4)))
-    return max(_WIDENING * rule, _LEAST_SMOOTHED_WIDTH) if method.smooth_model else rule
+    return (
+        max(policy.BANDWIDTH_WIDENING * rule, policy.LEAST_SMOOTHED_WIDTH)
+        if method.smooth_model
+        else rule
+    )
 
 
 def _bin(pilot: MultivariateNormal, step: float, side: int, block: Block) -> Array:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.block import Block
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError
@@ -14,7 +15,6 @@ from steadyfit.voice import at_q
 
 _ON_PLANE = 10 * FLAT
 _NEGLIGIBLE = 1e-4
-_STANDS_OUT = 6
 
 
 class NamedRows(Protocol):
@@ -62,7 +62,7 @@ def repeated_row(preview: Array, columns: MultivariateNormal) -> Array | None:
     _, first, counts = np.unique(keys, return_index=True, return_counts=True, equal_nan=False)
     copies = (preview == preview[first[counts.argmax()]]).all(axis=1)
     # On a grid, other rows are repeated too.
-    usual = max(len(preview) / 20, _STANDS_OUT * np.sort(counts)[:-1].max(initial=1))
+    usual = max(len(preview) / 20, policy.PLANE_STANDS_OUT * np.sort(counts)[:-1].max(initial=1))
     return copies if usual < np.count_nonzero(copies) <= len(preview) / 2 else None
 
 

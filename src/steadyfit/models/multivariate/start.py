@@ -7,18 +7,15 @@ then looks central. So the rows are also projected on directions of extreme skew
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.models.multivariate.errors import distance_quantile
 from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import cross, transform
 
-# Rows this many times further out than the median row take no part in the search.
-_GROSS = 5.0
 _SEED_ROWS, _MORE_SEEDS, _SEED_AXES, _PURSUIT_STEPS = 8, 1500, 3, 8
 # Capping squared projections keeps single remote rows from attracting the search for skewness.
 _CAP = 5.0
-# The best cut of a normal sample explains 64% of its variance, and of a uniform one 75%.
-_CLEAR_SPLIT = 0.8
 _MOST_SPLITS = 4
 
 
@@ -27,7 +24,7 @@ def starts(rows: Array, columns: MultivariateNormal) -> list[MultivariateNormal]
     z, squares = columns.whiten(rows)
     half = min((len(rows) + len(z) + 1) // 2, int(np.isfinite(squares).sum()))
     guesses = [_least(squares, half)]
-    kept = squares <= _GROSS**2 * squares[guesses[0]].max()
+    kept = squares <= policy.GROSS_DISTANCE**2 * squares[guesses[0]].max()
     for _ in range(_MOST_SPLITS):
         whole = columns.fitted_to(z, kept)
         if whole.is_flat:
@@ -92,7 +89,7 @@ def _larger_side(projections: Array, ordered: Array, half: int) -> Array | None:
     explained = np.cumsum(ordered[:, :-1], axis=1) ** 2 / (below * (n - below))
     explained[:, np.maximum(below, n - below) < half] = 0.0
     best, cut = np.unravel_index(explained.argmax(), explained.shape)
-    if not explained[best, cut] > _CLEAR_SPLIT:
+    if not explained[best, cut] > policy.CLEAR_SPLIT:
         return None
     lower = projections[best] <= ordered[best, cut]
     return lower if 2 * (cut + 1) > n else ~lower

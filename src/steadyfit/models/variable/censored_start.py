@@ -16,14 +16,7 @@ from steadyfit.models.variable.summing import IntervalSamples, LikelihoodSamples
 from steadyfit.models.variable.threshold import gap_above
 from steadyfit.numerics import Array
 
-# With fewer open intervals than this, their finite ends can pass for values.
-_FEW_OPEN = 0.05
-# In halves of the shortest half: three standard deviations of a normal.
-_FENCE = 4.5
 _ROUGH = 1e-2
-_LEAST_BEYOND = 10
-# Fewer uncensored rows than this share, outside the fence, are not the bulk's.
-_LEAST_OTHERS = 0.1
 
 
 def plain_interval_fit(model: Spec, censoring: CensoringIntervals, steps: int = 1000) -> Array:
@@ -65,7 +58,9 @@ def _votes(model: Spec, censoring: CensoringIntervals) -> Batch:
 
 def robust_interval_start(model: Spec, batch: Batch, censoring: CensoringIntervals) -> Array:
     start = robust_start(model, batch)
-    censored = np.flatnonzero(np.vecdot(censoring.counts, censoring.is_open) > _FEW_OPEN * batch.n)
+    censored = np.flatnonzero(
+        np.vecdot(censoring.counts, censoring.is_open) > policy.FEW_CENSORED * batch.n
+    )
     if censored.size:
         found = _censored_start(model, _above_edge(model, censoring.take(censored)))
         start[:, censored] = np.where(np.isfinite(found).all(axis=0), found, start[:, censored])
@@ -81,14 +76,18 @@ def fit_beyond_edge(model: Spec, start: Array, censoring: CensoringIntervals) ->
     counts = censoring.counts * (censoring.low > (raised[model.threshold_row] - margin)[:, None])
     fits = _climb(model, replace(censoring, counts=counts), raised, 0.5, 40)
     fits.theta[model.threshold_row] = start[model.threshold_row]
-    return np.where(fits.converged & (counts.sum(axis=1) > _LEAST_BEYOND), fits.theta, start)
+    return np.where(
+        fits.converged & (counts.sum(axis=1) > policy.LEAST_BEYOND_EDGE), fits.theta, start
+    )
 
 
 def _censored_start(model: Spec, censoring: CensoringIntervals) -> Array:
     """Fit the rows inside a wide fence by likelihood, then climb from there with robust weights."""
     distances, reach, held = _fence(model, censoring, censoring.counts)
     others = censoring.counts * ((distances > reach) & ~censoring.is_open)
-    doubtful = (held < 0.5) & (others.sum(axis=1) > _LEAST_OTHERS * censoring.counts.sum(axis=1))
+    doubtful = (held < 0.5) & (
+        others.sum(axis=1) > policy.LEAST_UNCENSORED * censoring.counts.sum(axis=1)
+    )
     if doubtful.any():
         # Junk can outnumber the uncensored rows of the bulk, so the others get a turn.
         second = _fence(model, censoring, others)
@@ -118,7 +117,7 @@ def _fence(model: Spec, censoring: CensoringIntervals, voters: Array) -> tuple[A
     distances = np.maximum(censoring.low - centre, centre - censoring.high).clip(0)
     # A repeated exact value, such as a sentinel, has no spread of its own.
     flat = 2 * (voters * (censoring.low == censoring.high)).max(axis=1) > votes.n
-    reach = _FENCE * spread * ~flat[:, None]
+    reach = policy.CENSORED_FENCE * spread * ~flat[:, None]
     recorded = np.where(
         censoring.is_open, np.abs(middle(censoring.low, censoring.high) - centre), distances
     )

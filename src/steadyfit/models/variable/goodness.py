@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.rounding import find_step
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
@@ -18,10 +19,7 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
-# Junk often reaches further in than the flags do, so each flag widens the margin left untested.
-_MARGIN_PER_FLAG, _WIDEST_MARGIN = 1.0, 0.025
 _MOST_CELLS, _LEAST_CELLS = 60, 8
-_LEAST_EXPECTED = 1.5
 _DIRECTIONS = 3
 _STEPS = 12
 _NUDGE = 1e-5
@@ -80,7 +78,7 @@ def _edges(model: Spec, data: Prepared, fit: Estimates) -> Array:
     family, values, n = model.family, data.batch.values[0], data.batch.n[0] * fit.inlier_fraction[0]
     support, (low, high) = family.support, fit.limits
     flagged = np.array([values < low, values > high]) @ data.batch.weights[0]
-    margins = np.minimum(_MARGIN_PER_FLAG * flagged / n, _WIDEST_MARGIN)
+    margins = np.minimum(policy.MARGIN_PER_FLAG * flagged / n, policy.WIDEST_MARGIN)
     first, last = margins[0], 1 - margins[1]
     cells = int(np.clip(n / 3, _LEAST_CELLS, _MOST_CELLS))
     # Large samples can afford narrower cells in the tails, where families differ most.
@@ -107,7 +105,7 @@ def _edges(model: Spec, data: Prepared, fit: Estimates) -> Array:
     below = _below(model, edges, fit.theta)[0] * n
     kept = [0]
     for place in range(1, len(edges) - 1):
-        if min(below[place] - below[kept[-1]], below[-1] - below[place]) >= _LEAST_EXPECTED:
+        if min(below[place] - below[kept[-1]], below[-1] - below[place]) >= policy.LEAST_EXPECTED:
             kept.append(place)
     return edges[[*kept, -1]]
 

@@ -9,13 +9,9 @@ from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 
-# Rival starts are compared under these weights: robust, yet safe from collapse.
-_CONTEST_GAMMA = 0.5
 _MILD_GAMMA = 0.1
 _ROUGH, _TRUNCATED_STEPS = 1e-2, 60
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
-# In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
-_MARGIN = 0.4
 
 
 def robust_start(model: Spec, batch: Batch) -> Array:
@@ -28,7 +24,7 @@ def robust_start(model: Spec, batch: Batch) -> Array:
         starts.append(plain_fit(model, middle, _ROUGH).theta)
     if len(starts) == 1:
         return starts[0]
-    gamma, samples = np.full(len(starts) * len(batch), _CONTEST_GAMMA), _tiled(batch, starts)
+    gamma, samples = np.full(len(starts) * len(batch), policy.CONTEST_GAMMA), _tiled(batch, starts)
     objective = LqObjective(model, batch, gamma, samples)
     rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
     sound = rivals.converged & (rivals.local.inlier_fraction > policy.LEAST_INLIERS)
@@ -52,7 +48,7 @@ def _covering(model: Spec, batch: Batch, start: Array) -> Array:
     A row outside the support has no pull, so no search would ever bring it back.
     """
     low, first, third, high = model.family.ppf(_LANDMARKS[:, None], start)[:, :, None]
-    margin = _MARGIN * (third - first)
+    margin = policy.START_MARGIN * (third - first)
     near = (batch.values > low - margin) & (batch.values < high + margin)
     missed = near & np.isinf(model.family.log_kernel(batch.values, start[:, :, None]))
     samples = np.flatnonzero(missed.any(axis=1))

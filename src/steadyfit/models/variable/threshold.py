@@ -19,12 +19,8 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 
 _GAMMA = 0.5
-# The lowest value wins unless leaving it out gains the weight of this many rows.
-_LEAST_GAIN = 4.0
 # In units: how far below the lowest interval's upper end the edge is sought.
 _DEEPEST = 16.0
-# In standard errors.
-_CLEAR_OF_WINDOW = 5.0
 _HALVINGS, _MOST_TURNS, _MOST_GAIN = 44, 60, 200.0
 
 
@@ -40,7 +36,7 @@ def place_threshold(model: Spec, theta: Array, data: Prepared, *, robust: bool) 
         decay = _GAMMA * (values - theta[row, :, None]) / model.family.units(theta)[row, :, None]
         logs = (np.log(data.batch.weights) - decay)[:, ::-1]
         totals = np.exp(np.logaddexp.accumulate(logs, axis=1)[:, ::-1] + decay)
-        place = (totals >= totals.max(axis=1, keepdims=True) - _LEAST_GAIN).argmax(axis=1)
+        place = (totals >= totals.max(axis=1, keepdims=True) - policy.THRESHOLD_GAIN).argmax(axis=1)
     placed = theta.copy()
     placed[row] = values[samples, place]
     if data.censoring is not None:
@@ -116,7 +112,7 @@ def judge_truncated_edge(model: Spec, fits: Estimates) -> None:
         error = (
             np.sqrt(fits.cov[place, place]) * model.family.units(fits.theta)[model.threshold_row]
         )
-        fits.status[(above < _CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
+        fits.status[(above < policy.CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
 
 
 def set_edge_variance(model: Spec, cov: Array, n: Array) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.estimation.solver import Local
 from steadyfit.families.density import DERIVATIVES
 from steadyfit.models.variable.hellinger.densities import Densities
@@ -21,12 +22,6 @@ _DUST = 1e-14
 _DIFFERENCE = 1e-4
 # For counts, empty cells weigh half as much as in the plain distance (Harris and Basu 1994).
 _EMPTY_CELL_REBATE = 0.25
-# A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
-# removed, a fitted normal sd has about the bias of maximum likelihood at every sample size.
-_ROUGHNESS_FELT = 0.45
-# That holds for the few rows' worth of affinity that noise takes from a light tail. What a long,
-# sparse tail loses beyond them is all bias.
-_LIGHT_TAIL_ROWS = 3.0
 
 
 class Noise(NamedTuple):
@@ -165,7 +160,7 @@ class Affinity:
         # Per unit of a cell's information: how the gradient follows the truth, and its variance.
         follows = shortfall * (2 - shortfall**2 * (1 - 0.6 * fading))
         varies = 4 * count * (1 - shortfall**2)
-        felt = _ROUGHNESS_FELT * (1 + self.alpha**2)
+        felt = policy.ROUGHNESS_FELT * (1 + self.alpha**2)
         if self._rebate:
             empty, rebate = np.exp(-count), 2 * self._rebate
             total = affinity + self._rebate * (1 - np.vecdot(table[0], 1 - empty))
@@ -173,7 +168,7 @@ class Affinity:
             varies += 4 * rebate * count * empty * (rebate * (1 - empty) - 2 * shortfall)
             # The rebate on empty cells already makes up for a light tail.
             shortfall, felt = shortfall - rebate * (1 - empty), 0 * felt
-        sparse = 1 - 1 / np.maximum(n * (1 - affinity) / _LIGHT_TAIL_ROWS, 1.0)
+        sparse = 1 - 1 / np.maximum(n * (1 - affinity) / policy.LIGHT_TAIL_ROWS, 1.0)
         gradient = 2 * (felt + (1 - felt) * sparse) * np.vecdot(slopes, shortfall) / total
         negative_hessian, sampling_cov = (
             np.vecdot((slopes * (factor / p))[:, None], slopes) for factor in (follows, varies)

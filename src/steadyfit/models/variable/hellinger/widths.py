@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.data.sample import Prepared
 from steadyfit.errors import DataError
@@ -23,8 +24,6 @@ _PILOT_REACH, _PILOT_CELLS = 24, 4096
 # Four and three standard deviations out, the quartiles and the median.
 _LANDMARKS = np.array([3e-5, 0.0013498980316301, 0.25, 0.5, 0.75, 0.9986501019683699, 1 - 3e-5])
 _QUARTILES_APART = 1.3489795003921634
-# A width of more robust scales than this leaves no trace of the data's own spread.
-_WIDEST = 20
 
 
 class Widths(NamedTuple):
@@ -87,7 +86,7 @@ def too_wide(method: Hellinger, bulk: Bulk, support: Support) -> Array:
     blurred = np.zeros(len(bulk.scale), dtype=bool)
     for name, width in (("bandwidth", method.bandwidth), ("bin_width", method.bin_width)):
         if not isinstance(width, str):
-            blurred |= width > _WIDEST * bulk.scale
+            blurred |= width > policy.WIDEST_BANDWIDTH * bulk.scale
             if blurred.all():
                 raise DataError(
                     f"{name}={width:g} is far too wide: it applies to {support.scale or 'x'}, "
