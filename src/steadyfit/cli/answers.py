@@ -11,7 +11,7 @@ from steadyfit.display import Summary, finite_or_none, group_name, interval, num
 from steadyfit.errors import DataError, FitError
 from steadyfit.progress import stage
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.derived import Estimate
+from steadyfit.results.estimate import Estimate
 from steadyfit.results.fits import Fits
 
 _NO_ESTIMATE = Estimate(*[math.nan] * len(Estimate._fields))

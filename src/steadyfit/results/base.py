@@ -1,7 +1,8 @@
 """What every result has."""
 
+import os
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from steadyfit.display import Printable
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.results.presentable import Presentable
 from steadyfit.results.wording import word
+
+if TYPE_CHECKING:
+    from steadyfit.results.saved import Saved
 
 quietly = np.errstate(all="ignore")
 
@@ -52,6 +56,28 @@ class Result(Printable, Presentable, ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a small JSON file, which holds no rows. `load` reads it.
+
+        Parameters
+        ----------
+        path : path
+            The file, which is replaced only once the new one is complete.
+        """
+        from steadyfit.io.writing import check_not_input
+
+        check_not_input(path, self._input_files(), None)
+        self.snapshot().save(path)
+
+    def snapshot(self) -> "Saved":
+        """Return the result without its rows, as `save` and then `load` would give it."""
+        raise NotImplementedError(
+            f"A {type(self).__name__} cannot be saved yet. Its to_dict() has the estimates."
+        )
+
+    def _input_files(self) -> tuple[str, ...]:
+        return ()
 
     def _titled(self, title: str) -> str:
         """Put a doubt on the first line."""

@@ -21,7 +21,7 @@ from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.fit import Fit
-from steadyfit.results.fits import Fits
+from steadyfit.results.fits import Fits, Measure
 
 FitGroups = Callable[[Groups], Fits]
 
@@ -61,8 +61,11 @@ def _of_rows(fit_groups: FitGroups, name: str, groups: Groups) -> Array:
     return getattr(fit_groups(groups), name)
 
 
-def _limits(fit_groups: FitGroups, level: float, groups: Groups) -> Array:
-    return np.array(list(fit_groups(groups).conf_int(level).values())).swapaxes(0, 1)
+def _measured(fit_groups: FitGroups, measure: Measure, given: Any, groups: Groups) -> Array:
+    """``given`` has, for each argument, every label's column of it."""
+    fits = fit_groups(groups)
+    own = (np.stack([columns[key] for key in fits], axis=-1) for columns in given)
+    return fits._per_group(measure, *own)
 
 
 def _joined(parts: list[Estimates]) -> Estimates:
@@ -94,9 +97,10 @@ class _PartitionFits(Fits):
         result._source, result._fit_groups, result._tallies = groups, fit_groups, tallies
         return result
 
-    def _profile(self, limits: Array, level: float) -> None:
-        found = self._source.map(functools.partial(_limits, self._fit_groups, level))
-        limits[:] = np.concatenate(found, axis=-1)[..., self._order]
+    def _per_group(self, measure: Measure, *given: Array) -> Array:
+        by_key = [dict(zip(self, np.moveaxis(array, -1, 0), strict=True)) for array in given]
+        found = self._source.map(functools.partial(_measured, self._fit_groups, measure, by_key))
+        return np.concatenate(found, axis=-1)[..., self._order]
 
     @functools.cached_property
     def weights(self) -> Any:
@@ -129,8 +133,10 @@ class _ColumnFits(Fits):
     _members: list[Fit]
     _has_intervals = False
 
-    def _profile(self, limits: Array, level: float) -> None:
-        limits[:] = np.array([list(fit.conf_int(level).values()) for fit in self._members]).T
+    def _per_group(self, measure: Measure, *given: Array) -> Array:
+        members = enumerate(self._members)
+        parts = [measure(fit.core, *(array[..., [i]] for array in given)) for i, fit in members]
+        return np.concatenate(parts, axis=-1)
 
     @classmethod
     def fit(cls, estimator: Estimator, named: Mapping[Any, Any], resolution: float | None) -> Fits:

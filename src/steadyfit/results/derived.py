@@ -1,94 +1,479 @@
-"""Quantiles and tail probabilities of a fit, with their uncertainty."""
+"""The questions that a fitted distribution answers, for one fit or for every group at once."""
 
+import math
+import numbers
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
 from steadyfit.inference.covariance import check_level, critical_value
-from steadyfit.methods import check_choice
-from steadyfit.models.variable.errors import spread_of
-from steadyfit.models.variable.fitted import FittedColumn
-from steadyfit.models.variable.intervals import likelihood_limits
+from steadyfit.methods import check_choice, check_positive
+from steadyfit.models.variable import tolerance
+from steadyfit.models.variable.fitted import tails_at
+from steadyfit.models.variable.laws import Laws
+from steadyfit.models.variable.quantities import extremes, mean_above, spread
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
+from steadyfit.results.base import quietly
+from steadyfit.results.estimate import Capability, Estimate, Limits
+
+_SIDES = ("both", "lower", "upper")
+_OUTWARD = np.array([-1.0, 1.0])[:, None, None]
 
 
-class Estimate(NamedTuple):
-    """A fitted quantity with its standard error and interval, beside what all the rows show."""
+class Derived(ABC):
+    """Gives a result the quantities of its fitted distributions.
 
-    value: Any
-    se: Any
-    low: Any
-    high: Any
-    observed: Any
+    For groups, each answer is an array with the groups along its first axis.
+    """
+
+    is_grouped = False
+
+    @property
+    @abstractmethod
+    def laws(self) -> Laws:
+        """The fitted distributions, as the library holds them."""
+
+    @abstractmethod
+    def likelihood_limits(self, p: Array, level: float) -> Array:
+        """Return the family's limits for quantiles, by side, probability and fit; NaN if none."""
+
+    def _observed_quantiles(self, p: Array) -> Array | float:
+        return math.nan
+
+    def _observed_shares(self, x: Array) -> Array | float:
+        return math.nan
+
+    def _shaped(self, values: Array, argument: Any = 0.0) -> Any:
+        """Arrange values by entry and fit as the argument was, after any groups."""
+        if self.is_grouped:
+            return values.T.reshape(len(self.laws), *np.shape(argument))
+        return values.reshape(np.shape(argument)) if np.ndim(argument) else float(values.item())
+
+    def _estimate(self, argument: Any, *fields: Array | float) -> Estimate:
+        return Estimate(*(self._shaped(f.copy(), argument) for f in np.broadcast_arrays(*fields)))
+
+    @quietly
+    def quantile(self, p: Any, level: float = 0.95, *, side: str = "both") -> Estimate:
+        """Return the value below which a share ``p`` of the fitted distribution lies.
+
+        Parameters
+        ----------
+        p : float or array-like
+            Probabilities between 0 and 1.
+        level : float
+            The chance that the interval covers.
+        side : "both", "lower" or "upper"
+            For a one-sided bound, which limit is wanted. The other is then the end of the range.
+
+        Returns
+        -------
+        Estimate
+            The quantile, its standard error and limits, and the one that all the rows show.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> bound = sf.fit(sf.datasets.newcomb(), "normal").quantile(0.1, side="lower")
+        >>> round(bound.value, 1), round(bound.low, 1), bound.high
+        (21.3, 19.7, inf)
+        """
+        check_choice("side", side, _SIDES)
+        check_level(level)
+        if side != "both" and level <= 0.5:
+            raise ValueError(f"The level of a one-sided bound must be above 0.5, not {level!r}.")
+        laws, level = self.laws, level if side == "both" else 2 * level - 1
+        family, inner = laws.spec.population.family, self._within_family(p)
+        support = family.support
+
+        def at(shares: Array) -> Array:
+            return support.from_working(family.ppf(shares, laws.theta))
+
+        value, se, limits = wald_quantiles(laws, inner, level)
+        found = self.likelihood_limits(np.nan_to_num(inner, nan=0.5), level)
+        limits = np.where(np.isnan(found + inner), limits, found)
+        se, (low, high) = _with_unsure_share(laws, at, inner, level, value, se, limits)
+        least = support.from_working(np.array(0.0 if support.discrete else -np.inf))
+        low = 0 * value + least if side == "upper" else low
+        high = 0 * value + support.from_working(np.array(np.inf)) if side == "lower" else high
+        value, low, high = (x + laws.origin for x in (value, low, high))
+        return self._estimate(p, value, se, low, high, self._observed_quantiles(as_points(p)))
+
+    def _within_family(self, p: Any) -> Array:
+        """Return probabilities of the family by entry and fit: for peaks, among the excesses."""
+        probabilities, peaks = as_points(p)[:, None], self.laws.peaks
+        if not ((probabilities > 0) & (probabilities < 1)).all():
+            raise ValueError(f"A quantile's probability must lie between 0 and 1, not {p!r}.")
+        if peaks is None:
+            return probabilities * np.ones(len(self.laws))
+        inner = 1 - (1 - probabilities) / peaks.share
+        if not self.is_grouped and (inner <= 0).any():
+            raise ValueError(
+                f"The fit describes only the {peaks.share[0]:.2%} of rows above "
+                f"{peaks.threshold:g}, and this level is exceeded more often. Ask for a rarer one "
+                "(check per_year), or lower the threshold."
+            )
+        return np.where(inner > 0, inner, np.nan)
+
+    def return_level(self, years: Any, per_year: float = 1, *, level: float = 0.95) -> Estimate:
+        """Return the value that is exceeded once in so many years, on average.
+
+        Parameters
+        ----------
+        years : float or array-like
+            Return periods.
+        per_year : float
+            How many rows a year gives: 1 for annual maxima, 365.25 for daily values. With a
+            ``threshold``, count the rows on both sides of it.
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            The quantile at 1 − 1 / (years × per_year).
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> maxima = np.random.default_rng(0).gumbel(100, 20, size=80)
+        >>> round(sf.fit(maxima, "gumbel").return_level(100).value, -1)
+        200.0
+        """
+        check_positive("per_year", per_year)
+        rows = as_points(years).reshape(np.shape(years)) * per_year
+        if not ((rows > 1) & (rows < 1e15)).all():
+            raise ValueError(
+                f"A return period must span from 1 to 1e15 rows, ends excluded, but years is "
+                f"{years!r} and per_year is {per_year!r}."
+            )
+        return self.quantile(1 - 1 / rows, level)
+
+    @quietly
+    def tail(self, x: Any, level: float = 0.95) -> Estimate:
+        """Return the probability that a value from the fitted distribution exceeds ``x``.
+
+        Parameters
+        ----------
+        x : float or array-like
+            Thresholds.
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            The probability, its standard error and limits, and the share of all rows above ``x``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").tail(35).value, 3)
+        0.075
+        """
+        laws, thresholds = self.laws, as_points(x)
+        if np.isnan(thresholds).any():
+            raise ValueError("The threshold of a tail probability must be a number, not NaN.")
+        if laws.peaks and (thresholds < laws.origin).any():
+            raise ValueError(f"The fit describes only the rows above {laws.origin:g}.")
+        family = laws.spec.population.family
+        y = family.support.threshold(thresholds - laws.origin)[:, None]
+        value, se, limits = _chance(
+            laws, lambda theta: (family.cdf(y, theta), family.sf(y, theta)), level
+        )
+        if (peaks := laws.peaks) is not None:
+            error, logs = _error_of_log_share(laws), np.log(limits / value)
+            reach = np.hypot(logs, critical_value(level, laws.df) * error)
+            limits = np.where(value > 0, value * np.exp(_OUTWARD * reach), limits)
+            value, se, limits = (
+                a * peaks.share for a in (value, np.hypot(se, value * error), limits)
+            )
+        return self._estimate(x, value, se, *limits.clip(max=1), self._observed_shares(thresholds))
+
+    @quietly
+    def mean(self, level: float = 0.95) -> Estimate:
+        """Return the mean of the fitted distribution, such as a mean time to failure.
+
+        Parameters
+        ----------
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            The mean, which is infinite if the tail is too long to have one.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").mean().value, 2)
+        27.75
+        """
+        self._refuse_peaks("The mean")
+        return self._estimate(0.0, *self._mean_above(np.zeros(len(self.laws)), level), math.nan)
+
+    @quietly
+    def tail_mean(self, p: Any, level: float = 0.95) -> Estimate:
+        """Return the mean of the values beyond the quantile at ``p``: the expected shortfall.
+
+        Parameters
+        ----------
+        p : float or array-like
+            Probabilities between 0 and 1.
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            The mean of the highest 1 − p of the fitted distribution.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").tail_mean(0.9).value, 1)
+        36.6
+        """
+        laws, inner = self.laws, self._within_family(p)
+
+        def at(shares: Array) -> Array:
+            return np.array(
+                [mean_above(laws.spec.population.family, s, laws.theta) for s in shares]
+            )
+
+        found = np.reshape(
+            [self._mean_above(shares, level) for shares in inner], (-1, 4, len(laws))
+        )
+        value, se, *ends = found.swapaxes(0, 1)
+        se, limits = _with_unsure_share(laws, at, inner, level, value, se, np.array(ends))
+        return self._estimate(p, value + laws.origin, se, *(limits + laws.origin), math.nan)
+
+    def _mean_above(self, p: Array, level: float) -> Array:
+        family = self.laws.spec.population.family
+        found = extremes(lambda at, fits: mean_above(family, p[fits], at)[None], self.laws, level)
+        return np.where(self.laws.found & ~np.isnan(p), found, np.nan)
+
+    @quietly
+    def derive(self, function: Callable[..., float], level: float = 0.95) -> Estimate:
+        """Return any smooth function of the parameters, with its interval.
+
+        Parameters
+        ----------
+        function : callable
+            Takes every parameter as a keyword, and returns one number.
+        level : float
+            The chance that the interval covers.
+
+        Returns
+        -------
+        Estimate
+            Its limits are the function's extremes over the parameters' confidence region.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> fit = sf.fit(sf.datasets.newcomb(), "normal")
+        >>> round(fit.derive(lambda mean, sd: sd / mean).value, 2)
+        0.18
+        """
+        spec = self.laws.spec
+
+        def one(params: Array) -> float:
+            if np.isnan(params).any():
+                return math.nan
+            value = function(**dict(zip(spec.family.parameters, params, strict=True)))
+            if np.ndim(value):
+                raise ValueError(f"The function must return one number, not {value!r:.60}.")
+            return float(value)
+
+        def each(theta: Array, _: Array) -> Array:
+            return np.array([[one(params) for params in spec.params(theta).T]])
+
+        return self._estimate(0.0, *extremes(each, self.laws, level), math.nan)
+
+    @quietly
+    def tolerance_interval(
+        self, content: float = 0.95, confidence: float = 0.95, *, side: str = "both"
+    ) -> Limits:
+        """Return limits that hold a share of the population, with a stated confidence.
+
+        They are exact for a normal or lognormal fit at q = 1, and otherwise approximate.
+
+        Parameters
+        ----------
+        content : float
+            The share of the fitted distribution that the limits are to hold.
+        confidence : float
+            The chance that they hold at least that much.
+        side : "both", "lower" or "upper"
+            For a one-sided bound, which limit is wanted. The other is then the end of the range.
+
+        Returns
+        -------
+        Limits
+            The lower and the upper limit.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> low, high = sf.fit(sf.datasets.newcomb(), "normal").tolerance_interval(0.99, 0.95)
+        >>> round(low, 1), round(high, 1)
+        (12.3, 43.2)
+        """
+        self._refuse_peaks("A tolerance interval")
+        check_choice("side", side, _SIDES)
+        for name, share in (("content", content), ("confidence", confidence)):
+            if not (isinstance(share, numbers.Real) and 0 < share < 1):
+                raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {share!r}.")
+        laws, family = self.laws, self.laws.spec.population.family
+        if side == "both":
+            score = tolerance.two_sided_score(laws, content, confidence)
+        else:
+            score = tolerance.one_sided_score(tolerance.exact_rows(laws), content, confidence)
+        tail = scipy_special().ndtr(-np.nan_to_num(score)).clip(1e-300)
+        ends = [family.support.from_working(f(tail, laws.theta)) for f in (family.ppf, family.isf)]
+        limits = np.where(np.isnan(score), np.nan, ends)
+        if side != "both":
+            bound = self.quantile(
+                content if side == "upper" else 1 - content, confidence, side=side
+            )
+            limits[int(side == "lower")] = np.nan
+            limits = np.where(
+                np.isnan(limits), np.reshape([bound.low, bound.high], (2, -1)), limits
+            )
+        return Limits(*map(self._shaped, limits))
+
+    @quietly
+    def capability(
+        self, lower: float | None = None, upper: float | None = None, level: float = 0.95
+    ) -> Capability:
+        """Return the indices of process capability against specification limits.
+
+        They use the fitted quantiles at 0.135%, 50% and 99.865%, which for the normal family are
+        the mean and three standard deviations to each side. The spread is that of all kept rows.
+
+        Parameters
+        ----------
+        lower, upper : float, optional
+            The specification. At least one is needed.
+        level : float
+            The chance that each interval covers.
+
+        Returns
+        -------
+        Capability
+            ``cp``, ``cpk`` and the share ``outside``, each an `Estimate`.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").capability(10, 50).cpk.value, 2)
+        1.17
+        """
+        self._refuse_peaks("Capability")
+        ends = as_points([-np.inf if lower is None else lower, np.inf if upper is None else upper])
+        if not (ends[0] < ends[1] and np.isfinite(ends).any()):
+            raise ValueError("Give a lower limit, an upper limit, or both with the lower first.")
+        laws, family = self.laws, self.laws.spec.population.family
+        support = family.support
+
+        def reach(theta: Array) -> Array:
+            return support.from_working(family.at_normal_scores(np.array([-3.0, 0, 3]), theta)).T
+
+        def cp(theta: Array, _: Array) -> Array:
+            width = ends[1] - ends[0] if np.isfinite(ends).all() else np.nan
+            return width / np.ptp(reach(theta), axis=0, keepdims=True)
+
+        def cpk(theta: Array, _: Array) -> Array:
+            low, mid, high = reach(theta)
+            return np.minimum((mid - ends[0]) / (mid - low), (ends[1] - mid) / (high - mid))[None]
+
+        # A count on the lower limit is within it.
+        below = np.nextafter(ends[0], -np.inf) if support.discrete else ends[0]
+        y = np.where(np.isinf(ends), ends, support.threshold(np.array([below, ends[1]])))
+
+        def outside(theta: Array) -> tuple[Array, Array]:
+            (low, _), (_, high) = tails_at(family, y[:, None] + 0 * theta[0], theta)
+            return 1 - (low + high)[None], (low + high)[None]
+
+        value, se, limits = _chance(laws, outside, level)
+        indices = (self._estimate(0.0, *extremes(f, laws, level), math.nan) for f in (cp, cpk))
+        return Capability(
+            next(indices), next(indices), self._estimate(0.0, value, se, *limits, math.nan)
+        )
+
+    def _refuse_peaks(self, what: str) -> None:
+        if self.laws.peaks is not None:
+            raise ValueError(
+                f"{what} needs the whole distribution, and this fit describes only the rows above "
+                f"{self.laws.origin:g}. Use quantile, tail_mean or return_level."
+            )
 
 
-def quantile(core: FittedColumn, p: Any, level: float, side: str) -> Estimate:
-    check_choice("side", side, ("both", "lower", "upper"))
-    check_level(level)
-    if side != "both" and level <= 0.5:
-        raise ValueError(f"The level of a one-sided bound must be above 0.5, not {level!r}.")
-    level, probabilities = level if side == "both" else 2 * level - 1, as_points(p)
-    if not ((probabilities > 0) & (probabilities < 1)).all():
-        raise ValueError(f"A quantile's probability must lie between 0 and 1, not {p!r}.")
-    model, fit = core.spec.population, core.estimates
-    family, support, critical = model.family, model.family.support, critical_value(level, fit.df)[0]
+@quietly
+def wald_quantiles(laws: Laws, p: Array, level: float) -> tuple[Array, Array, Array]:
+    """Return the family's quantiles, their errors, and limits symmetric on the working scale."""
+    family, critical = laws.spec.population.family, critical_value(level, laws.df)
+    support, known = family.support, np.nan_to_num(p, nan=0.5)
 
-    def working(theta: Array) -> Array:
-        return family.ppf(probabilities[:, None], theta)
+    def working(theta: Array, fits: Array) -> Array:
+        return family.ppf(known[:, fits], theta)
 
-    def natural(theta: Array) -> Array:
-        return support.from_working(working(theta))
+    def natural(theta: Array, fits: Array) -> Array:
+        return support.from_working(working(theta, fits))
 
-    def one(theta: Array, which: Array) -> Array:
-        return family.ppf(probabilities[which], theta)
-
-    reach, centre = critical * support.discrete, working(fit.theta)[:, 0]
-    half_width = critical * spread_of(working, model, fit.theta, fit.cov, reach)
-    low, high = centre - half_width, centre + half_width
+    reach = critical * support.discrete
+    centre = np.where(laws.found & ~np.isnan(p), working(laws.theta, np.arange(len(laws))), np.nan)
+    low, high = centre + _OUTWARD * critical * spread(working, laws, reach)
     if support.discrete:
-        low, high = np.maximum(np.floor(low), family.ppf(np.array(1e-12), fit.theta)), np.ceil(high)
-    else:
-        found = likelihood_limits(core.estimator, core.data, fit, one, len(centre), level)[:, :, 0]
-        low, high = np.where(np.isnan(found), [low, high], found)
-    low = np.full_like(low, 0.0 if support.discrete else -np.inf) if side == "upper" else low
-    high = np.full_like(high, np.inf) if side == "lower" else high
-    value, low, high = (support.from_working(y) for y in (centre, low, high))
-    se = spread_of(natural, model, fit.theta, fit.cov, reach)
-    return _shaped_like(
-        p, value, se, low, high, _observed(core, core.rows.quantiles, probabilities)
-    )
+        low, high = (
+            np.maximum(np.floor(low), family.ppf(np.array(1e-12), laws.theta)),
+            np.ceil(high),
+        )
+    se = np.where(np.isnan(centre), np.nan, spread(natural, laws, reach))
+    return support.from_working(centre), se, support.from_working(np.array([low, high]))
 
 
-def tail(core: FittedColumn, x: Any, level: float) -> Estimate:
-    thresholds, model, fit = as_points(x), core.spec.population, core.estimates
-    if np.isnan(thresholds).any():
-        raise ValueError("The threshold of a tail probability must be a number, not NaN.")
-    family, special, critical = model.family, scipy_special(), critical_value(level, fit.df)
-    y = family.support.threshold(thresholds)[:, None]
+def _chance(
+    laws: Laws, tails: Callable[[Array], tuple[Array, Array]], level: float
+) -> tuple[Array, Array, Array]:
+    """Return a probability, its error and limits; ``tails`` gives its complement and itself."""
+    special = scipy_special()
 
-    def score(theta: Array) -> Array:
+    def score(theta: Array, _: Any = None) -> Array:
         # On the normal score the estimate is nearly normal, however far out the threshold.
-        lower, upper = family.cdf(y, theta), family.sf(y, theta)
+        lower, upper = tails(theta)
         return np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
 
-    centre = score(fit.theta)[:, 0]
-    spread = np.nan_to_num(spread_of(score, model, fit.theta, fit.cov), posinf=0.0)
-    se = spread * np.exp(-0.5 * centre**2) / np.sqrt(2 * np.pi)
-    low, high = (special.ndtr(centre + sign * critical * spread) for sign in (-1, 1))
-    observed = _observed(core, core.rows.count_above, thresholds) / core.data.n[0]
-    return _shaped_like(x, family.sf(y, fit.theta)[:, 0], se, low, high, observed)
+    centre, error = score(laws.theta), np.nan_to_num(spread(score, laws), posinf=0.0)
+    se = error * np.exp(-0.5 * centre**2) / np.sqrt(2 * np.pi)
+    limits = special.ndtr(centre + _OUTWARD * critical_value(level, laws.df) * error)
+    return tails(laws.theta)[1], se, limits
 
 
-def _observed(core: FittedColumn, measure: Callable[[Array], Array], at: Array) -> Array:
-    core.rows.check_unchanged()
-    # A truncated sample is no witness to the whole distribution.
-    return measure(at) if core.spec.truncated is None else np.full(len(at), np.nan)
+def _error_of_log_share(laws: Laws) -> Array:
+    assert laws.peaks is not None
+    return np.sqrt((1 - laws.peaks.share) / (laws.peaks.share * laws.peaks.rows))
 
 
-def _shaped_like(argument: Any, *fields: Array) -> Estimate:
-    if np.ndim(argument) == 0:
-        return Estimate(*(float(field[0]) for field in fields))
-    return Estimate(*(field.reshape(np.shape(argument)) for field in fields))
+def _with_unsure_share(
+    laws: Laws,
+    at: Callable[[Array], Array],
+    p: Array,
+    level: float,
+    value: Array,
+    se: Array,
+    limits: Array,
+) -> tuple[Array, Array]:
+    """Add, in squares, the error from not knowing how often a threshold is exceeded."""
+    if laws.peaks is None:
+        return se, limits
+    nudge = 1e-3
+    rise = (at(1 - (1 - np.nan_to_num(p, nan=0.5)) * np.exp(-nudge)) - value) / nudge
+    error = np.nan_to_num(rise * _error_of_log_share(laws))
+    reach = np.hypot(limits - value, critical_value(level, laws.df) * error)
+    return np.hypot(se, error), np.where(np.isinf(value), limits, value + _OUTWARD * reach)

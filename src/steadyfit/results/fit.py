@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,22 +21,25 @@ from steadyfit.models.variable.diagnosis import diagnose
 from steadyfit.models.variable.fitted import FittedColumn
 from steadyfit.models.variable.hellinger.estimator import HellingerEstimator, distance_of
 from steadyfit.models.variable.intervals import parameter_limits
+from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
-from steadyfit.results import derived
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
 from steadyfit.results.density import DensityEstimate
-from steadyfit.results.derived import Estimate
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.table import plain_values
+from steadyfit.results.verdicts import JudgesColumn
 from steadyfit.results.wording import IN_SECONDS
+
+if TYPE_CHECKING:
+    from steadyfit.results.saved import Saved
 
 _OUTLIERS_SHOWN = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Result):
+class Fit(Result, JudgesColumn):
     """A distribution fitted to one sample. Print it for a summary.
 
     Attributes
@@ -58,6 +61,9 @@ class Fit(Result):
         Each doubt as a ``code`` with ``values``, for programs to read.
     core : FittedColumn
         The model, its rows and its estimates. Plots and reports read it.
+    peaks : tuple or None
+        With a ``threshold``, that value, the ``share`` of rows above it and the number of ``rows``.
+        ``params``, ``n`` and ``dist`` then describe the excesses.
 
     Examples
     --------
@@ -77,6 +83,7 @@ class Fit(Result):
     status: str
     diagnostics: tuple[Diagnostic, ...]
     core: FittedColumn
+    peaks: Peaks | None = None
 
     @classmethod
     @quietly
@@ -101,8 +108,7 @@ class Fit(Result):
     @quietly
     def cov(self) -> Array:
         """The covariance matrix of the estimates, in the order of ``params``."""
-        fit = self.core.estimates
-        return errors.natural_cov(self.core.spec, fit.theta, fit.cov)[:, :, 0]
+        return self.laws.natural_cov[:, :, 0]
 
     @quietly
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
@@ -186,56 +192,51 @@ class Fit(Result):
         """The estimated share of junk, including junk too near the bulk to be flagged."""
         return float(self.core.contamination()[0])
 
-    @quietly
-    def quantile(self, p: Any, level: float = 0.95, *, side: str = "both") -> Estimate:
-        """Return the value below which a share ``p`` of the fitted distribution lies.
+    @functools.cached_property
+    def loglik(self) -> float:
+        """The log-likelihood of the rows that the estimate rests on."""
+        self.core.rows.check_unchanged()
+        return float(self.core.log_likelihood()[0])
 
-        Parameters
-        ----------
-        p : float or array-like
-            Probabilities between 0 and 1.
-        level : float
-            The chance that the interval covers.
-        side : "both", "lower" or "upper"
-            For a one-sided bound, which limit is wanted. The other is then the end of the range.
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. It compares only fits that kept the same rows; see `compare`."""
+        return 2 * self.core.spec.size - 2 * self.loglik
 
-        Returns
-        -------
-        Estimate
-            The quantile, its standard error and limits, and the one that all the rows show.
+    @functools.cached_property
+    def laws(self) -> Laws:
+        return Laws.of(self.core.spec, self.core.estimates, self.core.is_plain(), self.peaks)
 
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> bound = sf.fit(sf.datasets.newcomb(), "normal").quantile(0.1, side="lower")
-        >>> round(bound.value, 1), round(bound.low, 1), bound.high
-        (21.3, 19.7, inf)
-        """
-        return derived.quantile(self.core, p, level, side)
+    @property
+    def family_limits(self) -> Array:
+        return self.core.limits()
 
-    @quietly
-    def tail(self, x: Any, level: float = 0.95) -> Estimate:
-        """Return the probability that a value from the fitted distribution exceeds ``x``.
+    @property
+    def bulk(self) -> Array:
+        """How many kept rows lie in each twentieth of the fit, to compare new rows with."""
+        return self.core.bulk()
 
-        Parameters
-        ----------
-        x : float or array-like
-            Thresholds.
-        level : float
-            The chance that the interval covers.
+    def likelihood_limits(self, p: Array, level: float) -> Array:
+        return self.core.quantile_limits(p, level)
 
-        Returns
-        -------
-        Estimate
-            The probability, its standard error and limits, and the share of all rows above ``x``.
+    def _observed_quantiles(self, p: Array) -> Array | float:
+        return self.core.rows.quantiles(p)[:, None] if self._is_witness() else math.nan
 
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> round(sf.fit(sf.datasets.newcomb(), "normal").tail(35).value, 3)
-        0.075
-        """
-        return derived.tail(self.core, x, level)
+    def _observed_shares(self, x: Array) -> Array | float:
+        return self.core.rows.count_above(x)[:, None] / self.n if self._is_witness() else math.nan
+
+    def _is_witness(self) -> bool:
+        """A truncated sample is no witness to the whole distribution."""
+        self.core.rows.check_unchanged()
+        return self.core.spec.truncated is None and self.peaks is None
+
+    def snapshot(self) -> "Saved":
+        from steadyfit.results.saved_fits import SavedFit
+
+        return SavedFit.of(self)
+
+    def _input_files(self) -> tuple[str, ...]:
+        return self.core.rows.files
 
     @quietly
     def influence(self, x: Any) -> dict[str, Any]:

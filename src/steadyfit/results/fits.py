@@ -1,9 +1,9 @@
 """The result of fitting many samples."""
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,22 +20,29 @@ from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.fitted import FittedBatch, FittedColumn
 from steadyfit.models.variable.hellinger.estimator import distance_of
 from steadyfit.models.variable.intervals import has_skewed_parameters, parameter_limits
+from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.estimate import columns_of, group_columns
 from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.table import plain_values
+from steadyfit.results.verdicts import JudgesGroups
 from steadyfit.results.wording import IN_SECONDS
 
+if TYPE_CHECKING:
+    from steadyfit.results.saved import Saved
+
 Found = TypeVar("Found")
+Measure = Callable[..., Array]
 _LABELS = np.array([status.label for status in Status], dtype=object)
 GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits(Result):
+class Fits(Result, JudgesGroups):
     """One family fitted to many samples. Arrays have one entry a group; ``fits[key]`` is a `Fit`.
 
     Attributes
@@ -72,6 +79,7 @@ class Fits(Result):
     groups: Groups
     estimates: Estimates
     _threads: int
+    peaks: Peaks | None = None
 
     @classmethod
     @quietly
@@ -95,30 +103,19 @@ class Fits(Result):
         """The method, with the options that it was given."""
         return self.estimator.method
 
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._places)
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self._places
-
-    @functools.cached_property
-    def _places(self) -> dict[Any, int]:
-        keys = list(self.keys) if self.keys.dtype.kind in "mM" else self.keys.tolist()
-        return {None if key != key else key: place for place, key in enumerate(keys)}
-
     @quietly
     def __getitem__(self, key: Any) -> Fit:
         """Return one group's fit, or raise the error that says why it has none."""
-        if key not in self._places:
-            raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
-        estimator, fit = self.estimator, self.estimates.take(np.array([self._places[key]]))
-        sample = self.groups.sample_at(self._places[key])
+        place = self._place(key)
+        estimator, fit = self.estimator, self.estimates.take(np.array([place]))
+        sample = self.groups.sample_at(place)
         rows, data = sample.rows, sample.prepare(estimator.model.family.support, estimator.notices)
         raise_if_failed(estimator, rows, data, int(fit.status[0]))
-        return Fit.of(FittedColumn(estimator, data, fit, rows))
+        found = Fit.of(FittedColumn(estimator, data, fit, rows))
+        if (peaks := self.peaks) is None:
+            return found
+        own = Peaks(peaks.threshold, peaks.share[[place]], peaks.rows[[place]])
+        return replace(found, peaks=own, n_missing=int(self.n_missing[place]))
 
     @quietly
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
@@ -137,21 +134,56 @@ class Fits(Result):
         return dict(zip(self.params, zip(*self._limits(level), strict=True), strict=True))
 
     def _limits(self, level: float) -> Array:
-        limits = parameter_limits(self.estimator, None, self.estimates, level)
         if has_skewed_parameters(self.estimator.model, self._has_intervals):
-            self._profile(limits, level)
-        return limits
+            return self._per_group(functools.partial(_parameter_limits, level))
+        return parameter_limits(self.estimator, None, self.estimates, level)
 
     @property
     def _has_intervals(self) -> bool:
         return self.groups.record.low is not None
 
-    def _profile(self, limits: Array, level: float) -> None:
-        def profile(batch: FittedBatch, _: Array) -> Array:
-            return parameter_limits(batch.estimator, batch.data, batch.estimates, level)
+    def _per_group(self, measure: Measure, *given: Array) -> Array:
+        """Return a measure of each batch; it and what is ``given`` have the groups last."""
 
-        for chunk, found in self._revisit(profile):
-            limits[:, :, chunk] = found
+        def visit(batch: FittedBatch, _: Array, chunk: Array) -> Array:
+            return measure(batch, *(array[..., chunk] for array in given))
+
+        chunks, parts = zip(*self._revisit(visit), strict=True)
+        return np.concatenate(parts, axis=-1)[..., np.concatenate(chunks).argsort()]
+
+    @functools.cached_property
+    def loglik(self) -> Array:
+        """Each group's log-likelihood, of the rows that its estimate rests on."""
+        return self._per_group(FittedBatch.log_likelihood)
+
+    @property
+    def aic(self) -> Array:
+        """Akaike's criterion for each group."""
+        return 2 * self.estimator.model.size - 2 * self.loglik
+
+    @functools.cached_property
+    def laws(self) -> Laws:
+        plain = self._per_group(FittedBatch.is_plain)
+        return Laws.of(self.estimator.model, self.estimates, plain, self.peaks)
+
+    @property
+    def family_limits(self) -> Array:
+        return self._per_group(FittedBatch.limits)
+
+    @property
+    def bulk(self) -> Array:
+        """How many kept rows lie in each twentieth of each fit, to compare new rows with."""
+        return self._per_group(FittedBatch.bulk)
+
+    def likelihood_limits(self, p: Array, level: float) -> Array:
+        if not len(p):
+            return np.empty((2, *p.shape))
+        return self._per_group(functools.partial(FittedBatch.quantile_limits, level=level), p)
+
+    def snapshot(self) -> "Saved":
+        from steadyfit.results.saved_fits import SavedFits
+
+        return SavedFits.of(self)
 
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
@@ -177,9 +209,9 @@ class Fits(Result):
         return {key: self[key].bootstrap(replicates, rng=generator, n_jobs=n_jobs) for key in keys}
 
     def _revisit(
-        self, function: Callable[[FittedBatch, Array], Found]
+        self, function: Callable[[FittedBatch, Array, Array], Found]
     ) -> list[tuple[Array, Found]]:
-        """Apply ``function`` to each chunk's fits and table of values."""
+        """Apply ``function`` to each chunk's fits, table of values and places."""
         groups, estimator = self.groups, self.estimator
         groups.values.check()
 
@@ -188,7 +220,7 @@ class Fits(Result):
             data = groups.prepare(table, estimator.model.family.support, estimator.notices)
             batch = FittedBatch(estimator, data, self.estimates.take(chunk))
             centre = 0.0 if table.low is None else batch.medians()[:, None]
-            return chunk, function(batch, table.nearest(centre))
+            return chunk, function(batch, table.nearest(centre), chunk)
 
         return ordered_map(visit, groups.chunks(), self._threads)
 
@@ -212,11 +244,11 @@ class Fits(Result):
     @functools.cached_property
     def weights(self) -> Any:
         """Each input row's say in its group's fit, arranged as the input was."""
-        return self._per_row(self._revisit(FittedBatch.weights))
+        return self._per_row(self._revisit(lambda batch, table, _: batch.weights(table)))
 
     @functools.cached_property
     def _flags(self) -> tuple[Any, Array, Array]:
-        visited = self._revisit(lambda batch, table: (batch.flags(table), batch.contamination()))
+        visited = self._revisit(lambda batch, table, _: (batch.flags(table), batch.contamination()))
         counts, shares = np.zeros(len(self), dtype=int), np.empty(len(self))
         for chunk, (flagged, share) in visited:
             if self.groups.record.counts is not None:
@@ -239,16 +271,29 @@ class Fits(Result):
         """Each group's estimated share of junk."""
         return self._flags[2]
 
-    def to_frame(self, backend: str | None = None) -> Any:
-        """Return a table with one row a group, in ``"pandas"`` or ``"polars"``.
+    def to_frame(self, backend: str | None = None, **more: Any) -> Any:
+        """Return a table with one row a group.
 
-        The default is pandas if it is installed.
+        Parameters
+        ----------
+        backend : "pandas" or "polars", optional
+            By default pandas, if it is installed.
+        **more
+            Further columns: any answer of these fits, under the name to give it.
+
+        Returns
+        -------
+        data frame
+            Each group's counts, estimates, errors, limits and status.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> fits = sf.fit_many(np.random.default_rng(0).normal(size=(3, 50)), "normal")
+        >>> list(fits.to_frame(p99=fits.quantile(0.99), aic=fits.aic).columns[-5:])
+        ['p99', 'p99_se', 'p99_low', 'p99_high', 'aic']
         """
-        columns: dict[str, Any] = {"group": self.keys, "n": self.n, "n_missing": self.n_missing}
-        for name, (low, high) in self.conf_int().items():
-            parts = self.params[name], self.se[name], low, high
-            columns |= zip((name, f"{name}_se", f"{name}_low", f"{name}_high"), parts, strict=True)
-        columns |= [self.headline, ("n_outliers", self.n_outliers), ("status", self.status)]
+        columns = group_columns(self, dict([self.headline])) | columns_of(more, len(self))
         return to_frame(columns, backend)
 
     def to_dict(self) -> dict[str, Any]:
@@ -285,6 +330,10 @@ class Fits(Result):
             remarks.insert(0, f"... and {len(self) - shown:,} more; to_frame() has them all.")
         title = f"{self.family} fits to {plural(len(self), 'group')}"
         return Summary(title, [*header, headline, "outliers", "status"], rows, remarks)
+
+
+def _parameter_limits(level: float, batch: FittedBatch) -> Array:
+    return parameter_limits(batch.estimator, batch.data, batch.estimates, level)
 
 
 def _diagnose(status: Array, keys: Array) -> tuple[Diagnostic, ...]:

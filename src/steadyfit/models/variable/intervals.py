@@ -1,13 +1,14 @@
 """Intervals for one variable: Wald's where they hold, and from the likelihood where they do not."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
-from steadyfit.estimation.profile import Function, gradient_of, profile_maximum
+from steadyfit.estimation.profile import gradient_of, profile_maximum
 from steadyfit.estimation.solver import maximise
 from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.status import Status
@@ -20,6 +21,9 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.special import scipy_special
+
+# Maps ``theta``, and each column's number of a function and of a sample, to a value.
+Function = Callable[[Array, Array, Array], Array]
 
 
 def has_skewed_parameters(spec: Spec, censored: bool) -> bool:
@@ -43,7 +47,7 @@ def parameter_limits(
     return np.where(np.isnan(ends), limits, ends)
 
 
-def _row_of(rows: Array, theta: Array, which: Array) -> Array:
+def _row_of(rows: Array, theta: Array, which: Array, _: Array) -> Array:
     return theta[rows[which], np.arange(len(which))]
 
 
@@ -57,8 +61,7 @@ def likelihood_limits(
 ) -> Array:
     """Return the limits of ``count`` functions, by side, function and sample.
 
-    ``function`` maps ``theta`` and the number of a function to its value. The limits are NaN
-    where there is no likelihood to profile, or so many events that Wald's are as good.
+    They are NaN where there is no likelihood to profile, or so many events that Wald's are as good.
     """
     spec, method = estimator.model, estimator.method
     limits = np.full((2, count, len(fits.status)), np.nan)
@@ -72,12 +75,18 @@ def likelihood_limits(
             part = fits.take(some)
             rows = fitted_rows(estimator, data.take(some).as_cells(spec.family.support), part)
             if rows.censoring is None or method.sets_aside or method.q == 1:
-                limits[:, :, some] = _profiled(spec, rows, part, function, count, level)
+                limits[:, :, some] = _profiled(spec, rows, part, function, some, count, level)
     return limits
 
 
 def _profiled(
-    spec: Spec, data: Prepared, fits: Estimates, function: Function, count: int, level: float
+    spec: Spec,
+    data: Prepared,
+    fits: Estimates,
+    function: Function,
+    places: Array,
+    count: int,
+    level: float,
 ) -> Array:
     shape = (2, count, len(fits.status))
     side, which, sample = np.indices(shape).reshape(3, -1)
@@ -88,7 +97,7 @@ def _profiled(
     objective, theta = LqObjective(spec, rows, gamma[sample], sample), top.theta[:, sample]
 
     def signed(theta: Array, entries: Array) -> Array:
-        return (2 * side[entries] - 1) * function(theta, which[entries])
+        return (2 * side[entries] - 1) * function(theta, which[entries], places[sample[entries]])
 
     # The sandwich's variance over the objective's own scales the fall to allow for q and misfit.
     slope = gradient_of(signed, objective, theta, np.arange(len(sample)))

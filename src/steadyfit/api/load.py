@@ -1,0 +1,75 @@
+"""Opening a saved result."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from steadyfit.errors import DataError
+from steadyfit.results.saved import Given, Saved
+from steadyfit.results.saved_fits import SavedFit, SavedFits
+from steadyfit.saving import document
+
+KINDS: dict[str, type[Saved]] = {
+    codec.kind: codec
+    for codec in (
+        SavedFit,
+        SavedFits,
+    )
+}
+
+
+def load(
+    path: str | os.PathLike[str],
+    family: Any = None,
+    *,
+    function: Any = None,
+    context: Mapping[str, Any] | None = None,
+) -> Any:
+    """Open a file that a result's ``save`` wrote.
+
+    The file holds no code, and none runs but the built-in transforms of a formula.
+
+    Parameters
+    ----------
+    path : path
+        The JSON file.
+    family : optional
+        The `custom_family` that was fitted, if it was one.
+    function : callable, optional
+        The function of a fitted curve.
+    context : dict, optional
+        Your own functions and values that a formula names.
+
+    Returns
+    -------
+    Saved
+        The result without its rows. It has the estimates, intervals, derived quantities,
+        predictions and verdicts on new rows.
+
+    Raises
+    ------
+    DataError
+        If the file is damaged, is of a later format, or needs code that was not passed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import steadyfit as sf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sf.fit(sf.datasets.newcomb(), "normal").save(f"{folder}/fit.json")
+    ...     fit = load(f"{folder}/fit.json")
+    >>> round(fit.params["mean"], 2), fit.is_outlier(60)
+    (27.75, True)
+    """
+    try:
+        fields = document.read(path)
+        if (kind := fields.get("kind", str)) not in KINDS:
+            raise DataError(
+                f"{os.fspath(path)} holds a result of the kind {kind!r:.40}, which this version "
+                "of steadyfit does not know. Upgrade steadyfit to open it."
+            )
+        return KINDS[kind](fields, Given(family, function, context))
+    except document.Damaged as error:
+        raise DataError(
+            f"{os.fspath(path)} is damaged: {error}. Restore it from a copy, or fit and save again."
+        ) from None
