@@ -4,6 +4,7 @@ python benchmarks/accuracy.py [--replicates 1000] [--seed 0] [family ...]
 """
 
 import argparse
+import itertools
 import warnings
 
 import numpy as np
@@ -57,21 +58,22 @@ METHODS = {
 
 
 def regrets(family, methods, replicates, rng):
-    """Return each method's (clean, dirty) regret."""
-    cells = {name: ([], []) for name in methods}
-    for n in scenarios.SIZES:
-        for scenario in (scenarios.CLEAN, *scenarios.DIRTY):
-            clean = scenario is scenarios.CLEAN
-            count = replicates * (4 if clean else 1)
-            samples, junk = scenarios.draw(scenarios.truth(family), n, scenario, count, rng)
-            ideal = scenarios.hellinger_loss(family, plain(samples[:, junk:], family))
-            for name in methods:
-                params = METHODS[name](samples, family)
-                if params is not None:
-                    loss = scenarios.hellinger_loss(family, params)
-                    cells[name][not clean].append(loss.mean() / ideal[: len(loss)].mean())
+    """Return each method's regret on each kind of data."""
+    cells = {name: {kind: [] for kind in scenarios.KINDS} for name in methods}
+    everything = [(kind, junk) for kind, some in scenarios.KINDS.items() for junk in some]
+    for n, (kind, scenario) in itertools.product(scenarios.SIZES, everything):
+        count = replicates * (4 if kind == "clean" else 1)
+        samples, junk = scenarios.draw(scenarios.truth(family), n, scenario, count, rng)
+        ideal = scenarios.hellinger_loss(family, plain(samples[:, junk:], family))
+        for name in methods:
+            params = METHODS[name](samples, family)
+            if params is not None:
+                loss = scenarios.hellinger_loss(family, params)
+                cells[name][kind].append(loss.mean() / ideal[: len(loss)].mean())
     return {
-        name: list(map(scenarios.geometric_mean, pair)) for name, pair in cells.items() if pair[0]
+        name: list(map(scenarios.geometric_mean, kinds.values()))
+        for name, kinds in cells.items()
+        if kinds["clean"]
     }
 
 
@@ -102,11 +104,11 @@ def main():
     rng = np.random.default_rng(options.seed)
     warnings.simplefilter("ignore")  # Peers fail on some samples, and the loss counts that.
 
-    print("Regret, clean / dirty\n\n| Family |", " | ".join(options.methods), "|")
+    print("Regret: clean / distinct / overlapping\n\n| Family |", " | ".join(options.methods), "|")
     print("|---" * (1 + len(options.methods)) + "|")
     for family in options.families:
         found = regrets(family, options.methods, options.replicates, rng)
-        cells = ("{:.2f} / {:.2f}".format(*found[m]) if m in found else "" for m in options.methods)
+        cells = (" / ".join(f"{x:.2f}" for x in found.get(m, ())) for m in options.methods)
         print(f"| {family} |", " | ".join(cells), "|", flush=True)
 
     print("\n| Family | 95% coverage | Clean samples with a flag | Junk flagged |")

@@ -15,6 +15,12 @@ DIRTY = (
     (0.05, 25.0, 1.0),
     (0.2, 25.0, 1.0),
 )
+# Junk within 4 standard deviations of the bulk, or only three times as wide, overlaps it.
+KINDS = {
+    "clean": (CLEAN,),
+    "distinct": tuple(junk for junk in DIRTY if abs(junk[1]) >= 6 or junk[2] >= 10),
+    "overlapping": tuple(junk for junk in DIRTY if abs(junk[1]) < 6 and junk[2] < 10),
+}
 # name: (true parameters, the SciPy distribution for given parameters)
 FAMILIES = {
     "normal": ((10.0, 2.0), stats.norm),

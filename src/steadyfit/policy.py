@@ -39,8 +39,10 @@ RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.2, 0.07)
 ROWS_TO_SHOW_A_TAIL = 50.0
 # And a shoulder's by 1 + (this / n)⁴ as well.
 ROWS_TO_SHOW_A_SHOULDER = 400.0
-# With this chance, a kept row counts in full and a long tail is named.
+# With this chance, a kept row counts in full.
 AS_GOOD_AS_SURE = 0.9
+# With this chance a long tail is named, as it then is in 0.2% of clean samples.
+LONG_TAIL_NAMED = 0.75
 # A refit by which the rows are judged again leaves out those that are less sure to be real, since
 # beyond this score they would mask the others [regression].
 SURE_ENOUGH, MASKING_SCORE = 0.75, 3.0
@@ -135,9 +137,9 @@ FEW_FRACTIONS, FRACTION_SHARE = 2, 0.005
 
 # With more events than this, Wald's intervals are as good as the likelihood's.
 MOST_EVENTS_PROFILED = 2000
-# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. For
-# a normal mean that is exact [small samples].
-BARTLETT_PER_PARAMETER = 0.75
+# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. It is
+# 0.75 for a normal mean, and more under heavy censoring [small samples].
+BARTLETT_PER_PARAMETER = 1.0
 # At this many events, a plain fit's sandwich and its model's variance are trusted equally.
 EVENTS_FOR_SANDWICH = 100.0
 # Kept rows that stand apart in a predictor are noted if they set this share of a coefficient, and

@@ -160,7 +160,7 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     least = real.min(axis=1, where=kept, initial=1.0)
     contamination = 1 - np.vecdot(counts, real) / scores.n
     status = np.where(
-        chances[:, Rival.LONG_TAIL :].sum(axis=1) > policy.AS_GOOD_AS_SURE,
+        chances[:, Rival.LONG_TAIL :].sum(axis=1) > policy.LONG_TAIL_NAMED,
         Status.LONG_TAIL,
         Status.OK,
     )
