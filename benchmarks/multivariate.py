@@ -119,6 +119,7 @@ def speed(rounds=5):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     parts = {part.__name__: part for part in (accuracy, coverage, speed)}
     for name in sys.argv[1:2] or parts:
         parts[name](*map(int, sys.argv[2:]))

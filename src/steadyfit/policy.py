@@ -13,7 +13,13 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
 # Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
-MOST_GAMMA_WITH_DF = 0.5
+MOST_GAMMA_WITH_DF = 0.7
+# With a free tail of extremes, they give 4 to 20 times the variance of maximum likelihood.
+MOST_GAMMA_OF_EXTREMES = 1.0
+# They pull a SciPy family's fitted end, or a spike, into the bulk.
+MOST_GAMMA_WITH_AN_END = 0.55
+# An unsound pilot is tried again at these shares of its gamma.
+MILDER_PILOTS = (0.4, 0.15)
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -121,6 +127,8 @@ DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
 CLEAR_DISAGREEMENT = 2.5
 # The score of any other row is shrunk for a leverage of at most this.
 MOST_LEVERAGE = 3.0
+# Beyond this score, Hotelling's law for few rows would crowd far junk onto the bulk.
+HOTELLING_UP_TO = 3.0
 # Scatter that follows the predictors at this level is no junk. It is named from this ratio of
 # spreads on.
 UNEQUAL_SCATTER_LEVEL, UNEQUAL_SCATTER_RATIO = 1e-4, 2.0

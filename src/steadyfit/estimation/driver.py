@@ -14,8 +14,6 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
 M = TypeVar("M", bound=Model)
-# An unsound pilot is tried again at these shares of its gamma.
-_MILDER = (0.4, 0.15)
 
 
 class Outcome(NamedTuple, Generic[M]):
@@ -59,7 +57,7 @@ def find_pilot(model: Model) -> tuple[Climb, Array]:
     """Return a firm fit to each sample, or its start if none is sound, and the fit's gamma."""
     start, gamma = model.start(), pilot_gamma(model)
     fit, firmest = model.climb(gamma, start), gamma.copy()
-    for share in _MILDER:
+    for share in policy.MILDER_PILOTS:
         again = np.flatnonzero(~fit.sound)
         gamma[again] = share * firmest[again]
         if not again.size:

@@ -38,7 +38,7 @@ class Family(Density):
     endless: Mapping[str, float] = {}
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
-    # The highest power of the density that the default choice of q may weight rows by.
+    # The highest power of the density that a pilot may weight rows by.
     most_gamma = np.inf
     # Parameters that keep these values unless ``fixed`` gives others.
     held: Mapping[str, float] = MappingProxyType({})

@@ -5,6 +5,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.density import Escort
 from steadyfit.families.support import Bound, Link
@@ -37,6 +38,7 @@ class Extremes(Family):
     """A family whose shape sets the tail: heavy if positive, cut short if negative."""
 
     shape_row: int
+    most_gamma = policy.MOST_GAMMA_OF_EXTREMES
     bounds = (SHARP_END,)
     moving_end, endless = True, {"shape": 0.0}
 

@@ -20,8 +20,6 @@ class GeneralisedExtremeValue(Extremes):
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "shape": SHAPE}
     support = REAL
     shape_row = 2
-    # Firmer weights give a pilot with 4 to 20 times the variance of maximum likelihood.
-    most_gamma = 1.0
 
     @staticmethod
     @formula

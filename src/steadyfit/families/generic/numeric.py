@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Escort
 from steadyfit.families.generic import guesses, limits
@@ -66,9 +67,8 @@ class NumericFamily(Family):
         self.free = [row for row, key in enumerate(self.parameters) if key not in known]
         self.layout = self.placement.layout(self.law, self.shape_names, known)
         self.support, self.moving_end = self.layout.support, bool(self.layout.moving.any())
-        # Sharper weights pull a moving end, or a spike, into the bulk.
         delicate = self.law.kinked or (self.moving_end and self.placement.has_ends)
-        self.most_gamma = 0.55 if delicate else math.inf
+        self.most_gamma = policy.MOST_GAMMA_WITH_AN_END if delicate else math.inf
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         return _given(self, tuple(sorted(fixed.items())))

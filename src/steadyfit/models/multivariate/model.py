@@ -42,7 +42,14 @@ class Scorer(NamedTuple):
         return np.array([np.where(scores > 0, scores, -np.inf), np.maximum(scores, 0.0)])
 
     def of_squares(self, squares: Array) -> Array:
-        """Return normal scores: the root of a beta's deviance, corrected for its skew."""
+        """Return normal scores. Far out they grow as the distance does, or no gap would show."""
+        grid = np.geomspace(1, 1e12, 200)
+        knee = np.interp(policy.HOTELLING_UP_TO, self._hotelling(grid), grid)
+        linear = np.where(squares > knee, policy.HOTELLING_UP_TO * np.sqrt(squares / knee), -np.inf)
+        return np.maximum(self._hotelling(squares), linear)
+
+    def _hotelling(self, squares: Array) -> Array:
+        """Return the root of a beta's deviance, corrected for its skew."""
         a, b = len(self.normal.mean) / 2, (self.rows - len(self.normal.mean)) / 2
         odds = np.clip(squares / (self.rows + 1), 1e-300, 1e300)
         deviance = (a + b) * np.log((1 + odds) * b / (a + b)) - a * np.log(odds * b / a)
