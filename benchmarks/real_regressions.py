@@ -102,9 +102,8 @@ def main():
     print("|---" * 5 + "|")
     for data, part in table.groupby("data"):
         loss, off = np.exp(np.log(part.loss).mean()), (abs(part.total.dropna() - 1) > 0.05).mean()
-        print(
-            f"| {data} | {loss:.3f} | {part.loss.max():.2f} | {off:.0%} | {part.order.max():.4f} se |"
-        )
+        worst, order = part.loss.max(), part.order.max()
+        print(f"| {data} | {loss:.3f} | {worst:.2f} | {off:.0%} | {order:.4f} se |")
 
 
 if __name__ == "__main__":

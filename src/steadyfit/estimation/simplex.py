@@ -8,6 +8,9 @@ from steadyfit.numerics import Array
 
 _STEPS_A_PARAMETER = 200
 _MOST_RESTARTS = 4
+# Reflection, expansion, and contraction outside and inside. A call costs more than a point does,
+# so all four are evaluated at once.
+_REACHES = np.array([1.0, 2.0, 0.5, -0.5])[:, None]
 
 
 def simplex_search(
@@ -39,21 +42,26 @@ class _Simplex:
         self.objective, self.origin, self.entries = objective, origin, entries
 
     def _theta(self, steps: Array, rows: Array) -> Array:
-        whole = np.zeros((steps.shape[1], self.origin.shape[1]))
-        whole[:, rows] = steps.T
+        """``steps`` is indexed by entry, point and coordinate; the result by entry, then point."""
+        count, points = self.origin.shape[1], steps.shape[1]
+        whole = np.zeros((count, *steps.shape[1:]))
+        whole[rows] = steps
         # Moving every entry keeps the origin, and so its cached units, the same throughout.
-        return self.objective.space.move(self.origin, whole)[:, rows]
+        origin = np.repeat(self.origin, points, axis=1)
+        moved = self.objective.space.move(origin, whole.reshape(count * points, -1).T)
+        return moved.reshape(-1, count, points)[:, rows].reshape(len(moved), -1)
 
     def _values(self, steps: Array, rows: Array) -> Array:
-        value = self.objective.evaluate(self._theta(steps, rows), self.entries[rows]).value
-        return np.where(np.isfinite(value), value, -np.inf)
+        entries = np.repeat(self.entries[rows], steps.shape[1])
+        value = self.objective.evaluate(self._theta(steps, rows), entries).value
+        return np.where(np.isfinite(value), value, -np.inf).reshape(steps.shape[:2])
 
     def run(self, sides: Array, enough: Array) -> tuple[Array, Array, Array]:
         """Return the best corner, its gain over the origin, and whether the corners agree."""
         count, size = sides.shape[:2]
         everything = rows = np.arange(count)
         corners = np.concatenate([np.zeros((count, 1, size)), sides.mT], axis=1)
-        values = np.transpose([self._values(corners[:, k], rows) for k in range(size + 1)])
+        values = self._values(corners, rows)
         first = values[:, 0].copy()
         for _ in range(_STEPS_A_PARAMETER * size):
             order = everything[:, None], np.argsort(-values, axis=1, kind="stable")
@@ -64,25 +72,20 @@ class _Simplex:
                 break
             self._step(corners, values, rows)
         best = values.argmax(axis=1)
-        theta = self._theta(corners[everything, best], everything)
+        theta = self._theta(corners[everything, best, None], everything)
         return theta, values[everything, best] - first, ~np.isin(everything, rows)
 
     def _step(self, corners: Array, values: Array, rows: Array) -> None:
-        centre = corners[rows, :-1].mean(axis=1)
-        away = centre - corners[rows, -1]
-        point = centre + away
-        value = self._values(point, rows)
-        expand, contract = value > values[rows, 0], value <= values[rows, -2]
-        reach = np.where(expand, 2.0, np.where(value > values[rows, -1], 0.5, -0.5))
-        again, shrink = np.flatnonzero(expand | contract), rows[:0]
-        if again.size:
-            other = centre[again] + reach[again, None] * away[again]
-            other_value = self._values(other, rows[again])
-            wins = other_value > np.maximum(value[again], values[rows[again], -1])
-            point[again[wins]], value[again[wins]] = other[wins], other_value[wins]
-            shrink = rows[again[contract[again] & ~wins]]
-        moves = value > values[rows, -1]
+        centre, each = corners[rows, :-1].mean(axis=1, keepdims=True), np.arange(len(rows))
+        points = centre + _REACHES * (centre - corners[rows, -1:])
+        found, worst = self._values(points, rows), values[rows, -1]
+        reflected = found[:, 0]
+        expand, contract = reflected > values[rows, 0], reflected <= values[rows, -2]
+        other = np.where(expand, 1, np.where(reflected > worst, 2, 3))
+        wins = (expand | contract) & (found[each, other] > np.maximum(reflected, worst))
+        point, value = points[each, other * wins], found[each, other * wins]
+        moves, shrink = value > worst, rows[contract & ~wins]
         corners[rows[moves], -1], values[rows[moves], -1] = point[moves], value[moves]
-        for corner in range(1, corners.shape[1] if shrink.size else 0):
-            corners[shrink, corner] = 0.5 * (corners[shrink, corner] + corners[shrink, 0])
-            values[shrink, corner] = self._values(corners[shrink, corner], shrink)
+        if shrink.size:
+            corners[shrink, 1:] = 0.5 * (corners[shrink, 1:] + corners[shrink, :1])
+            values[shrink, 1:] = self._values(corners[shrink, 1:], shrink)

@@ -72,9 +72,24 @@ def _sizes(family: Family) -> tuple[str, ...]:
 
 
 class _Shifted(NumericFamily):
+    """The family's own quantiles spare a search the table that each new shape would need."""
+
+    law: _FamilyLaw
+
+    @np.errstate(all="ignore")
+    def _quantile(self, p: Array, theta: Array, upper: bool) -> Array:
+        (shapes, loc, scale), family = self.split(theta), self.law.family
+        logs = (family.isf if upper else family.ppf)(np.asarray(p), family.to_theta(shapes))
+        return self.layout.working(np.exp(logs), loc, scale)
+
+    def quartiles(self, theta: Array) -> Array:
+        return self.ppf(np.array([0.25, 0.5, 0.75]).reshape(3, *[1] * (theta.ndim - 1)), theta)
+
+    def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        return Family.nodes(self, theta, gamma)
+
     def candidates(self, quantiles: Array) -> Array:
         """Return the family's own starts, for thresholds at many distances below the bulk."""
-        assert isinstance(self.law, _FamilyLaw)
         if "threshold" in self.known:
             thresholds, logs = np.array([self.known["threshold"]]), quantiles[None]
         else:

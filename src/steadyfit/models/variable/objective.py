@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from steadyfit.estimation.solver import Local
-from steadyfit.families.density import Density
+from steadyfit.families.density import DERIVATIVES, Density
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import Moments
@@ -69,6 +69,10 @@ class LqObjective:
             # Exact for the normal family, and near enough for the others.
             share = np.exp(log_inliers) / np.sqrt(1 - gamma)
             return Local(value + log_norm, gradient, negative_hessian, fisher, sampling_cov, share)
+        if not (DERIVATIVES.get() or gamma.any()):
+            # Only the value is wanted, and a density's own mass is 1.
+            rest = gradient, negative_hessian, score_cov, sampling_cov, np.exp(log_inliers)
+            return Local(value + log_norm, *rest)
         escort = model.escort(theta, gamma, compiled=self.data.compiled)
         tilted = 1 + gamma
         return Local(

@@ -195,7 +195,7 @@ def test_every_imported_package_is_declared():
     def plain(requirement):
         return re.sub(r"[_.]", "-", re.match(r"[\w.-]+", requirement)[0].lower())
 
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     declared = set(map(plain, project["dependencies"] + extras["sklearn"] + extras["dask"]))
