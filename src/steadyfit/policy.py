@@ -13,7 +13,13 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
 # Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
-MOST_GAMMA_WITH_DF = 0.5
+MOST_GAMMA_WITH_DF = 0.7
+# With a free tail of extremes, they give 4 to 20 times the variance of maximum likelihood.
+MOST_GAMMA_OF_EXTREMES = 1.0
+# They pull a SciPy family's fitted end, or a spike, into the bulk.
+MOST_GAMMA_WITH_AN_END = 0.55
+# An unsound pilot is tried again at these shares of its gamma.
+MILDER_PILOTS = (0.4, 0.15)
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -39,8 +45,10 @@ RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.2, 0.07)
 ROWS_TO_SHOW_A_TAIL = 50.0
 # And a shoulder's by 1 + (this / n)⁴ as well.
 ROWS_TO_SHOW_A_SHOULDER = 400.0
-# With this chance, a kept row counts in full and a long tail is named.
+# With this chance, a kept row counts in full.
 AS_GOOD_AS_SURE = 0.9
+# With this chance a long tail is named, as it then is in 0.2% of clean samples.
+LONG_TAIL_NAMED = 0.75
 # A refit by which the rows are judged again leaves out those that are less sure to be real, since
 # beyond this score they would mask the others [regression].
 SURE_ENOUGH, MASKING_SCORE = 0.75, 3.0
@@ -119,6 +127,8 @@ DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
 CLEAR_DISAGREEMENT = 2.5
 # The score of any other row is shrunk for a leverage of at most this.
 MOST_LEVERAGE = 3.0
+# Beyond this score, Hotelling's law for few rows would crowd far junk onto the bulk.
+HOTELLING_UP_TO = 3.0
 # Scatter that follows the predictors at this level is no junk. It is named from this ratio of
 # spreads on.
 UNEQUAL_SCATTER_LEVEL, UNEQUAL_SCATTER_RATIO = 1e-4, 2.0
@@ -135,9 +145,9 @@ FEW_FRACTIONS, FRACTION_SHARE = 2, 0.005
 
 # With more events than this, Wald's intervals are as good as the likelihood's.
 MOST_EVENTS_PROFILED = 2000
-# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. For
-# a normal mean that is exact [small samples].
-BARTLETT_PER_PARAMETER = 0.75
+# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. It is
+# 0.75 for a normal mean, and more under heavy censoring [small samples].
+BARTLETT_PER_PARAMETER = 1.0
 # At this many events, a plain fit's sandwich and its model's variance are trusted equally.
 EVENTS_FOR_SANDWICH = 100.0
 # Kept rows that stand apart in a predictor are noted if they set this share of a coefficient, and
