@@ -6,7 +6,10 @@ from typing import Any
 
 from steadyfit.errors import DataError
 from steadyfit.results.saved import Given, Saved
+from steadyfit.results.saved_choices import SavedLocationTest, SavedRanking
 from steadyfit.results.saved_fits import SavedFit, SavedFits
+from steadyfit.results.saved_multivariate import SavedMultivariateFit
+from steadyfit.results.saved_regression import SavedRegression
 from steadyfit.saving import document
 
 KINDS: dict[str, type[Saved]] = {
@@ -14,6 +17,10 @@ KINDS: dict[str, type[Saved]] = {
     for codec in (
         SavedFit,
         SavedFits,
+        SavedLocationTest,
+        SavedMultivariateFit,
+        SavedRanking,
+        SavedRegression,
     )
 }
 
@@ -34,7 +41,7 @@ def load(
     path : path
         The JSON file.
     family : optional
-        The `custom_family` that was fitted, if it was one.
+        The `custom_family` that was fitted, if it was one; a list, for a ranking with several.
     function : callable, optional
         The function of a fitted curve.
     context : dict, optional

@@ -28,6 +28,15 @@ def answer(result: Any, asked: Questions, threads: int | None) -> Findings:
             names = {f"{x:.12g}": x for x in limits}
             titles = "tails", "x", "Probability that a value from the bulk is greater", "than"
             _estimates(found, result, lambda fit, x: fit.tail(x), names, *titles)
+        if periods := asked.return_level:
+            names = {f"{years:.12g}": years for years in periods}
+            titles = "return_levels", "years", "Return levels", "years"
+            _estimates(
+                found, result, lambda fit, t: fit.return_level(t, asked.per_year), names, *titles
+            )
+        if asked.mean:
+            titles = "means", "level", "Mean of the fitted distribution", ""
+            _estimates(found, result, lambda fit, level: fit.mean(level), {"mean": 0.95}, *titles)
         if asked.test:
             tests = _each(result, lambda fit: fit.goodness_of_fit())
             _results(found, result, "goodness_of_fit", tests, lambda test: test.to_dict())

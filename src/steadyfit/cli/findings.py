@@ -15,7 +15,7 @@ from steadyfit.numerics import Array
 from steadyfit.progress import stage
 from steadyfit.results.fits import Fits
 
-_ROWS_SHOWN = 20
+ROWS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,13 @@ def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, 
     """Return how many rows are outliers, the first of them, and what to show of those."""
     if chosen.shown:
         flagged = np.flatnonzero(fit.outliers)
-        count, rows = len(flagged), flagged[:_ROWS_SHOWN]
+        count, rows = len(flagged), flagged[:ROWS_SHOWN]
         columns = {name: column[rows] for name, column in chosen.shown.items()}
     else:
         count, rows, values = fit.core.flagged
+        rows, values = rows[:ROWS_SHOWN], values[:ROWS_SHOWN] + fit.laws.origin
         columns = {str(chosen.variable): values}
-    cells = {name: [_value(x, chosen.digits) for x in part] for name, part in columns.items()}
+    cells = {name: [cell(x, chosen.digits) for x in part] for name, part in columns.items()}
     if chosen.labels is not None:
         cells["group" + " " * ("group" in cells)] = list(map(group_name, chosen.labels[rows]))
     return count, rows, cells
@@ -72,7 +73,7 @@ def _summary(result: Any) -> Summary:
     return dataclasses.replace(table, remarks=remarks)
 
 
-def _value(value: Any, digits: int) -> str:
+def cell(value: Any, digits: int) -> str:
     if not isinstance(value, float):
         return group_name(value)
     return "-" if math.isnan(value) else f"{value:.{digits}g}"

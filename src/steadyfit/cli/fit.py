@@ -17,6 +17,7 @@ EXAMPLES = options.examples(
     "steadyfit fit pumps.csv --column hours --event failed --family weibull --tail 5000",
     "steadyfit fit wells.csv --column lead --inequalities --family lognormal --bootstrap 1000",
     "steadyfit fit people.csv -c height -c weight --family multivariate_normal",
+    "steadyfit fit rain.csv --threshold 30 --return-level 100 --per-year 365.25",
     "cat counts.txt | steadyfit fit - --family poisson --json",
 )
 _CHOSEN = (
@@ -56,6 +57,10 @@ Fixed = Annotated[
 Shift = Annotated[
     bool, option(MODEL, "--shift", None, "Also fit the threshold of a family that begins at 0.")
 ]
+Threshold = Annotated[
+    float | None,
+    option(MODEL, "--threshold", "X", "Fit only the excesses over X, by default with genpareto."),
+]
 
 
 def fit(
@@ -66,6 +71,7 @@ def fit(
     by: By = None,
     fixed: Fixed = None,
     shift: Shift = False,
+    threshold: Threshold = None,
     outputs: options.Outputs,
     asked: options.Questions,
     recording: options.Recording,
@@ -84,7 +90,11 @@ def fit(
         model: dict[str, Any] = {"fixed": known or None, "shift": shift, "n_jobs": threads}
         model["method"] = method.build(asked.treatment)
         model |= recording.arguments(has_column=bool(columns))
-        asked.check(recording)
+        asked.check()
+        if threshold is not None:
+            if outputs.rows or outputs.report:
+                raise ValueError("--rows and --report do not apply with --threshold.")
+            model["threshold"], family = threshold, family or "genpareto"
         if jointly := is_multivariate(family):
             _refuse_jointly(asked, recording, by)
         elif len(columns) > 1:
@@ -112,7 +122,16 @@ def fit(
     if jointly and outputs.rows:
         added["distance"] = saving.shortened(result.distances)
     remark = "" if family else _CHOSEN.format(result.family)
-    saving.save(outputs, result, chosen, quantiles=asked.quantile or (), remark=remark, **added)
+    source = saving.source_of(chosen, by or [], recording)
+    saving.save(
+        outputs,
+        result,
+        chosen,
+        quantiles=asked.quantile or (),
+        remark=remark,
+        source=source,
+        **added,
+    )
     if remark and outputs.json:
         output.tell(remark)
     elif remark:
@@ -125,6 +144,8 @@ def _refuse_jointly(asked: options.Questions, recording: options.Recording, by: 
         "--by": by,
         "--quantile": asked.quantile,
         "--tail": asked.limits,
+        "--return-level": asked.return_level,
+        "--mean": asked.mean,
         "--test": asked.test,
         "Censoring": recording.has_intervals,
     }.items():

@@ -23,7 +23,7 @@ def option(section: str, name: str, metavar: str | None, text: str, *short: str)
 
 
 MODEL, _METHOD, _RECORD = "What to fit", "Method", "How the data were recorded"
-ASKED, _OUTPUT, _FILE = "What else to estimate", "Output", "How to read the file (rarely needed)"
+ASKED, OUTPUT, _FILE = "What else to estimate", "Output", "How to read the file (rarely needed)"
 
 File = Annotated[
     str,
@@ -52,6 +52,10 @@ Threads = Annotated[
         help="How many threads to use; by default one for each core.",
         show_default=False,
     ),
+]
+Json = Annotated[bool, option(OUTPUT, "--json", None, "Print the result as JSON.")]
+Force = Annotated[
+    bool, option(OUTPUT, "--force", None, "Replace a file even if it is no earlier output.")
 ]
 _TREATMENTS = ("junk", "real")
 Treatment = Annotated[
@@ -110,6 +114,9 @@ class Method(Lq):
 
     def build(self, tail: str | None) -> Any:
         return method_from(self.name, self.q, self.raw, self.settings, tail)
+
+
+CENSORING = ("censored", "left_censored", "event", "inequalities", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -216,6 +223,21 @@ class Questions:
             "real keeps it. May be repeated.",
         ),
     ] = None
+    return_level: Annotated[
+        list[float] | None,
+        option(
+            ASKED,
+            "--return-level",
+            "YEARS",
+            "The value exceeded once in so many years. May be repeated.",
+        ),
+    ] = None
+    per_year: Annotated[
+        float, option(ASKED, "--per-year", "N", "The rows that a year gives; 1 by default.")
+    ] = 1.0
+    mean: Annotated[bool, option(ASKED, "--mean", None, "The mean of the fitted distribution.")] = (
+        False
+    )
     test: Annotated[
         bool, option(ASKED, "--test", None, "Test the goodness of fit of the bulk.")
     ] = False
@@ -239,7 +261,7 @@ class Questions:
             raise ValueError("Give --tail junk or --tail real, not both.")
         return min(words, default=None)
 
-    def check(self, recording: Recording) -> None:
+    def check(self) -> None:
         from steadyfit.inference.bootstrap import MAX_REPLICATES
 
         for p in self.quantile or ():
@@ -250,25 +272,28 @@ class Questions:
             raise ValueError("--tail needs a finite number.")
         if self.bootstrap is not None and not 2 <= self.bootstrap <= MAX_REPLICATES:
             raise ValueError(f"--bootstrap takes from 2 to {MAX_REPLICATES:,} resamples.")
+        if not all(
+            1 < years * self.per_year < 1e15 and years > 0 for years in self.return_level or ()
+        ):
+            raise ValueError("--return-level times --per-year must be a number of rows above 1.")
         if self.seed < 0:
             raise ValueError("--seed must be 0 or more.")
-        if self.test and recording.has_intervals:
-            raise ValueError("--test needs exact values. For censored ones, use steadyfit compare.")
 
 
 @dataclass(frozen=True)
 class Outputs:
     rows: Annotated[
         Text,
-        option(_OUTPUT, "--rows", "FILE", "Write the rows as CSV, with weight and outlier flag."),
+        option(OUTPUT, "--rows", "FILE", "Write the rows as CSV, with weight and outlier flag."),
     ] = None
     report: Annotated[
-        Text, option(_OUTPUT, "--report", "FILE", "Write one HTML page with the finding and plots.")
+        Text, option(OUTPUT, "--report", "FILE", "Write one HTML page with the finding and plots.")
     ] = None
-    json: Annotated[bool, option(_OUTPUT, "--json", None, "Print the result as JSON.")] = False
-    force: Annotated[
-        bool, option(_OUTPUT, "--force", None, "Replace a file even if it is no earlier output.")
-    ] = False
+    save: Annotated[
+        Text, option(OUTPUT, "--save", "FILE", "Write the fit as JSON, for steadyfit check.")
+    ] = None
+    json: Json = False
+    force: Force = False
 
 
 @dataclass(frozen=True)

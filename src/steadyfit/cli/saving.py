@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from steadyfit.cli import output
-from steadyfit.cli.options import Outputs
+from steadyfit.cli.failures import checking_options
+from steadyfit.cli.options import CENSORING, Outputs, Recording
 from steadyfit.cli.selection import Selection
 from steadyfit.io.source import files_in, is_pattern
 from steadyfit.io.writing import REPORT, ROWS, check_not_input, check_writable, write_atomically
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
+from steadyfit.saving.document import BEGINNING, write
 
 _NOT_TEXT = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".gz", ".zip", ".pdf", ".docx", ".png")
 
@@ -29,6 +31,7 @@ def check(outputs: Outputs, file: str) -> None:
     for option, path, example, earlier in (
         ("--rows", outputs.rows, "rows.csv", ROWS),
         ("--report", outputs.report, "report.html", REPORT),
+        ("--save", outputs.save, "fit.json", BEGINNING),
     ):
         if path is None:
             continue
@@ -72,6 +75,14 @@ def _identity(file: Any) -> object:
     return os.path.realpath(file).casefold() if isinstance(file, str) else None
 
 
+def source_of(chosen: Selection, by: Sequence[str], recording: Recording) -> dict[str, Any]:
+    """Return which columns were fitted, so that ``check`` can find them in another file."""
+    columns = list(chosen.values) if chosen.variable is None else [chosen.variable]
+    censoring = {key: given for key in CENSORING if (given := getattr(recording, key))}
+    names = {"columns": [] if recording.low else columns, "by": list(map(chosen.table.find, by))}
+    return names | censoring
+
+
 def save(
     outputs: Outputs,
     result: Any,
@@ -81,13 +92,19 @@ def save(
     quantiles: Sequence[float] = (),
     remark: str = "",
     inputs: Mapping[str, Array] | None = None,
+    source: Mapping[str, Any] | None = None,
     **columns: Any,
 ) -> None:
-    """Write the report on ``result``, and the rows with ``columns`` and the flags of ``fit``.
+    """Write the report on ``result``; and ``fit``, and the rows with its flags and ``columns``.
 
     The report adds ``remark`` to its finding, and ``inputs`` to a regression's flagged rows.
     """
     table, fit = chosen.table, result if fit is None else fit
+    if outputs.save is not None:
+        with stage("Saving"), checking_options():
+            fields = fit.snapshot().fields
+        write(outputs.save, fields | {"source": source or source_of(chosen, [], Recording())})
+        output.tell(f"Wrote {outputs.save}.")
     if outputs.rows is not None:
         from steadyfit.io.export import write_rows
 

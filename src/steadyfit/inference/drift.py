@@ -42,5 +42,5 @@ def drift(old: Array, new: Array) -> Drift:
     gaps = old.cumsum(axis=0) / n - new.cumsum(axis=0) / m
     gap = np.take_along_axis(gaps, np.abs(gaps).argmax(axis=0)[None], axis=0)[0]
     pvalue = scipy_special().kolmogorov(np.abs(gap) * np.sqrt(n * m / (n + m)))
-    level = policy.DRIFT_LEVEL / max(np.count_nonzero(~np.isnan(gap)), 1)
+    level = policy.DRIFT_LEVEL / max(int(np.count_nonzero(~np.isnan(gap))), 1)
     return Drift(gap, pvalue, (pvalue < level) & (np.abs(gap) >= policy.DRIFT_GAP))

@@ -8,6 +8,7 @@ from steadyfit.plots.many import group_outliers, groups, ranking
 from steadyfit.plots.multivariate import distances, ellipses
 from steadyfit.plots.panels import overview
 from steadyfit.plots.path import along_q
+from steadyfit.plots.probability import probability, return_levels
 from steadyfit.plots.regression import leverage, observed, residuals
 from steadyfit.plots.sample import density, qq, weights
 
@@ -21,8 +22,10 @@ __all__ = [
     "leverage",
     "observed",
     "overview",
+    "probability",
     "qq",
     "ranking",
     "residuals",
+    "return_levels",
     "weights",
 ]

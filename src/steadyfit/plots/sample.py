@@ -97,11 +97,11 @@ def _draw_distribution(ax: Axes, view: View, window: Window) -> str:
     seen = np.isin(cuts, np.r_[view.low[closed], view.high[closed]])
     if seen.any():
         ax.plot(cuts[seen], shares[seen], label="data", zorder=3, **style.dots(seen.sum()))
-    if len(ends := _thinned(view.recorded[view.described & censored])):
+    if len(ends := thinned(view.recorded[view.described & censored])):
         heights = shares[np.searchsorted(cuts, ends, side="right") - 1]
         ax.plot(ends, heights, label="censored", zorder=3, **style.CENSORED)
     top = min(1.5 * shares.max(initial=0.0), 1.0) or 1.0
-    if len(apart := _thinned(view.recorded[~view.described & frame.holds(view.recorded)])):
+    if len(apart := thinned(view.recorded[~view.described & frame.holds(view.recorded)])):
         ax.plot(apart, 0 * apart, label="outliers", **style.crosses(len(apart)))
     grid = frame.grid(500)
     ax.plot(grid, view.cdf(grid), label=f"{view.fit.family} fit", **style.FITTED)
@@ -146,7 +146,7 @@ def qq(
     'quantile of the normal fit'
     """
     view = View.of(fit)
-    (shares, observed), window, ax = _quantile_pairs(view), view.window(log), style.axes(ax)
+    (shares, observed), window, ax = quantile_pairs(view), view.window(log), style.axes(ax)
     if fit.status == Status.LONG_TAIL.label:
         window = window.admitting(observed, 3.0)
     frame, expected = window.padded(0.13), view.quantile(shares)
@@ -155,7 +155,7 @@ def qq(
     points = np.unique(np.c_[expected, observed][frame.holds(observed)], axis=0)
     ax.plot(*points.T, label="data", zorder=3, **style.dots(len(points)))
     ax.plot(line, line, label="perfect fit", **style.THIN)
-    apart = _thinned(view.recorded[~view.described & frame.holds(view.recorded)])
+    apart = thinned(view.recorded[~view.described & frame.holds(view.recorded)])
     ends = across.padded(-0.035).grid(2)
     if len(apart):
         beside = np.where(apart < view.quantile(np.array([0.5])), *ends)
@@ -167,7 +167,7 @@ def qq(
     return style.finish(ax, "Q–Q plot", expected_name, variable or "value")
 
 
-def _quantile_pairs(view: View) -> tuple[Array, Array]:
+def quantile_pairs(view: View) -> tuple[Array, Array]:
     """Return probabilities, and the data's quantiles at them."""
     if view.has_intervals:
         cuts, shares = _observed_distribution(view)
@@ -189,7 +189,7 @@ def _quantile_pairs(view: View) -> tuple[Array, Array]:
     return shares, x[np.searchsorted(running, shares * running[-1]).clip(max=len(x) - 1)]
 
 
-def _thinned(x: Array) -> Array:
+def thinned(x: Array) -> Array:
     """Return no more distinct values than can be seen: some from all over, and the outermost."""
     x = np.unique(x)
     return np.unique(np.r_[x[:30], x[:: 1 + len(x) // _MOST_POINTS], x[-30:]])
@@ -236,7 +236,7 @@ def weights(
     ):
         rows = np.flatnonzero(part & frame.holds(at))
         values, first = np.unique(at[rows], return_index=True)
-        if len(rows := rows[first][np.isin(values, _thinned(values))]):
+        if len(rows := rows[first][np.isin(values, thinned(values))]):
             ax.plot(at[rows], weigh(view.x[rows]), label=label, zorder=3, **look(len(rows)))
     # A Hellinger weight depends on the neighbouring rows, so it has no meaning between them.
     if not np.isnan(fit.q):

@@ -13,6 +13,7 @@ from steadyfit.models.linear.surface import Surface
 from steadyfit.models.multivariate.normal import MultivariateNormal
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.fitted import FittedColumn
+from steadyfit.models.variable.laws import Laws
 from steadyfit.numerics import Array
 
 
@@ -39,12 +40,15 @@ class OneFit(Shown, Protocol):
 
 class SampleFit(OneFit, Protocol):
     core: FittedColumn
+    laws: Laws
     se: dict[str, float]
     mle: dict[str, float]
     tuning: dict[str, float]
 
     def conf_int(self) -> dict[str, tuple[float, float]]: ...
-    def quantile(self, p: Any) -> Any: ...
+    def quantile(self, p: Any, level: float = ...) -> Any: ...
+    def return_level(self, years: Any, per_year: float, *, level: float) -> Any: ...
+    def describe_junk(self) -> str: ...
     def goodness_of_fit(self) -> Any: ...
     def describe_rows(self) -> str: ...
 
@@ -91,7 +95,10 @@ class GroupFits(Shown, Protocol):
     n_outliers: Array
     outliers: Any
 
+    laws: Laws
+
     def __len__(self) -> int: ...
+    def quantile(self, p: Any) -> Any: ...
     def conf_int(self) -> dict[str, tuple[Array, Array]]: ...
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.display import group_name, number, plural, rough
+from steadyfit.display import group_name, interval, number, plural, rough
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
@@ -17,6 +17,7 @@ from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
 _GROUPS_SHOWN = 60
+_LANDMARKS = (0.1, 0.9)
 
 
 def of_groups(fits: GroupFits, setting: Setting) -> Page:
@@ -43,9 +44,9 @@ def of_groups(fits: GroupFits, setting: Setting) -> Page:
         [_medians(fits, setting), " ".join([lead, *ranges]), outliers],
         fits.notes,
         [
+            *_quantiles(fits, setting),
             *([plots_section(panels(fits))] if fitted.any() else []),
             _table(fits),
-            *_quantiles(fits, setting),
             *(_flagged(fits, setting) if count and in_memory else []),
             wording.method(
                 fits.method,
@@ -125,24 +126,24 @@ def _table(fits: GroupFits) -> Section:
 
 
 def _quantiles(fits: GroupFits, setting: Setting) -> list[Section]:
-    if not len(setting.quantiles):
+    """Return the table of the medians that the page headlines, and of what else was asked for."""
+    shown, shares = _shown(fits), sorted({0.5, *(setting.quantiles or _LANDMARKS)})
+    if not len(shown := shown[fits.estimates.found[shown]]):
         return []
-    shown = _shown(fits)
-    shown = shown[fits.estimates.found[shown]]
-    columns = [_quantile(fits, p, shown) for p in setting.quantiles]
+    found = fits.quantile(shares)
+    cells = np.stack([found.value, found.low, found.high, found.se], axis=-1)[shown]
     rows = [
-        [group_name(key), *map(number, row)]
-        for key, *row in zip(fits.keys[shown], *columns, strict=True)
+        [
+            group_name(key),
+            *(f"{number(x, se)} ({interval(low, high, se)})" for x, low, high, se in row),
+        ]
+        for key, row in zip(fits.keys[shown], cells.tolist(), strict=True)
     ]
-    grid = Grid(["group", *(f"{100 * p:.10g}%" for p in setting.quantiles)], rows)
-    return [
-        Section(
-            "Fitted quantiles",
-            (),
-            grid,
-            ["They describe the fitted distributions, not the outliers."],
-        )
-    ]
+    grid = Grid(["group", *("median" if p == 0.5 else f"{100 * p:.10g}%" for p in shares)], rows)
+    remark = (
+        "They describe the fitted distributions, not the outliers. 95% intervals are in brackets."
+    )
+    return [Section("Fitted quantiles", (), grid, [remark])]
 
 
 def _flagged(fits: GroupFits, setting: Setting) -> list[Section]:

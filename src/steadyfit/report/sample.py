@@ -88,7 +88,8 @@ def _estimates(fit: SampleFit) -> str:
 
 def _outliers(fit: SampleFit) -> str:
     plain = wording.plain_fit(fit, fit.se, fit.mle)
-    return " ".join(filter(None, [fit.describe_rows(), wording.outliers(fit, "value"), plain]))
+    said = fit.describe_rows(), wording.outliers(fit, "value"), fit.describe_junk(), plain
+    return " ".join(filter(None, said))
 
 
 def _test_of_fit(fit: SampleFit) -> tuple[bool, str]:

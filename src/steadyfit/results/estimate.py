@@ -73,7 +73,7 @@ def _line(value: float, se: float, low: float, high: float, observed: float) -> 
 
 def columns_of(named: dict[str, Any], count: int) -> dict[str, Any]:
     """Return the columns of a table for named answers that have one entry a group."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, answer in named.items():
         if isinstance(answer, Capability | Limits):
             columns |= columns_of({f"{name}_{k}": v for k, v in answer._asdict().items()}, count)

@@ -18,7 +18,7 @@ from steadyfit.methods import Method
 from steadyfit.models.variable import errors
 from steadyfit.models.variable.bootstrap import resample_fits
 from steadyfit.models.variable.diagnosis import diagnose
-from steadyfit.models.variable.fitted import FittedColumn
+from steadyfit.models.variable.fitted import OUTLIERS_KEPT, FittedColumn
 from steadyfit.models.variable.hellinger.estimator import HellingerEstimator, distance_of
 from steadyfit.models.variable.intervals import parameter_limits
 from steadyfit.models.variable.laws import Laws, Peaks
@@ -28,6 +28,7 @@ from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
 from steadyfit.results.density import DensityEstimate
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
+from steadyfit.results.junk import Junk, describe_junk, junk_of
 from steadyfit.results.table import plain_values
 from steadyfit.results.verdicts import JudgesColumn
 from steadyfit.results.wording import IN_SECONDS
@@ -180,6 +181,15 @@ class Fit(Result, JudgesColumn):
     def n_outliers(self) -> int:
         """How many rows are outliers."""
         return self.core.flagged.total
+
+    @functools.cached_property
+    def junk(self) -> tuple[Junk, ...]:
+        """The outliers by kind, largest group first. Each has its ``kind`` and its ``rows``."""
+        return junk_of(self.core, self.laws.origin)
+
+    def describe_junk(self) -> str:
+        """Return a sentence on what the outliers are; none if they are very many, or tell nothing."""
+        return describe_junk(self.junk) if self.n_outliers <= OUTLIERS_KEPT else ""
 
     @property
     def counts_outliers(self) -> bool:
@@ -376,6 +386,7 @@ class Fit(Result, JudgesColumn):
         remarks = [
             *filter(None, [self.describe_rows()]),
             self.describe_outliers(),
+            *filter(None, [self.describe_junk()]),
             f"Method: {self.describe_method()}.",
             *self._remarks_on_notes(),
         ]
@@ -385,6 +396,10 @@ class Fit(Result, JudgesColumn):
         """Return a sentence on how the rows were recorded; empty if they are plain numbers."""
         rows = self.core.rows
         said = [IN_SECONDS] * rows.durations
+        if (peaks := self.peaks) is not None:
+            said.append(
+                f"These are the excesses over {peaks.threshold:g}, which {peaks.share[0]:.2%} of the rows exceed."
+            )
         if isinstance(rows, RecordedRows) and (kinds := rows.record.kinds()):
             exact, left, right, between = kinds
             seen = "failed" if right and not (left or between) else "exact"
@@ -413,7 +428,8 @@ class Fit(Result, JudgesColumn):
         # Large offsets need more digits to show how a value differs from the bulk.
         low, high = core.spec.family.support.from_working(core.data.batch.quantiles[0, [10, 30]])
         digits = 12 if abs(high) > 1000 * (high - low) else 7
-        shown = ", ".join(f"{value:.{digits}g}" for value in core.flagged.values[:_OUTLIERS_SHOWN])
+        first = core.flagged.values[:_OUTLIERS_SHOWN] + self.laws.origin
+        shown = ", ".join(f"{value:.{digits}g}" for value in first)
         which = f": {shown}" + ", ..." * (count > _OUTLIERS_SHOWN)
         return outlier_remark(
             count,

@@ -9,6 +9,7 @@ from steadyfit.data.sample import Prepared
 from steadyfit.display import Printable, Summary, finite_or_none, number, plural, rough
 from steadyfit.errors import DataError
 from steadyfit.estimation.estimates import Estimates
+from steadyfit.models.variable.censored_goodness import censored_test
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.goodness import smooth_test
 
@@ -57,12 +58,7 @@ class GoodnessOfFit(Printable):
 def goodness_of_fit(estimator: Estimator, data: Prepared, estimates: Estimates) -> GoodnessOfFit:
     """Test one fit, or raise a ``DataError`` if its sample cannot bear a test."""
     model = estimator.model
-    if data.censoring is not None:
-        raise DataError(
-            "The test of fit needs exact or rounded values, and these rows are intervals. Give "
-            "equal bins by their middles with resolution=, or use compare()."
-        )
-    test = smooth_test(model, data, estimates)
+    test = (smooth_test if data.censoring is None else censored_test)(model, data, estimates)
     if test.df == 0:
         raise DataError(
             f"Too few rows or distinct values to test the {model.family.name} family: it could "

@@ -90,6 +90,11 @@ class Presentable:
         from steadyfit.io.writing import check_not_input, write_atomically
         from steadyfit.report import input_files, render
 
+        if getattr(self, "peaks", None) is not None:
+            raise ValueError(
+                "A report describes a whole distribution, and this fit has only the peaks over a "
+                "threshold. Print it, and draw plots.return_levels(fit)."
+            )
         if path is not None:
             check_not_input(path, input_files(self))
         page = render(

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from steadyfit.display import Printable, Summary, plural
+from steadyfit.errors import DataError
 from steadyfit.io.writing import check_not_input
 from steadyfit.saving import document
 from steadyfit.saving.document import Damaged, Fields
 
 _NEED_ROWS = {
-    *("outliers", "weights", "junk", "bootstrap", "plot", "report", "goodness_of_fit"),
+    *("outliers", "weights", "junk", "core", "goodness_of_fit"),
     *("influence", "density", "save_flags", "fitted", "residuals", "standardized_residuals"),
     *("leverage", "distances", "membership"),
 }
@@ -40,7 +41,7 @@ class Saved(Printable, ABC):
 
     def __init__(self, fields: Fields, given: Given) -> None:
         self._fields, self._given, self.facts = fields, given, fields.part("summary")
-        self.notes, table = tuple(self.facts.texts("notes")), fields.part("table")
+        self._notes, table = tuple(self.facts.texts("notes")), fields.part("table")
         self._table = table.get("title", str), table.texts("header"), table.get("rows", list)
         for row in self._table[2]:
             if not (isinstance(row, list) and list(map(type, row)) == [str] * len(self._table[1])):
@@ -64,12 +65,9 @@ class Saved(Printable, ABC):
     @classmethod
     def of(cls, result: Any) -> Any:
         """Return what saving and loading a result would give."""
-        from steadyfit import __version__
-
         shown = result.summary()
         fields = {
             "kind": cls.kind,
-            "steadyfit": __version__,
             "model": cls.describe(result),
             "summary": result.to_dict(),
             "table": {"title": shown.title, "header": shown.header, "rows": shown.rows},
@@ -78,16 +76,38 @@ class Saved(Printable, ABC):
 
     def __getattr__(self, name: str) -> Any:
         if name in _NEED_ROWS:
-            raise AttributeError(
-                f"A saved result holds no rows, and {name} needs them. Fit the rows again, or "
-                "judge new ones with is_outlier."
-            )
+            raise _no_rows(name)
         if "facts" not in vars(self) or name not in self.facts.values:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return _with_nan(self.facts.values[name])
 
+    def bootstrap(self, *_: Any, **__: Any) -> Any:
+        """Refuse, for want of the rows."""
+        raise _no_rows("bootstrap")
+
+    def plot(self, *_: Any, **__: Any) -> Any:
+        """Refuse, for want of the rows."""
+        raise _no_rows("plot")
+
+    def report(self, *_: Any, **__: Any) -> Any:
+        """Refuse, for want of the rows."""
+        raise _no_rows("report")
+
+    def snapshot(self) -> "Saved":
+        return self
+
+    @property
+    def source(self) -> Fields:
+        """Which columns of a file were fitted, if the command line saved the result."""
+        return Fields(self._fields.values.get("source", {}), "source.")
+
     def __reduce__(self) -> Any:
         return type(self), (self._fields, self._given)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The doubts that the result had."""
+        return self._notes
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -110,6 +130,17 @@ class Saved(Printable, ABC):
         if isinstance(count := self.facts.values.get("n_outliers"), int):
             remarks.insert(0, f"The fit had {plural(count, 'outlier')}.")
         return Summary(*self._table, [*remarks, "This is a saved result, without its rows."])
+
+
+class NoRows(DataError, AttributeError):
+    """What was asked of a saved result needs the rows."""
+
+
+def _no_rows(name: str) -> NoRows:
+    return NoRows(
+        f"A saved result holds no rows, and {'this' if name == 'core' else name} needs them. Fit "
+        "the rows again, or judge new ones with is_outlier."
+    )
 
 
 def _with_nan(value: Any) -> Any:

@@ -60,8 +60,8 @@ class _SavedLaws(Saved, Judging):
         p = np.array([*tails, 0.5, *(1 - tail for tail in tails[::-1])] if tails else [])
         p = p[:, None] * np.ones(count)
         quantiles = np.array([result.likelihood_limits(p, level) for level in levels])
-        intervals = [list(result.conf_int(level).values()) for level in levels]
-        intervals = np.reshape(intervals, (len(levels), len(names), 2, count)).swapaxes(1, 2)
+        found = [list(result.conf_int(level).values()) for level in levels]
+        intervals = np.reshape(found, (len(levels), len(names), 2, count)).swapaxes(1, 2)
 
         def own(values: Any) -> Any:
             return values if cls.is_grouped else np.asarray(values)[..., 0]

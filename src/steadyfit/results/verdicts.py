@@ -46,7 +46,7 @@ class Judging(Derived):
         return Limits(*(self._shaped(side.copy()) for side in self.judge.limits))
 
     @quietly
-    def _values(self, new: Any, places: Any) -> Array:
+    def points_of(self, new: Any, places: Any) -> Array:
         """Return new values, with each interval at its point nearest to its fit's median."""
         record, laws = as_record(new, None, read=_numbers), self.laws
         if record.low is None:
@@ -108,7 +108,7 @@ class JudgesColumn(Judging):
             from steadyfit.data.dask_rows import dask_rows
 
             return dask_rows(new).each(measure)
-        found = _in_pieces(measure, self._values(new, 0))
+        found = _in_pieces(measure, self.points_of(new, 0))
         return found[0].item() if np.isscalar(new) else found
 
 
@@ -181,12 +181,12 @@ class JudgesGroups(Judging):
         if by is not None:
             keys, codes = read_labels(by, new, as_record(new, None, read=_numbers).values.size)
             places = self._known(keys)[codes]
-            return _in_pieces(measure, self._values(new, places), places)
+            return _in_pieces(measure, self.points_of(new, places), places)
         if (named := new if isinstance(new, Mapping) else frame_columns(new)) is not None:
             own = zip(named, self._known(np.fromiter(named, dtype=object)), strict=True)
-            return {key: _in_pieces(measure, self._values(named[key], at), at) for key, at in own}
+            return {key: _in_pieces(measure, self.points_of(named[key], at), at) for key, at in own}
         places = np.arange(len(self))[:, None]
-        if (values := self._values(new, places)).shape[:-1] != (len(self),):
+        if (values := self.points_of(new, places)).shape[:-1] != (len(self),):
             raise DataError(
                 f"Give each new value's group with by=, or an array with one row for each of the "
                 f"{len(self):,} groups."

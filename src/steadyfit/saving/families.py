@@ -32,6 +32,8 @@ def write_family(spec: Spec, params: Array) -> dict[str, Any]:
 def read_family(fields: Fields, params: Fields, given: Any, place: int | None = None) -> Spec:
     """Return the model. ``given`` is the user's family, and ``place`` that of the checked fit."""
     name, custom = fields.get("name", str), fields.get("custom", bool)
+    if isinstance(given, list | tuple):
+        given = next((own for own in given if getattr(own, "name", None) == name), None)
     if custom and given is None:
         raise DataError(
             f"The fit is of the custom family {name!r}, whose code a saved file does not hold. "

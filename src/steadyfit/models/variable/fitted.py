@@ -23,7 +23,7 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
-_OUTLIERS_KEPT = 20
+OUTLIERS_KEPT = 100_000
 _OUTWARD = np.array([[-1.0], [1.0]])
 
 
@@ -93,7 +93,7 @@ class FittedBatch:
         low, high = family.fences(tail, fits.theta)
         if data.exact is not None and data.rounding is None:
             # A summary blurs the last rows that are kept.
-            rows = data.exact.between(*fits.limits[:, 0], data.batch.n)
+            rows = data.exact.between(fits.limits[0, 0], fits.limits[1, 0], data.batch.n)
             ends = rows.total(_ends, np.fmax)[:, None]
         else:
             points = data.points(family, fits.theta)[0]
@@ -197,8 +197,8 @@ class FittedColumn(FittedBatch):
 
     @functools.cached_property
     def flagged(self) -> Found:
-        """How many outliers there are, and the first few."""
-        return self.points.find(self.is_outlier, _OUTLIERS_KEPT)
+        """How many outliers there are, and the first of them."""
+        return self.points.find(self.is_outlier, OUTLIERS_KEPT)
 
     def judged(self) -> Iterable[dict[str, Array]]:
         """Return each row's value, weight and flag, piece by piece."""

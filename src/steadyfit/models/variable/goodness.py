@@ -20,9 +20,9 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
 _MOST_CELLS, _LEAST_CELLS = 60, 8
-_DIRECTIONS = 3
+DIRECTIONS = 3
 _STEPS = 12
-_NUDGE = 1e-5
+NUDGE = 1e-5
 
 
 class SmoothTest(NamedTuple):
@@ -137,13 +137,13 @@ def _shares(model: Spec, edges: Array, theta: Array) -> Array:
 
 def _refit(model: Spec, edges: Array, counts: Array, theta: Array) -> tuple[Array, Array]:
     """Return the cells' likeliest shares, and their slopes by each parameter over their roots."""
-    nudges = _NUDGE * np.hstack([np.eye(model.size), -np.eye(model.size)])
+    nudges = NUDGE * np.hstack([np.eye(model.size), -np.eye(model.size)])
     lengths = 0.5 ** np.arange(8)
     for _ in range(_STEPS):
         shares = _shares(model, edges, theta)[0]
         nudged = model.shift(np.repeat(theta, nudges.shape[1], axis=1), nudges)
         up, down = np.split(_shares(model, edges, nudged), 2)
-        slopes = ((up - down) / (2 * _NUDGE * np.sqrt(shares))).T
+        slopes = ((up - down) / (2 * NUDGE * np.sqrt(shares))).T
         residuals = (counts / counts.sum() - shares) / np.sqrt(shares)
         step = np.linalg.lstsq(slopes, residuals, rcond=1e-6)[0]
         trials = model.move(np.repeat(theta, len(lengths), axis=1), np.outer(step, lengths))
@@ -162,7 +162,7 @@ def _directions(shares: Array, slopes: Array) -> Array:
     position = np.tanh(scores / 2)
     left, sizes, _ = np.linalg.svd(slopes, full_matrices=False)
     known = np.column_stack([root, left[:, sizes > 1e-6 * sizes[0]]])
-    degree = min(known.shape[1] - 1 + _DIRECTIONS, len(shares) - 1)
+    degree = min(known.shape[1] - 1 + DIRECTIONS, len(shares) - 1)
     smooth = np.linalg.qr(root[:, None] * np.polynomial.legendre.legvander(position, degree))[0]
     rest = np.linalg.svd(smooth - known @ (known.T @ smooth), full_matrices=False)[0]
     return rest[:, : max(degree + 1 - known.shape[1], 0)]

@@ -52,7 +52,7 @@ class Laws:
     @property
     def found(self) -> Array:
         """Which samples have a fit."""
-        return ~np.isnan(self.params).any(axis=0)
+        return ~np.isnan(self.params.max(axis=0))
 
     @property
     def origin(self) -> float:
