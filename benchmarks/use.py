@@ -77,16 +77,17 @@ def alarms(rng):
             print(f"{family:10} {n:5}", *(f"{rate:6.3f}" for rate in rates))
 
 
+def ratio(**params):
+    first, second, *_ = params.values()
+    return first / second
+
+
 def coverage(rng):
     print("family, n, junk; % covered: mean, tail_mean, return_level, derive, cpk, tolerance")
     for family, truth in TRUTHS.items():
-        first = next(iter(sf.fit(truth.rvs(99, random_state=rng), family).params))
         big = sf.fit(truth.ppf((np.arange(10**5) + 0.5) / 10**5), family, method=sf.MLq(1)).params
         middle, top = truth.ppf([0.5, stats.norm.cdf(3)])
         shortfall = truth.expect(lb=truth.ppf(0.95), ub=truth.isf(1e-12), conditional=True)
-
-        def ratio(first=first, **params):
-            return params[first] / list(params.values())[-1]
 
         for n, junk in ((50, 0), (50, 0.1), (200, 0), (200, 0.1)):
             fits = sf.fit_many(samples(truth, n, junk, rng, 1000), family)

@@ -18,6 +18,8 @@ _SHARES = (np.arange(200) + 0.5) / 200
 # Shapeless junk has its log anywhere within this range, and one of these spreads.
 _LOG_RANGE = 14.0
 _SPREADS = np.geomspace(0.01, 5, 32)
+_FOLDS = np.ptp(np.log(_SPREADS))
+_LIKE_SIZE = 3.0
 _MOST_WEIGHED = 300
 
 
@@ -32,16 +34,17 @@ def classify(
 ) -> list[Found]:
     """Part flagged values into kinds. ``bulk`` has kept values, which lie on a grid of ``step``."""
     quantiles, left = bulk.quantiles_at(_SHARES)[0], np.isfinite(values)
-    ties = bulk.largest_tie()[1][0]
+    others = Batch.of(bulk.values, bulk.weights * (bulk.values != 0))
+    ties = (others.largest_tie()[1][0] - 1) / others.n[0] if others.n[0] else 0.0
     found = []
-    for code in _codes(values[left], counts[left], (ties - 1) / bulk.n[0], step):
+    for code in _codes(values[left], counts[left], ties, step):
         found.append(Found("code", values == code, code))
         left &= values != code
     if (rows := impossible & left | np.isinf(values)).any():
         found.append(Found("impossible", rows))
         left &= ~rows
     ends = bulk.values[0].min(), bulk.values[0].max()
-    while left.any() and (slip := _slip(values[left], quantiles, ends, step)) is not None:
+    while left.any() and (slip := _slip(values[left], bulk, step)) is not None:
         found.append(Found("units", _within(left, slip[1]), slip[0]))
         left &= ~found[-1].members
     for side in (values < quantiles[100], values >= quantiles[100]):
@@ -62,17 +65,20 @@ def _within(mask: Array, some: Array) -> Array:
 def _codes(values: Array, counts: Array, tie_share: float, step: float) -> list[float]:
     """Return the values that recur more than the bulk's own ties, or their neighbours, explain."""
     distinct, places = np.unique(values, return_inverse=True)
-    times, total = np.bincount(places, counts), counts.sum()
+    times = np.bincount(places, counts)
     sums = np.r_[0, np.cumsum(times)]
-    around = np.diff(
-        sums[distinct.searchsorted(distinct + np.array([[-2.5], [2.5]]) * step)], axis=0
-    )
-    neighbours = (around[0] - times).clip(0) / 2
+
+    def between(low: Array, high: Array) -> Array:
+        return sums[distinct.searchsorted(high, "right")] - sums[distinct.searchsorted(low)]
+
+    # A slip of unit repeats the bulk's ties, among values of a like size.
+    total = between(*np.sort([distinct / _LIKE_SIZE, distinct * _LIKE_SIZE], axis=0))
+    neighbours = (between(distinct - 2.5 * step, distinct + 2.5 * step) - times) / 2
     special = scipy_special()
     by_ties = special.betainc(np.maximum(times - 1, 1e-9), total - times + 1, tie_share)
     by_neighbours = special.gammainc(np.maximum(times - 1, 1e-9), neighbours)
     chance = np.fmax(by_ties, by_neighbours) * len(distinct)
-    alone = (times == total) & (times >= policy.LEAST_CLUSTER)
+    alone = (times == total) & (times >= policy.LEAST_CLUSTER) & (times > 0.5 * sums[-1])
     recurring = (times > 1) & ((chance < policy.CODE_LEVEL) | alone)
     # Few enough to spell out, since every sentinel is one below a whole number or ends in nines.
     likely = np.flatnonzero((np.round(distinct, 4) == distinct) & (neighbours == 0) & ~recurring)
@@ -80,21 +86,21 @@ def _codes(values: Array, counts: Array, tie_share: float, step: float) -> list[
     return distinct[recurring].tolist()
 
 
-def _slip(
-    values: Array, quantiles: Array, ends: tuple[float, float], step: float
-) -> tuple[float, Array] | None:
+def _slip(values: Array, rows: Batch, step: float) -> tuple[float, Array] | None:
     """Return the factor that best turns some values into the bulk, and those; None if none does.
 
-    The rival is shapeless junk, whose logs are normal with any centre and spread.
+    The rival is shapeless junk, with any centre and spread.
     """
-    bulk = quantiles[quantiles != 0]
+    bulk = Batch.of(rows.values, rows.weights * (rows.values != 0)).quantiles_at(_SHARES)[0]
+    bulk, ends = bulk[np.abs(bulk) > 0], (rows.values.min(), rows.values.max())
     if len(bulk) < 2 or not (usable := values != 0).any():
         return None
     logs, positive = np.log(np.abs(bulk)), np.mean(bulk > 0)
-    width = max(0.3 * min(logs.std(), np.ptp(np.quantile(logs, [0.25, 0.75])) or np.inf), 1e-3)
+    spread = min(logs.std(), np.ptp(np.quantile(logs, [0.25, 0.75])) or np.inf)
+    width = max(1.2 * spread * min(rows.n[0], 5 * len(_SHARES)) ** -0.35, 1e-3)
     order = np.sort(values[usable])
     some = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_WEIGHED)).round().astype(int)]
-    grid = np.linspace(logs.min() - 12 * width, logs.max() + 12 * width, 512)
+    grid = np.linspace(logs.min() - 25 * width, logs.max() + 25 * width, 512)
     table = np.log(
         0.375 / width * ((1 + ((grid[:, None] - logs) / width) ** 2 / 4) ** -2.5).mean(1)
     )
@@ -117,9 +123,15 @@ def _slip(
             if not (members := own > policy.UNITS_DENSITY).any():
                 continue
             evidence = own[members].sum() + np.log(weight / sum(_FACTORS.values()))
-            if step and factor > 1 and _on_grid(side[members] / factor, step):
+            # The rival gives no sign, so it is charged for these at their own rate.
+            signs = np.bincount(side[members] > 0)
+            evidence += signs.sum() * scipy_special().entr(signs / signs.sum()).sum()
+            if step and factor > 1:
                 # Whole multiples of the factor are no accident, unless they are merely round.
-                evidence += min(len(np.unique(side[members])) * np.log(factor) / 2, 20)
+                bonus = min(len(np.unique(side[members])) * np.log(factor) / 2, 20)
+                evidence += (
+                    bonus if _on_grid(side[members] / factor, step) else -policy.UNITS_EVIDENCE
+                )
             t, count = np.log(np.abs(side)), int(members.sum())
             rest = _shapeless(t[~members]) + scipy_special().betaln(count + 1, len(t) - count + 1)
             rest = rest if count < len(t) else 0.0
@@ -136,11 +148,20 @@ def _on_grid(x: Array, step: float) -> bool:
 
 
 def _shapeless(t: Array) -> float:
-    """Return the log likelihood of logs, averaged over a normal's centres and spreads."""
-    if not (n := len(t)):
-        return 0.0
-    logs = -(n - 1) * np.log(_SPREADS * np.sqrt(2 * np.pi)) - n * t.var() / (2 * _SPREADS**2)
-    return float(np.logaddexp.reduce(logs) - np.log(len(_SPREADS) * np.sqrt(n) * _LOG_RANGE))
+    """Return the log likelihood of logs, averaged over the shapes, centres and spreads of junk.
+
+    The shapes are the normal and the uniform, of the values or of their logs.
+    """
+    if (n := len(t)) < 2:
+        return -n * np.log(_LOG_RANGE)
+    centred = t - np.log(np.exp(t - t.max()).mean()) - t.max()
+    logs = []
+    for x, jacobian in ((t, 0.0), (np.exp(centred), centred.sum())):
+        normal = -(n - 1) * np.log(_SPREADS * np.sqrt(2 * np.pi)) - n * x.var() / (2 * _SPREADS**2)
+        normal = np.logaddexp.reduce(normal) - np.log(len(_SPREADS) * np.sqrt(n))
+        even = -(n - 1) * np.log(max(np.ptp(x), _SPREADS[0])) - np.log(n * (n - 1) * _FOLDS)
+        logs += [normal + jacobian, even + jacobian]
+    return float(np.logaddexp.reduce(logs) - np.log(len(logs) * _LOG_RANGE))
 
 
 def _cluster(values: Array, counts: Array, quantiles: Array, ends: tuple[float, float]) -> Array:

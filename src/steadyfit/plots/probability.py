@@ -1,5 +1,6 @@
 """The plots of reliability and of extremes: probability paper, and return levels."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -72,8 +73,8 @@ def probability(
     special, seen = scipy_special(), shares if len(shares) else np.array([0.5])
     ends = special.ndtri(np.array([min(seen.min() / 2, 0.01), max((1 + seen.max()) / 2, 0.5)]))
     grid = special.ndtr(np.linspace(*ends, _POINTS))
-    line = fit.quantile(grid if laws.peaks is None else 1 - (1 - grid) * laws.peaks.share, level)
-    value, low, high = (x - laws.origin for x in (line.value, line.low, line.high))
+    # The plot of peaks is of the excesses alone, however often the threshold is exceeded.
+    value, _, low, high, _ = dataclasses.replace(fit, peaks=None).quantile(grid, level)  # type: ignore[type-var]
     frame = view.window(log).admitting(value, np.inf).admitting(observed, 1.0).padded(0.05)
     rise = height(grid)
     ax.plot(observed, height(shares), label="data", zorder=3, **style.dots(len(shares)))

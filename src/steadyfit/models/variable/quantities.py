@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.inference.covariance import critical_value
 from steadyfit.models.variable.laws import Laws
@@ -50,10 +51,11 @@ def spread(function: Quantity, laws: Laws, reach: Array | float = 0.0) -> Array:
 def extremes(function: Quantity, laws: Laws, level: float) -> Array:
     """Return one quantity's value, standard error and limits, for each fit.
 
-    The limits are its least and greatest values over the ellipsoid that gives each parameter its
-    own interval. Unlike value ± error, they do not depend on the quantity's scale.
+    The limits are its least and greatest values over the parameters' confidence ellipsoid, with
+    Bartlett's allowance for small samples. Unlike value ± error, they do not depend on the quantity's scale.
     """
     fits, radius = np.arange(len(laws)), critical_value(level, laws.df)
+    radius = radius * np.sqrt(1 + policy.BARTLETT_PER_PARAMETER * laws.spec.size / laws.df)
     value, first = function(laws.theta, fits)[0], slopes(function, laws)[0]
     limits = []
     for side, further in ((-1, np.fmin), (1, np.fmax)):
