@@ -116,7 +116,7 @@ def test_groups_of_two_columns():
         (["--truncated", "5"], 2, "LOW:HIGH"),
         (["--low", "time"], 2, "go together"),
         (["--inequalities", "--event", "time"], 2, "only one"),
-        (["--inequalities", "--test"], 2, "--test needs exact"),
+        (["--return-level", "0.5"], 2, "rows above 1"),
         (["--bootstrap", "1"], 2, "--bootstrap"),
         (["-c", "a", "-c", "b"], 2, "multivariate_normal"),
         (["--rows", "out.xlsx"], 2, "rows.csv"),

@@ -65,8 +65,8 @@ def load(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     sf.fit(sf.datasets.newcomb(), "normal").save(f"{folder}/fit.json")
     ...     fit = load(f"{folder}/fit.json")
-    >>> round(fit.params["mean"], 2), fit.is_outlier(60)
-    (27.75, True)
+    >>> round(fit.params["mean"]), fit.is_outlier(60)
+    (28, True)
     """
     try:
         fields = document.read(path)

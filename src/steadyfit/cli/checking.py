@@ -106,7 +106,8 @@ class Checked:
         limits = ""
         if saved.kind == "fit":
             limits = " The fit's limits are {} and {}.".format(*map(number, saved.limits))
-        yield f"Checked {plural(self.n, 'row')}{missing}: {found if tally.outliers else 'no outliers'}.{limits}"
+        found = found if tally.outliers else "no outliers"
+        yield f"Checked {plural(self.n, 'row')}{missing}: {found}.{limits}"
         if self.unjudged:
             labels = ", ".join(self.unknown[:5]) + ", ..." * (len(self.unknown) > 5)
             yield f"Not judged: {plural(self.unjudged, 'row')} of groups with no fit ({labels})."

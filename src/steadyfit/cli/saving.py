@@ -29,7 +29,12 @@ def check(outputs: Outputs, file: str) -> None:
     taken = {"the input": _identity(sys.stdin if file == "-" else file)}
     taken["standard output"] = _identity(sys.stdout)
     for option, path, example, earlier in (
-        ("--rows", outputs.rows, "rows.csv", ROWS),
+        (
+            "--rows",
+            outputs.rows,
+            "rows.csv",
+            ROWS + b"|" + ROWS.replace(b"weight", b"tail_probability"),
+        ),
         ("--report", outputs.report, "report.html", REPORT),
         ("--save", outputs.save, "fit.json", BEGINNING),
     ):

@@ -72,7 +72,7 @@ def probability(
 
     special, seen = scipy_special(), shares if len(shares) else np.array([0.5])
     ends = special.ndtri(np.array([min(seen.min() / 2, 0.01), max((1 + seen.max()) / 2, 0.5)]))
-    grid = special.ndtr(np.linspace(*ends, _POINTS))
+    grid = special.ndtr(np.linspace(ends[0], ends[1], _POINTS))
     # The plot of peaks is of the excesses alone, however often the threshold is exceeded.
     value, _, low, high, _ = dataclasses.replace(fit, peaks=None).quantile(grid, level)  # type: ignore[type-var]
     frame = view.window(log).admitting(value, np.inf).admitting(observed, 1.0).padded(0.05)

@@ -17,7 +17,7 @@ from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
 _GROUPS_SHOWN = 60
-_LANDMARKS = (0.1, 0.9)
+_LANDMARKS = (0.1, 0.5, 0.9)
 
 
 def of_groups(fits: GroupFits, setting: Setting) -> Page:
@@ -127,22 +127,18 @@ def _table(fits: GroupFits) -> Section:
 
 def _quantiles(fits: GroupFits, setting: Setting) -> list[Section]:
     """Return the table of the medians that the page headlines, and of what else was asked for."""
-    shown, shares = _shown(fits), sorted({0.5, *(setting.quantiles or _LANDMARKS)})
+    shown, shares = _shown(fits), list(dict.fromkeys([*(setting.quantiles or _LANDMARKS), 0.5]))
     if not len(shown := shown[fits.estimates.found[shown]]):
         return []
     found = fits.quantile(shares)
     cells = np.stack([found.value, found.low, found.high, found.se], axis=-1)[shown]
-    rows = [
-        [
-            group_name(key),
-            *(f"{number(x, se)} ({interval(low, high, se)})" for x, low, high, se in row),
-        ]
-        for key, row in zip(fits.keys[shown], cells.tolist(), strict=True)
-    ]
-    grid = Grid(["group", *("median" if p == 0.5 else f"{100 * p:.10g}%" for p in shares)], rows)
-    remark = (
-        "They describe the fitted distributions, not the outliers. 95% intervals are in brackets."
-    )
+    rows = [[group_name(key)] for key in fits.keys[shown]]
+    for row, own in zip(rows, cells.tolist(), strict=True):
+        for value, low, high, se in own:
+            row += [number(value, se), interval(low, high, se)]
+    names = ("median" if p == 0.5 else f"{100 * p:.10g}%" for p in shares)
+    grid = Grid(["group", *(cell for name in names for cell in (name, "95% interval"))], rows)
+    remark = "They describe the fitted distributions, not the outliers."
     return [Section("Fitted quantiles", (), grid, [remark])]
 
 

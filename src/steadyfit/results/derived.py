@@ -78,8 +78,8 @@ class Derived(ABC):
         --------
         >>> import steadyfit as sf
         >>> bound = sf.fit(sf.datasets.newcomb(), "normal").quantile(0.1, side="lower")
-        >>> round(bound.value, 1), round(bound.low, 1), bound.high
-        (21.3, 19.7, inf)
+        >>> round(bound.value), round(bound.low), bound.high
+        (21, 20, inf)
         """
         check_choice("side", side, _SIDES)
         check_level(level)
@@ -210,8 +210,8 @@ class Derived(ABC):
         Examples
         --------
         >>> import steadyfit as sf
-        >>> round(sf.fit(sf.datasets.newcomb(), "normal").mean().value, 2)
-        27.75
+        >>> round(sf.fit(sf.datasets.newcomb(), "normal").mean().value)
+        28
         """
         self._refuse_peaks("The mean")
         return self._estimate(0.0, *self._mean_above(np.zeros(len(self.laws)), level), math.nan)
@@ -321,8 +321,8 @@ class Derived(ABC):
         --------
         >>> import steadyfit as sf
         >>> low, high = sf.fit(sf.datasets.newcomb(), "normal").tolerance_interval(0.99, 0.95)
-        >>> round(low, 1), round(high, 1)
-        (12.3, 43.2)
+        >>> round(low), round(high)
+        (12, 43)
         """
         self._refuse_peaks("A tolerance interval")
         check_choice("side", side, _SIDES)

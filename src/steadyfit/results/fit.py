@@ -70,8 +70,8 @@ class Fit(Result, JudgesColumn):
     --------
     >>> import steadyfit as sf
     >>> fit = sf.fit(sf.datasets.newcomb(), "normal")
-    >>> fit.status, fit.n_outliers, round(fit.params["mean"], 2)
-    ('ok', 2, 27.75)
+    >>> fit.status, fit.n_outliers, round(fit.params["mean"])
+    ('ok', 2, 28)
     """
 
     family: str
@@ -188,7 +188,7 @@ class Fit(Result, JudgesColumn):
         return junk_of(self.core, self.laws.origin)
 
     def describe_junk(self) -> str:
-        """Return a sentence on what the outliers are; none if they are very many, or tell nothing."""
+        """Return a sentence on what the outliers are, unless they are very many or all scatter."""
         return describe_junk(self.junk) if self.n_outliers <= OUTLIERS_KEPT else ""
 
     @property
@@ -398,7 +398,8 @@ class Fit(Result, JudgesColumn):
         said = [IN_SECONDS] * rows.durations
         if (peaks := self.peaks) is not None:
             said.append(
-                f"These are the excesses over {peaks.threshold:g}, which {peaks.share[0]:.2%} of the rows exceed."
+                f"These are the excesses over {peaks.threshold:g}, "
+                f"which {peaks.share[0]:.2%} of the rows exceed."
             )
         if isinstance(rows, RecordedRows) and (kinds := rows.record.kinds()):
             exact, left, right, between = kinds

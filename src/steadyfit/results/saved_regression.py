@@ -76,6 +76,14 @@ class SavedRegression(Saved, Regression):
         }
 
     @classmethod
+    def of(cls, result: Any) -> Any:
+        saved = super().of(result)
+        limits = (list(model.conf_int().values()) for model in (saved, result))
+        if not np.array_equal(next(limits), next(limits), equal_nan=True):
+            raise ValueError("This regression cannot be saved yet without losing part of it.")
+        return saved
+
+    @classmethod
     def code_of(cls, result: Any) -> Given:
         contexts = (getattr(recipe, "context", {}) for recipe in result._recipes)
         return Given(context={name: value for own in contexts for name, value in own.items()})

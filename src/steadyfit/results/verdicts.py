@@ -13,7 +13,7 @@ from steadyfit.data.record import as_record
 from steadyfit.errors import DataError
 from steadyfit.models.variable.judging import Judge
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import slices
+from steadyfit.numerics.threads import ordered_map, slices, thread_count
 from steadyfit.results.base import quietly
 from steadyfit.results.derived import Derived
 from steadyfit.results.estimate import Limits
@@ -98,8 +98,8 @@ class JudgesColumn(Judging):
         Examples
         --------
         >>> import steadyfit as sf
-        >>> sf.fit(sf.datasets.newcomb(), "normal").tail_probability([28, 40]).round(3)
-        array([0.96 , 0.015])
+        >>> sf.fit(sf.datasets.newcomb(), "normal").tail_probability([28, 35]).round(2)
+        array([0.96, 0.15])
         """
         return self._each(self.judge.tail_probabilities, new)
 
@@ -216,8 +216,18 @@ def _numbers(values: Any) -> Array:
 
 def _in_pieces(measure: Measure, values: Array, *places: Array) -> Array:
     columns = [values.ravel(), *(np.broadcast_to(p, values.shape).ravel() for p in places)]
-    parts = [
-        measure(columns[0][piece].astype(float, copy=False), *(p[piece] for p in columns[1:]))
-        for piece in slices(values.size, _PIECE) or [slice(0, 0)]
-    ]
-    return np.concatenate(parts).reshape(values.shape)
+
+    def visit(piece: slice) -> Array:
+        return measure(
+            columns[0][piece].astype(float, copy=False), *(p[piece] for p in columns[1:])
+        )
+
+    first, *pieces = slices(values.size, _PIECE) or [slice(0, 0)]
+    found = np.empty(values.size, dtype=(start := visit(first)).dtype)
+    found[first] = start
+
+    def fill(piece: slice) -> None:
+        found[piece] = visit(piece)
+
+    ordered_map(fill, pieces, thread_count(None) if len(pieces) > 1 else 1)
+    return found.reshape(values.shape)

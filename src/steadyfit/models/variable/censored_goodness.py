@@ -7,7 +7,6 @@ over it by the fit, which makes the test cautious.
 
 import numpy as np
 
-from steadyfit import policy
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.variable.fitted import tails_at
@@ -16,7 +15,7 @@ from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
-_MOST_CELLS = 16
+_MOST_CELLS, _EVENTS_PER_CELL = 16, 4
 
 
 def censored_test(model: Spec, data: Prepared, fit: Estimates) -> SmoothTest:
@@ -36,7 +35,7 @@ def censored_test(model: Spec, data: Prepared, fit: Estimates) -> SmoothTest:
     start, survives = start.clip(max=700), np.isinf(low if turned else high)
     events, window = counts @ ~survives, family.support.from_working(fit.limits[:, 0]).tolist()
     untested = SmoothTest(np.nan, 0, np.nan, np.nan, round(counts.sum()), tuple(window))
-    cells = int(min(events / policy.LEAST_EXPECTED, _MOST_CELLS))
+    cells = int(min(events / _EVENTS_PER_CELL, _MOST_CELLS))
     if cells <= model.size:
         return untested
     lived = np.where(survives, start, np.fmin((start + end) / 2, start + 1))

@@ -29,9 +29,10 @@ class Judge(NamedTuple):
         """Return P(X ≤ x) and P(X ≥ x); one of them is 0 for an impossible value."""
         family = self.laws.spec.family
         y = family.support.to_working(x - self.laws.origin if self.laws.peaks else x)
-        odd = np.flatnonzero(~np.isfinite(y))
-        known = np.where(np.isfinite(y), y, 0.0) if odd.size else y
-        lower, upper = family.tails(known, self.laws.theta[:, places])
+        if (finite := np.isfinite(y)).all():
+            return family.tails(y, self.laws.theta[:, places])
+        lower, upper = family.tails(np.where(finite, y, 0.0), self.laws.theta[:, places])
+        odd = np.flatnonzero(~finite)
         lower[odd] = np.sign(y[odd]) / 2 + 0.5
         upper[odd] = 1 - lower[odd]
         return lower, upper
@@ -41,7 +42,11 @@ class Judge(NamedTuple):
         lower, upper = self._tails(x, places)
         if (peaks := self.laws.peaks) is not None:
             return np.where(x > peaks.threshold, upper * peaks.share[places], 1.0 + 0 * upper)
-        return np.minimum(2 * np.minimum(lower, upper, out=lower), 1.0, out=lower)
+        np.minimum(lower, upper, out=lower)
+        lower += lower
+        return (
+            np.minimum(lower, 1.0, out=lower) if self.laws.spec.family.support.discrete else lower
+        )
 
     def positions(self, x: Array, places: Array = _FIRST) -> Array:
         """Return each value's place in its distribution, from 0 to 1; NaN unless it is kept."""

@@ -52,7 +52,8 @@ def extremes(function: Quantity, laws: Laws, level: float) -> Array:
     """Return one quantity's value, standard error and limits, for each fit.
 
     The limits are its least and greatest values over the parameters' confidence ellipsoid, with
-    Bartlett's allowance for small samples. Unlike value ± error, they do not depend on the quantity's scale.
+    Bartlett's allowance for small samples.
+    Unlike value ± error, they do not depend on the quantity's scale.
     """
     fits, radius = np.arange(len(laws)), critical_value(level, laws.df)
     radius = radius * np.sqrt(1 + policy.BARTLETT_PER_PARAMETER * laws.spec.size / laws.df)
