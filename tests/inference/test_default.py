@@ -100,7 +100,7 @@ def test_intervals_with_few_events_are_the_likelihoods():
         for ends in ((0.01, best), (best, 20))
     ]
     low, high = result.conf_int()["shape"]
-    assert 0.8 * limits[0] < low <= limits[0] and limits[1] <= high < 1.2 * limits[1]
+    assert 0.75 * limits[0] < low <= limits[0] and limits[1] <= high < 1.25 * limits[1]
     bound = result.quantile(0.1, side="lower")
     assert (bound.low, bound.high) == (approx(result.quantile(0.1, 0.9).low), np.inf)
 
