@@ -83,6 +83,7 @@ def speed():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", sf.FitWarning)
     warnings.simplefilter("ignore", integrate.IntegrationWarning)
     normal_efficiency()
     consistency()
