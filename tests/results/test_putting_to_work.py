@@ -158,3 +158,18 @@ def test_the_test_of_fit_for_censored_rows():
         pvalues.append(sf.fit(rows, "weibull", method=sf.MLq(1)).goodness_of_fit().pvalue)
     assert stats.kstest(pvalues[:-1], "uniform").pvalue > 0.01
     assert pvalues[-1] < 1e-3
+
+
+def test_dask_groups_answer_as_those_in_memory():
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame({"x": CLEAN, "g": np.arange(150) % 3})
+    lazy, plain = dd.from_pandas(frame, npartitions=2), sf.fit_many(CLEAN, "gamma", by=frame.g)
+    fits = sf.fit_many(lazy.x, "gamma", by=lazy.g)
+    np.testing.assert_allclose(
+        fits.quantile([0.1, 0.9]).high, plain.quantile([0.1, 0.9]).high, 1e-5
+    )
+    np.testing.assert_allclose(fits.limits, plain.limits, 1e-5)
+    assert (
+        np.asarray(plain[0].is_outlier(lazy.x + 25).compute()).tolist()
+        == (CLEAN + 25 > plain[0].limits.high).tolist()
+    )

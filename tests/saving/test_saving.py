@@ -63,6 +63,14 @@ def test_every_kind_has_a_promised_file():
     assert {json.loads(file.read_text())["kind"] for file in files} >= set(KINDS) - {"curve"}
 
 
+def test_a_saved_regression_still_tests_and_tabulates():
+    model = sf.regress("y ~ x", ROWS)
+    saved = model.snapshot()
+    assert saved.wald_test().statistic == pytest.approx(model.wald_test().statistic)
+    assert saved.to_frame()["low"].tolist() == pytest.approx(model.to_frame()["low"].tolist())
+    assert saved.mle == model.mle
+
+
 def test_a_file_is_small_and_holds_no_rows(path):
     x = np.r_[np.random.default_rng(0).normal(size=200_000), 98765.4321]
     sf.fit(x, "normal").save(path)

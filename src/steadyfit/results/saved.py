@@ -42,9 +42,11 @@ class Saved(Printable, ABC):
     def __init__(self, fields: Fields, given: Given) -> None:
         self._fields, self._given, self.facts = fields, given, fields.part("summary")
         self._notes, table = tuple(self.facts.texts("notes")), fields.part("table")
-        self._table = table.get("title", str), table.texts("header"), table.get("rows", list)
-        for row in self._table[2]:
-            if not (isinstance(row, list) and list(map(type, row)) == [str] * len(self._table[1])):
+        self._printed = table.get("title", str), table.texts("header"), table.get("rows", list)
+        for row in self._printed[2]:
+            if not (
+                isinstance(row, list) and list(map(type, row)) == [str] * len(self._printed[1])
+            ):
                 raise Damaged("table.rows must hold rows of text")
         self.restore(fields.part("model"), given)
 
@@ -129,7 +131,7 @@ class Saved(Printable, ABC):
         remarks = [f"Note: {note}" for note in self.notes]
         if isinstance(count := self.facts.values.get("n_outliers"), int):
             remarks.insert(0, f"The fit had {plural(count, 'outlier')}.")
-        return Summary(*self._table, [*remarks, "This is a saved result, without its rows."])
+        return Summary(*self._printed, [*remarks, "This is a saved result, without its rows."])
 
 
 class NoRows(DataError, AttributeError):
