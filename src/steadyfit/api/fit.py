@@ -11,7 +11,9 @@ from steadyfit.data.recorded import Sample, as_sample
 from steadyfit.data.rows import ArrayRows, Rows
 from steadyfit.data.sample import prepare_table
 from steadyfit.errors import DataError, warn_of
+from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
 from steadyfit.families.resolve import MULTIVARIATE, is_multivariate, resolve_family
+from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import Hellinger, MLq, check_positive
 from steadyfit.models.variable.diagnosis import raise_if_failed
@@ -79,8 +81,9 @@ def fit(
         not allow, are outliers. A file, a folder of files, a Polars lazy frame, a memory-mapped
         array or a Dask collection may be larger than memory.
     family : str, scipy.stats distribution or custom family, optional
-        Such as ``"normal"``, ``"weibull"`` or ``scipy.stats.burr12``. By default, the best of
-        `compare`. ``"multivariate_normal"`` takes a table with one row for each observation,
+        Such as ``"normal"``, ``"weibull"`` or ``scipy.stats.burr12``; or a `Mixture` or an
+        `Inflated` family, which give a `MixtureFit`. By default, the best of `compare`.
+        ``"multivariate_normal"`` takes a table with one row for each observation,
         and gives a `MultivariateFit`.
     column : str, optional
         Which column of a file or a data frame to fit.
@@ -121,11 +124,11 @@ def fit(
     >>> round(result.params["mean"], 2), result.outliers.nonzero()[0]
     (10.0, array([8]))
     """
-    if is_multivariate(family):
+    if is_multivariate(family) or is_table_mixture(family):
         _refuse_for_tables(
             column=column, fixed=fixed, shift=shift, truncated=truncated, resolution=resolution
         )
-        joint = _fit_jointly(x, method, counts, weights, thread_count(n_jobs))
+        joint = _fit_jointly(x, family, method, counts, weights, thread_count(n_jobs))
         warn_of(joint.notes)
         return joint
     if family is None and column is None and (width := _width(x)) > 1:
@@ -135,16 +138,21 @@ def fit(
         )
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
-    chosen = None if family is None else resolve_family(family, shift=shift)
+    chosen = None if family is None else resolve_model(family, shift=shift)
     sample = _read(x, column, counts, weights, resolution, truncated, n_jobs)
     if chosen is None:
-        from steadyfit.comparison import rank
+        from steadyfit.comparison import describe
 
-        ranking = rank(sample, None, method)
-        result = replace(ranking.best, diagnostics=ranking.diagnostics)
+        result = describe(sample, method)
+    elif isinstance(chosen, Mixture | Inflated):
+        from steadyfit.results.mixture import MixtureFit
+
+        result = MixtureFit.fitted(sample, chosen, method, fixed)
     else:
-        result = Fit.of(fit_column(sample, chosen, method, fixed))
-        if result.status in (Status.LONG_TAIL.label, Status.TAIL_SET_ASIDE.label):
+        result = Fit.of(fit_column(sample, chosen.placed(sample.rows.preview), method, fixed))
+        if result.status == Status.SECOND_POPULATION.label:
+            result = replace(result, diagnostics=_with_mixture(result.diagnostics, result.family))
+        elif result.status in (Status.LONG_TAIL.label, Status.TAIL_SET_ASIDE.label):
             from steadyfit.comparison import with_better_family
 
             result = with_better_family(sample, result)
@@ -169,7 +177,8 @@ def compare(
     Parameters
     ----------
     families : list, optional
-        Anything that `fit` takes as a family; by default every built-in one.
+        Anything that `fit` takes as a family; by default the built-in ones, their mixtures, and
+        either with point masses.
     x, column, method, weights, counts, truncated, resolution, n_jobs
         As in `fit`.
 
@@ -184,9 +193,10 @@ def compare(
     >>> compare(newcomb(), ["normal", "gumbel"]).best.family
     'normal'
     """
-    from steadyfit.comparison import rank
+    from steadyfit.comparison import rank, search
 
-    return rank(_read(x, column, counts, weights, resolution, truncated, n_jobs), families, method)
+    sample = _read(x, column, counts, weights, resolution, truncated, n_jobs)
+    return search(sample, method) if families is None else rank(sample, families, method)
 
 
 def reweight(
@@ -244,6 +254,12 @@ def reweight(
     return Trace(q, iterates, steps.rate, steps.converged, steps.damped)
 
 
+def _with_mixture(diagnostics: tuple[Diagnostic, ...], family: str) -> tuple[Diagnostic, ...]:
+    """Name the mixture to try in the note on a second population, which comes first."""
+    doubt, *others = diagnostics
+    return doubt._replace(values=doubt.values | {"mixture": family}), *others
+
+
 def _read(
     x: Any, column: Any, counts: Any, weights: Any, resolution: Any, truncated: Any, n_jobs: Any
 ) -> Sample:
@@ -259,14 +275,21 @@ def _by_row(option: Any, x: Any, n_jobs: int | None) -> Any:
     return values.collect() if isinstance(values, Rows) else values
 
 
-def _fit_jointly(x: Any, method: Any, counts: Any, weights: Any, threads: int) -> "MultivariateFit":
+def _fit_jointly(x: Any, family: Any, method: Any, counts: Any, weights: Any, threads: int) -> Any:
     from steadyfit.design.options import RowOptions
     from steadyfit.design.reading import read_multivariate
     from steadyfit.models.multivariate.fitting import fit_multivariate
     from steadyfit.results.multivariate import MultivariateFit
 
     names, source = read_multivariate(x, RowOptions(counts=counts, weights=weights), threads)
-    return MultivariateFit(fit_multivariate(source, names, method))
+    if isinstance(mixture := resolve_model(family) if is_table_mixture(family) else None, Mixture):
+        from steadyfit.results.multivariate_mixture import MultivariateMixtureFit
+
+        return MultivariateMixtureFit.fitted(source, names, mixture, method)
+    result = MultivariateFit(fit_multivariate(source, names, method))
+    if result.status == Status.SECOND_POPULATION.label:
+        result.diagnostics = _with_mixture(result.diagnostics, MULTIVARIATE)
+    return result
 
 
 def _refuse_for_tables(**options: Any) -> None:

@@ -19,7 +19,12 @@ from steadyfit.models.variable.starts import plain_fit
 from steadyfit.models.variable.summing import summable
 from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
+from steadyfit.models.mixture.cells import Cells
+from steadyfit.results.fit import Fit
+from steadyfit.results.mixture import MixtureFit
 
+# What a formula from outside the package raises on parameters that it cannot handle.
+NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
 _STEPS = 15
 # A narrower cell's probability is its density times its width, and a difference would lose digits.
 _NARROW_CELL = 1e-7
@@ -79,6 +84,27 @@ def best_score(model: Spec, evidence: Evidence, start: Array | None = None) -> f
     # A density that has shrunk onto tied values is no fit.
     rivals = [start] if _has_collapsed(model.family, start, theta) else [start, theta]
     return min(score(model, rival, evidence) for rival in rivals)
+
+
+def fitted_logs(fit: Fit, evidence: Evidence) -> Array:
+    """Return `log_likelihoods` under a fit of any kind."""
+    if not isinstance(fit, MixtureFit):
+        return log_likelihoods(fit.core.spec.family, fit.core.estimates.theta, evidence)
+    counts = evidence.counts
+    cells = Cells(evidence.x, counts, counts, counts, evidence.step, evidence.ends)
+    stray = evidence.anywhere - 1.5 * np.log(counts.sum())
+    return np.fmax(fit.core.estimator.draft.real.logs(cells), stray)
+
+
+def mixture_score(fit: MixtureFit, evidence: Evidence) -> float:
+    """Return the criterion of a mixture at its own estimates."""
+    price = fit.core.estimator.draft.real.size * np.log(evidence.counts.sum())
+    return float(price - 2 * evidence.counts @ fitted_logs(fit, evidence))
+
+
+def plain_theta(model: Spec, evidence: Evidence) -> Array:
+    """Return the maximum-likelihood fit, closely enough for the criterion."""
+    return _maximum(model, _prepared(model.family.support, evidence), None)
 
 
 def _maximum(model: Spec, rows: Prepared, start: Array | None) -> Array:

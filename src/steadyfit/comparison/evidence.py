@@ -65,7 +65,7 @@ def _quartiles(x: Array, counts: Array) -> Array:
     return batch.quantiles_at(np.array([0.25, 0.5, 0.75]))[0]
 
 
-def _anywhere(x: Array, counts: Array, step: float) -> Array:
+def anywhere(x: Array, counts: Array, step: float) -> Array:
     """Return a log density that spreads over all orders of magnitude, large and small."""
     low, centre, high = _quartiles(x, counts)
     scale = max(high - low, step) or np.ptp(x) or 1.0
@@ -96,8 +96,8 @@ def gather(sample: Sample, fits: Sequence[Fit]) -> Evidence:
     step = max(step, *noticed or find_step(values[None], weights[None], REAL))
     # A summary places a zero only to within rounding error.
     x = np.where(np.abs(x) < 1e-9 * step, 0.0, x)
-    anywhere = _anywhere(x, counts, step)
-    return Evidence(x, counts, step, real.exact is not None, anywhere, any(noticed))
+    logs = anywhere(x, counts, step)
+    return Evidence(x, counts, step, real.exact is not None, logs, any(noticed))
 
 
 def _from_intervals(censoring: CensoringIntervals, step: float) -> Evidence:
@@ -105,9 +105,9 @@ def _from_intervals(censoring: CensoringIntervals, step: float) -> Evidence:
     ends, counts = np.vstack([censoring.low, censoring.high])[:, order], censoring.counts[0, order]
     x, widths = middle(*ends), ends[1] - ends[0]
     # The density is too flat for its place in an interval to matter; half its mass is each side.
-    logs = _anywhere(x, counts, step)
-    anywhere = np.where(widths > 0, np.fmin(logs + np.log(widths), np.log(0.5)), logs)
-    return Evidence(x, counts, step, False, anywhere, ends=ends)
+    logs = anywhere(x, counts, step)
+    logs = np.where(widths > 0, np.fmin(logs + np.log(widths), np.log(0.5)), logs)
+    return Evidence(x, counts, step, False, logs, ends=ends)
 
 
 def rows_among(sample: Sample, evidence: Evidence, which: Array) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyfit.comparison.criterion import log_likelihoods, penalty
+from steadyfit.comparison.criterion import fitted_logs, penalty
 from steadyfit.comparison.evidence import Evidence
 from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
@@ -49,7 +49,7 @@ def set_aside(evidence: Evidence, fit: Fit) -> tuple[Array, Array]:
 def _described(evidence: Evidence, fit: Fit, junk: Array, suspect: Array) -> float:
     """Return the penalised log likelihood of the fit together with its junk."""
     spec, counts, n = fit.core.spec, evidence.counts, evidence.counts.sum()
-    logs = log_likelihoods(spec.family, fit.core.estimates.theta, evidence)
+    logs = fitted_logs(fit, evidence)
     real = counts[~junk].sum()
     total = counts[~junk] @ logs[~junk] + real * np.log(real / n) - penalty(spec, n) / 2
     for side in (evidence.x < evidence.median, evidence.x >= evidence.median):

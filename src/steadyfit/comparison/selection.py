@@ -6,35 +6,40 @@ from typing import Any
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.comparison.criterion import best_score, score
+from steadyfit.comparison.criterion import NUMERICAL_FAILURES, best_score, mixture_score, score
 from steadyfit.comparison.evidence import Evidence, gather, rows_among, whole_share
 from steadyfit.comparison.junk import find_junk, set_aside
 from steadyfit.data.recorded import Sample
 from steadyfit.errors import DataError, FitError
 from steadyfit.families import FAMILIES
 from steadyfit.families.base import Family
-from steadyfit.families.resolve import resolve_family
+from steadyfit.families.blend import blend_name
+from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
 from steadyfit.families.support import COUNTS, REAL
 from steadyfit.models.variable.fitting import estimator_for, fit_column
 from steadyfit.numerics import Array
 from steadyfit.results.fit import Fit
+from steadyfit.results.mixture import MixtureFit
 from steadyfit.results.ranking import Ranking
 
-# What a formula from outside the package raises on parameters that it cannot handle.
-_NUMERICAL_FAILURES = (ArithmeticError, ValueError, RuntimeError)
+Model = Family | Mixture | Inflated
 
 
-def candidates(families: Any) -> list[Family]:
+def candidates(families: Any) -> list[Model]:
     """Return the families that ``families=`` stands for, each once."""
     if families is None:
         return list(FAMILIES.values())
     listed = (
         families if isinstance(families, Iterable) and not isinstance(families, str) else [families]
     )
-    chosen: dict[str, Family] = {}
+    chosen: dict[Any, Model] = {}
     for given in listed:
-        family = resolve_family(given)
-        if chosen.setdefault(family.name, family) is not family and not isinstance(given, str):
+        family = resolve_model(given)
+        if not isinstance(family, Family):
+            if is_table_mixture(family):
+                raise ValueError("A ranking is of one column, and this mixture takes a table.")
+            chosen[repr(family)] = family
+        elif chosen.setdefault(family.name, family) is not family and not isinstance(given, str):
             raise ValueError(f"Two of the families are named {family.name!r}. List each once.")
     if not chosen:
         raise ValueError("families is empty. List at least one, or leave it out to try them all.")
@@ -47,9 +52,9 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     chosen = candidates(families)
     # A wrong method is the caller's mistake, and no reason to skip a family.
     estimator_for(next(iter(FAMILIES.values())), method, None)
-    whole = whole_share(sample) if any(family.support.discrete for family in chosen) else 1.0
-    outcomes = {family.name: _attempt(sample, family, method, whole) for family in chosen}
-    fits = [fit for fit in outcomes.values() if isinstance(fit, Fit)]
+    whole = whole_share(sample) if any(_first(model).support.discrete for model in chosen) else 1.0
+    outcomes = {_label(model): attempt(sample, model, method, whole) for model in chosen}
+    fits = list({fit.family: fit for fit in outcomes.values() if isinstance(fit, Fit)}.values())
     errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
     if not fits:
         raise _no_fit(errors)
@@ -59,7 +64,7 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     for fit in fits:
         try:
             value = _score(fit, evidence, junk)
-        except _NUMERICAL_FAILURES as error:
+        except NUMERICAL_FAILURES as error:
             errors[fit.family] = error
         else:
             scores[fit] = value + handicap * (fit.core.spec.family.support is COUNTS)
@@ -75,6 +80,23 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     )
 
 
+def _first(model: Model) -> Family:
+    if isinstance(model, Family):
+        return model
+    return (model.body if isinstance(model, Inflated) else model).families[0]
+
+
+def _label(model: Model) -> str:
+    """Return what to call a model that has no fit yet."""
+    if isinstance(model, Family):
+        return model.name
+    body, at = (model.body, model.points) if isinstance(model, Inflated) else (model, ())
+    names = [family.name for family in body.families]
+    if body.components == "auto":
+        return blend_name([f"{names[0]} mixture"], at)
+    return blend_name(names * (int(body.components) // len(names)), at)
+
+
 def _unlike_counts(evidence: Evidence) -> int:
     """Return 1 if a family of counts must win outright, −1 if its rivals must, and otherwise 0."""
     # One negative value may be a code for "none", but several are no counts.
@@ -87,7 +109,10 @@ def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
     """Return a family's criterion on the rows that are not junk."""
     spec, theta, rows = fit.core.spec, fit.core.estimates.theta, evidence.take(~junk)
     impossible, far = set_aside(evidence, fit)
-    if fit.q == 1 and fit.method.sets_aside and (far == (junk & ~impossible)).all():
+    if isinstance(fit, MixtureFit):
+        # A mixture can follow chance, so it must win outright.
+        value = mixture_score(fit, rows) + policy.TIED_WITHIN
+    elif fit.q == 1 and fit.method.sets_aside and (far == (junk & ~impossible)).all():
         value = score(spec, theta, rows)
     else:
         value = best_score(spec, rows, theta)
@@ -96,9 +121,9 @@ def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
     return value
 
 
-def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit | Exception:
+def attempt(sample: Sample, model: Model, method: Any, whole: float) -> Fit | Exception:
     """Fit one family; ``whole`` is the share of the rows that are whole numbers."""
-    fractions = None
+    fractions, family = None, _first(model)
     if family.support.discrete and whole < policy.LEAST_WHOLE:
         fractions = DataError(
             f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
@@ -108,10 +133,13 @@ def _attempt(sample: Sample, family: Family, method: Any, whole: float) -> Fit |
         if sample.prepare(REAL).censoring is not None:
             return fractions
     try:
-        fit = Fit.of(fit_column(sample, family, method))
+        if isinstance(model, Family):
+            fit = Fit.of(fit_column(sample, model.placed(sample.rows.preview), method))
+        else:
+            fit = MixtureFit.fitted(sample, model, method, None)
         # Whatever fails in a family's tails and quantiles should fail here.
         _ = fit.core.fences
-    except _NUMERICAL_FAILURES as error:
+    except NUMERICAL_FAILURES as error:
         return error
     return fractions or fit
 

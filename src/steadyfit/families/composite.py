@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 from steadyfit.families.base import Family
 from steadyfit.families.resolve import is_multivariate, resolve_family
 from steadyfit.methods import check_choice
+from steadyfit.voice import option
 
 MOST_COMPONENTS = 20
 COVARIANCES = ("full", "tied", "diagonal")
+_TERM = r"(?:(\d{1,4}) +)?(?:(full|tied|diagonal) +)?(.+?)( +mixture)?"
 
 
 @dataclass(frozen=True)
@@ -124,3 +127,47 @@ class Inflated:
         if not given or not all(isinstance(at, numbers.Real) and at > -math.inf for at in given):  # type: ignore[operator]
             raise ValueError(f"at must be a number, np.inf or a list of them, not {self.at!r}.")
         return tuple(sorted({float(at) + 0.0 for at in given}))
+
+
+def resolve_model(family: Any, *, shift: bool = False) -> Family | Mixture | Inflated:
+    """Return a family, a mixture or an inflated family, from an object or from its name.
+
+    A name is such as a fit's own: ``"2 normal"``, ``"weibull + lognormal"`` or
+    ``"poisson + mass at 0"``. ``"normal mixture"`` leaves the number to be chosen.
+
+    >>> resolve_model("2 gamma + mass at 0 and 100")
+    Inflated(family=Mixture(family='gamma', components=2, covariance='full'), at=(0.0, 100.0))
+    """
+    model = _parsed(family) if isinstance(family, str) else family
+    if not isinstance(model, Mixture | Inflated):
+        return resolve_family(family, shift=shift)
+    if shift:
+        raise ValueError(f"{option('shift', True)} does not apply to mixtures or point masses.")
+    return model
+
+
+def is_table_mixture(family: Any) -> bool:
+    """Return whether a family, or its name, is a mixture of multivariate normals."""
+    model = _parsed(family) if isinstance(family, str) else family
+    return isinstance(model, Mixture) and is_multivariate(model.family)
+
+
+def _parsed(name: str) -> Mixture | Inflated | None:
+    body, *masses = re.split(r"\+\s*mass at", name.strip().lower())
+    if masses:
+        words = re.split(r"\band\b", " and ".join(masses))
+        try:
+            at = [float(word) for word in words]
+        except ValueError:
+            raise ValueError(f"'mass at' needs a number or inf, as in 'mass at 0': {name!r}.") from None
+        return Inflated(_parsed(body) or body.strip(), at)
+    terms = [re.fullmatch(_TERM, term.strip()) for term in body.split("+")]
+    if not all(terms):
+        return None
+    (count, kind, family, mixture), *others = (term.groups() for term in terms if term)
+    if not others:
+        if not (count or mixture):
+            return None
+        return Mixture(family, int(count) if count else "auto", covariance=kind or "full")
+    each = [(min(int(term[1] or 1), MOST_COMPONENTS + 1), term[3]) for term in terms if term]
+    return Mixture([family for count, family in each for _ in range(count)])

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any
 
-from steadyfit.families import FAMILIES, find_family
+from steadyfit.families import FAMILIES, FLEXIBLE, find_family
 from steadyfit.families.base import Family
 
 MULTIVARIATE = "multivariate_normal"
@@ -57,10 +57,10 @@ def _by_name(name: str) -> Any:
     if key in known:
         return known[key]
     nearest = difflib.get_close_matches(
-        key, sorted({*FAMILIES, *known, MULTIVARIATE}), n=1, cutoff=0.5
+        key, sorted({*FAMILIES, *FLEXIBLE, *known, MULTIVARIATE}), n=1, cutoff=0.5
     )
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise ValueError(
-        f"Unknown family {name!r}.{hint} Choose from: {', '.join(FAMILIES)}, "
+        f"Unknown family {name!r}.{hint} Choose from: {', '.join(FAMILIES | FLEXIBLE)}, "
         "or any distribution in scipy.stats."
     )

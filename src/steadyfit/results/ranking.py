@@ -34,6 +34,8 @@ class Ranking(Result):
         For each family that could not be ranked, the reason.
     n_junk : int
         How many rows stood so far apart from the bulk that no family was judged on them.
+    adequate : bool
+        Whether a search with no family named found the best to be near enough to the rows.
 
     Examples
     --------
@@ -47,6 +49,7 @@ class Ranking(Result):
     scores: dict[str, float]
     skipped: dict[str, str]
     n_junk: int
+    adequate: bool = False
 
     @property
     def families(self) -> tuple[str, ...]:
@@ -82,7 +85,8 @@ class Ranking(Result):
     def none_fits(self) -> bool:
         """Whether the best family, and each one tied with it, fails its test at the 1% level."""
         tests = (_test(self.fits[name]) for name in (self.best.family, *self.tied))
-        return all(test is not None and test.pvalue < policy.NONE_FITS_LEVEL for test in tests)
+        failed = (test is not None and test.pvalue < policy.NONE_FITS_LEVEL for test in tests)
+        return not self.adequate and all(failed)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:  # type: ignore[override]

@@ -1,0 +1,1 @@
+"""Mixtures and point masses: several populations in one column or one table."""

@@ -1,0 +1,183 @@
+"""One column on its own scale, each distinct row once: what a mixture is fitted to."""
+
+import functools
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from steadyfit.data.batch import Batch
+from steadyfit.data.censoring import middle
+from steadyfit.data.recorded import Sample
+from steadyfit.data.rounding import find_step, with_ends_inside
+from steadyfit.data.sample import Prepared
+from steadyfit.families.base import Family
+from steadyfit.families.segments import working_span
+from steadyfit.families.support import POSITIVE, REAL, Support
+from steadyfit.numerics import Array
+
+# A narrower cell's probability is its density times its width, and a difference would lose digits.
+_NARROW_CELL = 1e-6
+# A value that occurs this often in the probe of a large sample is counted exactly.
+_TIE_IN_PROBE, _MOST_TIES = 4, 200
+_LARGEST = np.finfo(float).max
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Increasing values. With sampling weights, the counts add up to the effective rows."""
+
+    x: Array
+    counts: Array
+    squares: Array  # the sum of the squared weights
+    ties: Array  # how many rows have just this value, whatever their weights
+    step: float = 0.0  # to which the values are rounded
+    # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
+    ends: Array | None = None
+    _working: dict[Support, tuple[Array, ...]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def at(cls, x: Array, step: float = 0.0) -> "Cells":
+        """Return any values, once each, in the order given."""
+        ones = np.ones(len(x))
+        return cls(x, ones, ones, ones, step)
+
+    @property
+    def n(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def exact(self) -> Array:
+        """Which rows are no intervals."""
+        return np.ones(len(self.x), bool) if self.ends is None else self.ends[0] == self.ends[1]
+
+    def take(self, which: Array) -> "Cells":
+        ends = None if self.ends is None else self.ends[:, which]
+        parts = (part[which] for part in (self.x, self.counts, self.squares, self.ties))
+        return Cells(*parts, self.step, ends)  # type: ignore[call-arg, arg-type]
+
+    def scaled(self, say: Array) -> "Cells":
+        """Return the cells with only this share of each one's rows."""
+        counts, squares, ties = (say * part for part in (self.counts, self.squares, self.ties))
+        return replace(self, counts=counts, squares=squares, ties=ties).take(say > 0)
+
+    def quantiles(self, probabilities: list[float] | Array) -> Array:
+        running = self.counts.cumsum()
+        # The slack keeps a tie between two rows from falling to rounding error.
+        return self.x[running.searchsorted(np.multiply(probabilities, running[-1] * (1 - 1e-12)))]
+
+    def working(self, support: Support) -> tuple[Array, ...]:
+        """Return each row's working value, and the working ends of its cell or interval."""
+        if support not in self._working:
+            inside = support
+            if self.step and not support.discrete:
+                inside = with_ends_inside(support, np.array(self.step))
+            half = self.step / 2 * (not support.discrete)
+            ends = (self.x - half, self.x + half) if self.ends is None else self.ends
+            self._working[support] = inside.to_working(self.x), *working_span(support, *ends)
+        return self._working[support]
+
+    def possible(self, support: Support) -> Array:
+        y, low, high = self.working(support)
+        return np.where(self.exact, np.isfinite(y), low < high)
+
+    def logs(self, family: Family, theta: Array) -> Array:
+        """Return each row's log density, or its cell's mean, or its interval's log probability.
+
+        The result has a row for each column of ``theta``.
+        """
+        support, theta = family.support, theta[:, :, None]
+        y, low, high = self.working(support)
+        possible = np.isfinite(y)
+        y = np.where(possible, y, y[possible.argmax()])
+        logs = family.log_density(y, theta)
+        if support.log_slope is not None:
+            logs = logs + support.log_slope(y)
+        logs = np.where(possible & (logs < np.inf), logs, -np.inf)
+        if self.ends is not None:
+            return np.where(self.exact, logs, np.log(_between(family, theta, low, high)))
+        if self.step and not support.discrete:
+            mass = _below(family, theta, high) - _below(family, theta, low)
+            logs = np.where(possible & (mass > _NARROW_CELL), np.log(mass / self.step), logs)
+        return logs
+
+
+def _below(family: Family, theta: Array, y: Array) -> Array:
+    infinite, y = np.isinf(y), np.floor(y) if family.support.discrete else y
+    if not infinite.any():
+        return family.cdf(y, theta)
+    return np.where(infinite, y > 0, family.cdf(np.where(infinite, 0.0, y), theta))
+
+
+def _between(family: Family, theta: Array, low: Array, high: Array) -> Array:
+    mass = _below(family, theta, high) - _below(family, theta, low)
+    start = np.where(np.isinf(low), 0.0, np.floor(low) if family.support.discrete else low)
+    # A survivor far out has a probability that 1 − cdf would lose.
+    return np.fmax(np.where(np.isfinite(low) & (high == np.inf), family.sf(start, theta), mass), 0)
+
+
+def cells_of(sample: Sample) -> Cells:
+    """Return a sample's finite rows; those of a large sample from its summary."""
+    data = sample.prepare(REAL)
+    if data.exact is not None:
+        return _of_summary(sample, data)
+    plain, twice = data.twins or (data, data)
+    if data.censoring is not None:
+        ends = np.vstack((data.censoring.low, data.censoring.high))
+        counts = [part.censoring.counts[0] for part in (data, twice, plain) if part.censoring]
+        cells = Cells(middle(*ends), counts[0], counts[1], counts[2], 0.0, ends)
+        return cells.take(cells.x.argsort(kind="stable"))
+    merged = data.batch.merged()
+    x, weights = merged.values[0], merged.weights[0]
+    squares, ties = (
+        weights if part is data else part.batch.merged().weights[0] for part in (twice, plain)
+    )
+    return Cells(x, weights, squares, ties, _step(sample, x, ties))
+
+
+def _step(sample: Sample, x: Array, ties: Array) -> float:
+    if sample.resolution is not None or not ties.max(initial=0) > 1:
+        return sample.resolution or 0.0
+    return float(find_step(x[None], ties[None], REAL)[0])
+
+
+def _of_summary(sample: Sample, data: Prepared) -> Cells:
+    """A summary blurs ties and the neighbourhood of 0, so those are put back."""
+    probe = sample.rows.preview()
+    values, seen = np.unique(probe[np.isfinite(probe)], return_counts=True)
+    step, x, counts = _step(sample, values, seen * 1.0), data.batch.values[0], data.batch.weights[0]
+    if len(values) and np.quantile(probe[np.isfinite(probe)], 0.4) > 0:
+        logs = sample.prepare(POSITIVE).batch
+        rest, lacking = x <= 1e-9 * values.max(), data.batch.n[0] - logs.n[0]
+        others = counts[rest] * min(lacking / max(counts[rest].sum(), 1.0), 1.0)
+        x = np.r_[np.exp(logs.values[0]), np.minimum(x[rest], 0.0), 0.0]
+        counts = np.r_[logs.weights[0], others, lacking - others.sum()]
+    if step:
+        origin = values[seen.argmax()] % step
+        x = origin + step * np.round((x - origin) / step)
+    merged = Batch.of(x[None], counts[None]).merged()
+    x, counts = merged.values[0], merged.weights[0].copy()
+    common = np.argsort(-seen, kind="stable")[:_MOST_TIES]
+    tied = np.sort(values[common[seen[common] >= _TIE_IN_PROBE]])
+    exact = sample.rows.total(functools.partial(_count_equal, tied)) if len(tied) else tied
+    for value, count in zip(tied, exact, strict=True):
+        near = np.abs(x - value).argsort()[:4]
+        counts[near] -= np.diff(np.minimum(counts[near].cumsum(), count), prepend=0.0)
+    x, counts = np.r_[x, tied], np.r_[counts, exact]
+    merged = Batch.of(x[None], (counts * (counts > 1e-6))[None]).merged()
+    x, counts = merged.values[0], merged.weights[0]
+    ties = counts if step else np.where(np.isin(x, tied), counts, np.minimum(counts, 1.0))
+    return Cells(x, counts, counts, ties, step)
+
+
+def _count_equal(values: Array, x: Array) -> Array:
+    ordered = np.sort(x)
+    return 1.0 * (ordered.searchsorted(values, "right") - ordered.searchsorted(values))
+
+
+def with_infinite(cells: Cells, sample: Sample) -> Cells:
+    """Return the cells and one more for the rows that are recorded as infinite, if there are any."""
+    if cells.ends is not None or not sample.prepare(REAL).n_outside[0]:
+        return cells
+    count = sample.rows.count_above(np.array([_LARGEST]))[0] * cells.n / cells.ties.sum()
+    counts, squares, ties = (np.append(a, count) for a in (cells.counts, cells.squares, cells.ties))
+    return Cells(np.append(cells.x, np.inf), counts, squares, ties, cells.step).take(counts > 0)
