@@ -92,8 +92,9 @@ class Contest:
         return self.best.is_single and self.best.misfit < policy.ADEQUATE
 
     def _may_be_single(self) -> bool:
-        """No family has a spike, unless at an end."""
-        return not set(self.at) - {self.near.x[0], self.near.x[-1]}
+        """No family has a spike, unless in the cell at one end."""
+        ends = {self.near.x[0], self.near.x[-1]} if self.near.step else set()
+        return not set(self.at) - ends
 
     def _scattered(self, chosen: list[tuple[ColumnGrowth, Grown]]) -> bool:
         """Set scattered junk aside, if it describes the rows better than any real tail does."""
@@ -101,9 +102,11 @@ class Contest:
         scores = [draft.score(self.near) for draft in drafts]
         (growth, grown), draft = chosen[np.argmin(scores)], drafts[np.argmin(scores)]
         junk = (draft.chance_real(self.near) < 0.5) & ~np.isin(self.near.x, self.at)
-        rows = self.near.ties[junk].sum()
-        few = rows <= max(policy.FEW_SCATTERED * self.near.ties.sum(), policy.COMPONENT_ROWS / 2)
-        if not rows or not (few or growth.is_mostly_far(grown)):
+        rows, n = self.near.ties[junk].sum(), self.near.ties.sum()
+        lone = rows <= max(policy.LONE_SCATTERED * n, policy.COMPONENT_ROWS / 2)
+        # Many on one side may be the late values of a series that grew.
+        plausible = rows <= policy.FEW_SCATTERED * n or (junk[0] and junk[-1] and not self.at)
+        if not rows or not (lone or (plausible and growth.is_mostly_far(grown))):
             return False
         families = [FAMILIES[name] for name in policy.LONG_TAILED]
         tailed = (self._with_masses(rival) for rival in self._singles(families, self.smooth))
@@ -111,7 +114,7 @@ class Contest:
             return False
         self.scatter, self.kept = draft, self.near.take(~junk)
         self.smooth = self.smooth.take(~np.isin(self.smooth.x, self.near.x[junk]))
-        vars(self).pop("_stray", None)
+        vars(self).pop("_bounds", None)
         return True
 
     def _with_masses(self, draft: Draft) -> Draft:
@@ -186,15 +189,19 @@ class Contest:
             self._enter_grown(growth, line)
 
     @functools.cached_property
-    def _stray(self) -> Array:
+    def _bounds(self) -> tuple[Array, Array]:
+        """No one row rules a family out, and no density beats a point mass on a spike."""
         kept = self.kept
-        return anywhere(kept.x, kept.counts, kept.step) - 1.5 * np.log(kept.n)
+        gaps = np.pad(np.diff(kept.x), 1, constant_values=np.inf)
+        as_mass = np.log(kept.counts / kept.n / np.minimum(gaps[1:], gaps[:-1]))
+        ceiling = np.where(np.isin(kept.x, self.at) & (not kept.step), as_mass, np.inf)
+        return anywhere(kept.x, kept.counts, kept.step) - 1.5 * np.log(kept.n), ceiling
 
     def enter(self, draft: Draft) -> None:
         """Score a description by BIC, with a charge for misfit and handicaps for the unlikely."""
         kept, real = self.kept, draft.real
-        family = real.specs[0].family
-        deviance = -2 * kept.counts @ np.fmax(real.logs(kept), self._stray)
+        family, (floor, ceiling) = real.specs[0].family, self._bounds
+        deviance = -2 * kept.counts @ np.fmin(np.fmax(real.logs(kept), floor), ceiling)
         misfit = self._misfit(real)
         # An edge overfits by twice as much as the other parameters.
         price = real.size * np.log(kept.n) + 2 * (family.threshold_parameter is not None)

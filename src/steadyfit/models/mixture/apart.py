@@ -49,9 +49,12 @@ def _is_long_tail(cells: Cells, first: int) -> bool:
     if x[0] < 0 or np.count_nonzero(counts) < policy.CLUSTER_VALUES:
         return False
     logs = np.log(np.where(x > 0, x, 1.0))
-    mean = np.average(logs, weights=counts)
-    sd = np.sqrt(np.average((logs - mean) ** 2, weights=counts))
-    expected = counts.sum() * scipy_special().ndtr((mean - np.log(cells.x[first])) / sd)
+    if np.log(cells.x[first] / x[-1]) < policy.LEAST_LOG_GAP * np.ptp(logs[counts > 0]):
+        return True
+    # The lower half says nothing of the upper tail.
+    median = logs[counts.cumsum().searchsorted(counts.sum() / 2)]
+    sd = np.sqrt(2 * np.average(np.maximum(logs - median, 0) ** 2, weights=counts))
+    expected = counts.sum() * scipy_special().ndtr((median - np.log(cells.x[first])) / sd)
     return bool(expected > policy.FALSE_DISCOVERY_RATE * cells.counts[first:].sum())
 
 

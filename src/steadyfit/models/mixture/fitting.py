@@ -152,12 +152,12 @@ class _Search:
     def best(self) -> Draft:
         growth, auto = self.growth, self.count == "auto"
         if not auto and growth.points.n // policy.COMPONENT_ROWS < int(self.count):
-            raise _unsupported(self.count)
+            raise unsupported(self.count)
         if self.normal and self.rows.ends is None:
             most = policy.MOST_COMPONENTS_CHOSEN
             grown = growth.choose(most) if auto else growth.of_size(int(self.count))
             if not np.isfinite(grown.score):
-                raise _unsupported(self.count)
+                raise unsupported(self.count)
             self._trim_ties(grown)
             return self._with_masses(growth.as_normals(grown))
         best, least = None, np.inf
@@ -170,7 +170,7 @@ class _Search:
                 if best is not draft or not auto:
                     break
         if best is None:
-            raise _unsupported(self.count)
+            raise unsupported(self.count)
         return best
 
     def _trim_ties(self, grown: Grown) -> None:
@@ -217,7 +217,8 @@ class _Search:
         return bool(verdict.contamination[0] > 0)
 
 
-def _unsupported(count: int | str) -> Exception:
+def unsupported(count: int | str) -> Exception:
+    """Return the error for a mixture whose components do not all hold."""
     if count in ("auto", 1):
         return FitError("The fit collapses onto a single value. Try another family.")
     return DataError(
@@ -229,7 +230,7 @@ def _unsupported(count: int | str) -> Exception:
 
 def _summit(draft: Draft, rows: Cells) -> tuple[Draft, Likelihood, Summit]:
     if (found := polished(draft, rows)) is None:
-        raise _unsupported(len(draft.specs))
+        raise unsupported(len(draft.specs))
     if not found[2].converged:
         raise FitError(
             f"The {draft.blend.name} fit did not converge. Try fewer components or another family."

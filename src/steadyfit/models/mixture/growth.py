@@ -76,7 +76,7 @@ class Growth:
 
     def is_junk(self, grown: Grown) -> bool:
         """Ask the rule for junk whether the rows beyond the components are a real tail."""
-        if not np.isfinite(grown.score):
+        if not np.isfinite(grown.score) or self._is_cluster(grown):
             return False
         points = self.points
         scores = Scores.of(nearest_scores(grown.normals, points.x)[None], None, points.counts[None])
@@ -87,11 +87,24 @@ class Growth:
 
     def is_mostly_far(self, grown: Grown) -> bool:
         """A tail thins out, and scatter does not: most of it lies far from every component."""
-        points = self.points
-        parts, density = points.parts(grown.normals)
-        junk = points.counts * (1 - parts.sum(axis=0) / density)
-        far = np.abs(nearest_scores(grown.normals, points.x)) > policy.SCATTER_REACH
+        junk = self._junk(grown)
+        far = np.abs(nearest_scores(grown.normals, self.points.x)) > policy.SCATTER_REACH
         return bool(junk @ far > junk.sum() / 2)
+
+    def _junk(self, grown: Grown) -> Array:
+        parts, density = self.points.parts(grown.normals)
+        return self.points.counts * (1 - parts.sum(axis=0) / density)
+
+    def _is_cluster(self, grown: Grown) -> bool:
+        """Return whether the rows left to scatter lie as close together as a component's do."""
+        junk = self._junk(grown)
+        junk = junk * (junk > policy.SURE_ENOUGH * self.points.counts)
+        if junk.sum() < self.shape.least_rows - 0.5:
+            return False
+        x = self.points.x
+        gaps = x - (x @ junk / junk.sum())[:, None]
+        widest = grown.normals.covariances.diagonal(0, 1, 2).max(axis=0)
+        return bool((gaps * gaps @ junk / junk.sum() < policy.BLANKET_WIDTH**2 * widest).all())
 
     def _next(self) -> list[Grown]:
         points, count = self.points, len(self.so_far) + 1
