@@ -75,7 +75,7 @@ def test_far_junk_does_not_change_the_winner(name, junk):
 def test_each_kind_of_data_finds_its_family(name, true, n):
     ranking = ranked(true.rvs(n, random_state=G(3)))
     assert (ranking.best.family, ranking.n_junk) == (name, 0)
-    assert set(ranking) | set(ranking.skipped) == set(FAMILIES)
+    assert set(ranking) | set(ranking.skipped) >= set(FAMILIES)
 
 
 @pytest.mark.parametrize("n", [2000, 20_000])
@@ -86,8 +86,12 @@ def test_stray_fractions_and_negatives_do_not_rule_out_counts(n):
 
 @pytest.mark.parametrize(("value", "rows"), [(0, 600), (0, 900), (3e6, 900)])
 def test_a_large_share_of_one_value_does_not_change_the_winner(value, rows):
-    ranking = ranked(np.r_[np.full(rows, value), G(0).lognormal(7, 1, 2000 - rows)])
-    assert (ranking.best.family, ranking.n_junk) == ("lognormal", rows)
+    x = np.r_[np.full(rows, value), G(0).lognormal(7, 1, 2000 - rows)]
+    named, searched = ranked(x, list(FAMILIES)), ranked(x)
+    assert (named.best.family, named.n_junk) == ("lognormal", rows)
+    # Zeros are real, and a far value is a code.
+    expected = ("lognormal", rows) if value else ("lognormal + mass at 0", 0)
+    assert (searched.best.family, searched.n_junk) == expected
 
 
 def test_a_real_heavy_tail_is_kept():

@@ -10,7 +10,8 @@ from steadyfit.data.columns import holds_dask
 from steadyfit.data.groups import Groups, as_groups
 from steadyfit.data.record import checked_window
 from steadyfit.errors import DataError, warn_of
-from steadyfit.families.resolve import MULTIVARIATE, is_multivariate, resolve_family
+from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
+from steadyfit.families.resolve import MULTIVARIATE, is_multivariate
 from steadyfit.methods import Hellinger, MLq
 from steadyfit.models.variable.estimator import Estimator, blank
 from steadyfit.models.variable.fitting import estimator_for
@@ -61,12 +62,27 @@ def fit_many(
     >>> fits.keys, fits.params["mean"].round(2)
     (array(['a', 'b'], dtype=object), array([1., 5.]))
     """
-    if is_multivariate(family):
+    if is_multivariate(family) or is_table_mixture(family):
         raise ValueError(
             "fit_many fits samples of one column each. For the multivariate normal, call "
             f"fit(table, {MULTIVARIATE!r}) on each group's table."
         )
-    chosen, threads = resolve_family(family, shift=shift), thread_count(n_jobs)
+    chosen, threads = resolve_model(family, shift=shift), thread_count(n_jobs)
+    if isinstance(chosen, Mixture | Inflated):
+        from steadyfit.results.mixture_fits import MixtureFits
+
+        if holds_dask(x, by):
+            raise DataError("Mixtures need the groups in memory. Call .compute() first.")
+        if truncated is not None:
+            raise ValueError("truncated does not apply to mixtures or point masses.")
+        mixtures = MixtureFits.fitted(as_groups(x, by, counts, resolution, weights), chosen, method, fixed)
+        warn_of(mixtures.notes)
+        return mixtures
+    if chosen.circular:
+        raise ValueError(
+            f"The {chosen.name} family cuts the circle where each sample is thinnest. Call fit on "
+            f"each group, or pass Mixture({chosen.name!r}, 1)."
+        )
     estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
     if holds_dask(x, by):
         from steadyfit.results.dask_fits import fit_collection

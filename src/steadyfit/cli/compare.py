@@ -9,6 +9,7 @@ from steadyfit.progress import stage
 EXAMPLES = options.examples(
     "steadyfit compare times.csv",
     "steadyfit compare claims.xlsx --column loss --family lognormal,gamma,pareto",
+    "steadyfit compare visits.csv --family 'poisson,2 poisson,poisson + mass at 0'",
     "steadyfit compare pumps.csv --column hours --event failed --report pumps.html",
 )
 
@@ -18,7 +19,8 @@ Families = Annotated[
         options.MODEL,
         "--family",
         "NAMES",
-        "The families to try, with commas between; by default all. May be repeated.",
+        "The families to try, with commas between; by default all, with their mixtures and "
+        "point masses. May be repeated.",
         "-f",
     ),
 ]

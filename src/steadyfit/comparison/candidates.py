@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,14 @@ class Contest:
         self.found: dict[str, Candidate] = {}
 
     def _settle(self, cells: Cells) -> None:
-        self.near = near = cells.take((cells.x >= self.limits[0]) & (cells.x <= self.limits[1]))
+        near = cells.take((cells.x >= self.limits[0]) & (cells.x <= self.limits[1]))
+        odd = ~near.possible(COUNTS)
+        self.counted = bool(near.counts[odd].sum() <= policy.FEW_SCATTERED * near.n)
+        self.counted &= near.step <= 1 and np.count_nonzero(near.x < 0) <= 1
+        self.counted &= np.count_nonzero(~odd) >= policy.CLUSTER_VALUES
+        # A few fractions or negative values among counts are slips, which decide nothing.
+        self.slips = near.x[odd & self.counted]
+        self.near = near = replace(near.take(~odd), step=1.0) if len(self.slips) else near
         places, usual = spikes(near)
         say = np.ones(len(near.x))
         say[places] = usual
@@ -61,8 +69,6 @@ class Contest:
             places, usual, say = places[:0], usual[:0], np.ones(len(near.x))
         self.smooth, self.at = near.scaled(say), tuple(near.x[places].tolist())
         self.masses = near.counts[places] * (1 - usual) / near.n
-        whole = np.average(near.x == near.x.round(), weights=near.counts) >= policy.LEAST_WHOLE
-        self.counted = bool(whole and near.step in (0, 1) and np.count_nonzero(near.x < 0) < 3)
 
     @property
     def best(self) -> Candidate:
@@ -159,8 +165,8 @@ class Contest:
                 self._enter_climbed(Draft.of([Spec(family, {})], [start], _WHOLE))
 
     def _enter_counts(self) -> None:
-        kept = self.kept.take(self.kept.possible(COUNTS))
-        if len(kept.x) < len(self.kept.x) or kept.quantiles([0.1])[0] > policy.SMALL_COUNT:
+        kept = self.kept
+        if kept.quantiles([0.1])[0] > policy.SMALL_COUNT:
             return
         growth = ColumnGrowth(kept, COUNTS, scatter=False)
         zeros = kept.counts[:1] / kept.n / 2
@@ -194,7 +200,7 @@ class Contest:
         kept = self.kept
         gaps = np.pad(np.diff(kept.x), 1, constant_values=np.inf)
         as_mass = np.log(kept.counts / kept.n / np.minimum(gaps[1:], gaps[:-1]))
-        ceiling = np.where(np.isin(kept.x, self.at) & (not kept.step), as_mass, np.inf)
+        ceiling = np.where((kept.ties >= policy.SPIKE_ROWS) & (not kept.step), as_mass, np.inf)
         return anywhere(kept.x, kept.counts, kept.step) - 1.5 * np.log(kept.n), ceiling
 
     def enter(self, draft: Draft) -> None:
@@ -207,10 +213,13 @@ class Contest:
         price = real.size * np.log(kept.n) + 2 * (family.threshold_parameter is not None)
         price += policy.MISFIT_PRICE * max(misfit - policy.ADEQUATE, 0.0)
         price += policy.TIED_WITHIN * (len(real.specs) > 1 or bool(real.at) or family.name in FLEXIBLE)
+        # Where they tie, components in the data's own units are easier to read than lognormals.
+        price += policy.TIED_WITHIN * (len(real.specs) > 1 and family.support is POSITIVE)
         if family.support.discrete:
             # Large whole numbers are as likely to be measurements, and small ones to be counts.
             small = kept.quantiles([0.5])[0] <= policy.SMALL_COUNT or kept.x[0] in (0, 1)
-            price += policy.TIED_WITHIN * (-1 if small else 1)
+            # One parameter that gives both the mean and the variance is half the evidence needed.
+            price += policy.TIED_WITHIN * (-1 if small else 1 if real.size > 1 else 0.5)
         candidate = Candidate(draft, float(deviance + price), misfit)
         earlier = self.found.get(name := real.blend.name)
         if np.isfinite(candidate.score) and (earlier is None or candidate.score < earlier.score):

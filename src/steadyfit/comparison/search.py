@@ -108,6 +108,7 @@ def _agrees(outcome: Fit | Exception, cells: Cells, contest: Contest) -> bool:
     if not isinstance(outcome, Fit):
         return False
     flagged, junk = outcome.core.is_outlier(cells.x), ~np.isin(cells.x, contest.kept.x)
+    junk &= flagged | ~np.isin(cells.x, contest.slips)
     lost = cells.counts[flagged & ~junk].sum()
     return not (junk & ~flagged).any() and lost <= max(policy.FEW_SCATTERED / 2 * cells.n, 2)
 

@@ -56,8 +56,12 @@ class Blend(Family):
             units[rows] = family.units(theta[rows])
         return units
 
+    def component_cdfs(self, y: Array, theta: Array) -> list[Array]:
+        """Return each component's part of the distribution function."""
+        return [share * _tail(family, y, own, 0) for family, share, own in self.parts(theta)]
+
     def cdf(self, y: Array, theta: Array) -> Array:
-        total = sum(share * _tail(family, y, own, 0) for family, share, own in self.parts(theta))
+        total = sum(self.component_cdfs(y, theta))
         return np.minimum(total + sum(share * (y >= at) for at, share in self.masses(theta)), 1.0)
 
     def sf(self, y: Array, theta: Array) -> Array:

@@ -29,7 +29,7 @@ class VonMises(Family):
 
     name = "von_mises"
     parameters = {"direction": UNBOUNDED, "concentration": ABOVE_ZERO}
-    compilable = False
+    compilable, circular = False, True
     bounds = (
         Bound(
             "concentration",
@@ -44,15 +44,17 @@ class VonMises(Family):
         self.centre = centre
         self.support = Support("angles in radians", functools.partial(_wrapped, centre))
 
-    def placed(self, preview: Callable[[], Array]) -> Family:
+    def placed(self, preview: Callable[[], Array], *, modes: int = 1) -> Family:
         values = preview()
-        # The densest direction, which a cluster of junk cannot drag as it would the mean.
         angles = np.sort(values[np.isfinite(values)] % _TURN)
         if not len(angles):
             return self
-        half = len(angles) // 2
-        arcs = (np.roll(angles, -half) - angles) % _TURN
-        centre = angles[(arcs.round(12).argmin() + half // 2) % len(angles)]
+        some = len(angles) // 2 if modes == 1 else 1 + len(angles) // 50
+        arcs = ((np.roll(angles, -some) - angles) % _TURN).round(12)
+        # The densest direction, which junk cannot drag; with several, opposite the thinnest.
+        centre = angles[(arcs.argmin() + some // 2) % len(angles)]
+        if modes > 1:
+            centre = (angles[arcs.argmax()] + arcs.max() / 2 + np.pi) % _TURN
         from_zero = values[np.isfinite(values)].min() >= 0
         return VonMises(float(centre if from_zero else _wrapped(0.0, centre)))
 

@@ -17,6 +17,8 @@ from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit
 
+_ESTIMATES_SHOWN = 4
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking(Result):
@@ -29,7 +31,8 @@ class Ranking(Result):
     fits : dict
         Each ranked family's `Fit`, best first.
     scores : dict
-        Each ranked family's BIC on the rows that are not junk. Lower is better.
+        Each ranked family's BIC on the rows that are not junk. Lower is better. With no family
+        named, it includes a charge for misfit.
     skipped : dict
         For each family that could not be ranked, the reason.
     n_junk : int
@@ -195,7 +198,7 @@ class Ranking(Result):
                 f"{record['behind']:,.1f}",
                 p_value(record["pvalue"]),
                 f"{record['n_outliers']:,}",
-                ", ".join(f"{name} {number(value)}" for name, value in record["params"].items()),
+                _estimates(self.fits[record["family"]]),
             ]
             for record in self._records()
         ]
@@ -211,6 +214,15 @@ class Ranking(Result):
             for name, why in self.skipped.items()
         ]
         return Summary(title, ["", "behind", "p-value", "outliers", "estimates"], rows, remarks)
+
+
+def _estimates(fit: Fit) -> str:
+    """Return the estimates in a line; of a mixture that has many, only its largest shares."""
+    parts = getattr(fit, "components", ())
+    if len(fit.params) <= _ESTIMATES_SHOWN or not parts:
+        return ", ".join(f"{name} {number(value)}" for name, value in fit.params.items())
+    shares = [f"{part.share:.2f}" for part in parts[:_ESTIMATES_SHOWN]]
+    return f"shares {', '.join(shares)}" + ", ..." * (len(parts) > _ESTIMATES_SHOWN)
 
 
 def _test(fit: Fit) -> GoodnessOfFit | None:

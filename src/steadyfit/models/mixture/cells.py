@@ -12,13 +12,15 @@ from steadyfit.data.rounding import find_step, with_ends_inside
 from steadyfit.data.sample import Prepared
 from steadyfit.families.base import Family
 from steadyfit.families.segments import working_span
-from steadyfit.families.support import POSITIVE, REAL, Support
+from steadyfit.families.support import POSITIVE, REAL, UNIT_INTERVAL, Support
 from steadyfit.numerics import Array
 
 # A narrower cell's probability is its density times its width, and a difference would lose digits.
 _NARROW_CELL = 1e-6
 # A value that occurs this often in the probe of a large sample is counted exactly.
 _TIE_IN_PROBE, _MOST_TIES = 4, 200
+# A sample is summarised on the working scale of a range that holds this many times the other rows.
+_MOSTLY = 5
 _LARGEST = np.finfo(float).max
 
 
@@ -141,16 +143,17 @@ def _step(sample: Sample, x: Array, ties: Array) -> float:
 
 
 def _of_summary(sample: Sample, data: Prepared) -> Cells:
-    """A summary blurs ties and the neighbourhood of 0, so those are put back."""
+    """A summary blurs ties and the ends of a range, so those are put back."""
     probe = sample.rows.preview()
     values, seen = np.unique(probe[np.isfinite(probe)], return_counts=True)
     step, x, counts = _step(sample, values, seen * 1.0), data.batch.values[0], data.batch.weights[0]
-    if len(values) and np.quantile(probe[np.isfinite(probe)], 0.4) > 0:
-        logs = sample.prepare(POSITIVE).batch
-        rest, lacking = x <= 1e-9 * values.max(), data.batch.n[0] - logs.n[0]
+    if not step and seen @ (values > 0) > seen @ (values < 0) * _MOSTLY:
+        support = UNIT_INTERVAL if seen @ (values < 1) > seen @ (values > 1) * _MOSTLY else POSITIVE
+        inner = sample.prepare(support).batch
+        rest, lacking = np.isinf(support.to_working(x)), data.batch.n[0] - inner.n[0]
         others = counts[rest] * min(lacking / max(counts[rest].sum(), 1.0), 1.0)
-        x = np.r_[np.exp(logs.values[0]), np.minimum(x[rest], 0.0), 0.0]
-        counts = np.r_[logs.weights[0], others, lacking - others.sum()]
+        x = np.r_[support.from_working(inner.values[0]), x[rest], 0.0]
+        counts = np.r_[inner.weights[0], others, lacking - others.sum()]
     if step:
         origin = values[seen.argmax()] % step
         x = origin + step * np.round((x - origin) / step)

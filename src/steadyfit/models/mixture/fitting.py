@@ -29,6 +29,7 @@ from steadyfit.numerics import Array
 from steadyfit.voice import option, say
 
 _MOST_ORDERS, _ROUGH, _ROUGH_STEPS = 24, 1e-2, 40
+_MOST_EDGES = 500
 _NODE_SCORES = np.linspace(-7.0, 7.0, 113)
 
 
@@ -66,7 +67,8 @@ def fit_mixture(
     method = checked_method(method)
     body, at = (asked.body, asked.points) if isinstance(asked, Inflated) else (asked, ())
     specs = checked_specs(body, fixed)
-    placed = {spec.family: spec.family.placed(sample.rows.preview) for spec in specs}
+    modes = 1 if body.components == 1 else 2
+    placed = {spec.family: spec.family.placed(sample.rows.preview, modes=modes) for spec in specs}
     specs = [replace(spec, family=placed[spec.family]) for spec in specs]
     if sample.truncated is not None:
         raise ValueError(f"{option('truncated')} does not apply to mixtures or point masses.")
@@ -102,6 +104,8 @@ class _Search:
         seen = others if cells.ends is None else others.take(np.isfinite(others.ends).all(axis=0))  # type: ignore[arg-type]
         seen = seen if len(seen.x) > policy.COMPONENT_ROWS else others
         self.limits = far_limits(seen, any_cluster=self.count != 1)
+        if specs[0].family.circular:
+            self.limits = np.array([-np.inf, np.inf])
         low, high = (cells.x, cells.x) if cells.ends is None else cells.ends
         near = (high >= self.limits[0]) & (low <= self.limits[1])
         self.rows = cells.take(self.possible & (near | at_mass))
@@ -143,7 +147,7 @@ class _Search:
                 kind = "right-censored or infinite" if at == np.inf else f"equal to {at:g}"
                 raise DataError(
                     f"No value is {kind}, so a point mass there has no rows. Leave it out of "
-                    f"{say('at', '--mass-at')}."
+                    f"{say('at', '--family')}."
                 )
             own = np.where(rows.exact & self.hurdle, 1.0, 0.5)
             shares.append((rows.counts * own)[holds].sum() / rows.n)
@@ -197,16 +201,22 @@ class _Search:
         for grown, order in itertools.product(line, distinct.values()):
             start = self._with_masses(self.growth.as_families(grown, order, self.rows))
             climbed = start.climbed(start.likelihood(self.rows), _ROUGH, _ROUGH_STEPS)
+            for _ in range(2 * any(spec.threshold_row is not None for spec in order)):
+                moved = climbed and _with_best_edges(climbed[0], self.rows)
+                climbed = moved and moved.climbed(moved.likelihood(self.rows), _ROUGH, _ROUGH_STEPS)
             if climbed and (climbed[0].scatter is None or self._is_junk(climbed[0], grown)):
-                found.append((np.nan_to_num(climbed[0].score(self.rows), nan=np.inf), climbed[0]))
+                # Scatter can stand in for a chance tail, so it must win outright.
+                handicap = policy.TIED_WITHIN * (climbed[0].scatter is not None)
+                score = np.nan_to_num(climbed[0].score(self.rows), nan=np.inf)
+                found.append((score + handicap, climbed[0]))
         return min(found, key=lambda pair: pair[0])
 
     def _is_junk(self, draft: Draft, grown: Grown) -> bool:
         """Ask the rule for junk about the rows that the draft leaves to scatter."""
         if draft.parts.shares[-1] > policy.MOST_SCATTER:
             return False
-        rows, blend, theta = self.rows, draft.blend, draft.theta
-        rows = rows.take(~np.isin(rows.x, self.at))
+        body = Draft.of(draft.specs, draft.parts.thetas, draft.parts.shares[: len(draft.specs)])
+        rows, blend, theta = self.rows.take(~np.isin(self.rows.x, self.at)), body.blend, body.theta
         if blend.support.discrete:
             low, high = blend.count_scores(rows.x[None], theta[:, :, None])
         else:
@@ -215,6 +225,23 @@ class _Search:
         if verdict.status[0] == Status.LONG_TAIL:
             return self.growth.is_junk(grown)
         return bool(verdict.contamination[0] > 0)
+
+
+def _with_best_edges(draft: Draft, rows: Cells) -> Draft:
+    """Move each component's edge, which has no slope to follow, to the likeliest row."""
+    for place, spec in enumerate(draft.specs):
+        if spec.threshold_row is None:
+            continue
+        edges = rows.working(spec.family.support)[0]
+        edges = edges[np.isfinite(edges)]
+        trials = draft.parts.thetas[place].repeat(min(len(edges), _MOST_EDGES), axis=1)
+        trials[spec.threshold_row] = edges[np.linspace(0, len(edges) - 1, trials.shape[1]).astype(int)]
+        others = np.logaddexp.reduce(np.delete(draft.log_parts(rows), place, axis=0), axis=0)
+        own = rows.logs(spec.family, trials) + np.log(draft.parts.shares[place])
+        best = (np.fmax(np.logaddexp(own, others), -1e4) @ rows.counts).argmax()
+        thetas = (*draft.parts.thetas[:place], trials[:, [best]], *draft.parts.thetas[place + 1 :])
+        draft = replace(draft, parts=draft.parts._replace(thetas=thetas))
+    return draft
 
 
 def unsupported(count: int | str) -> Exception:

@@ -42,6 +42,8 @@ class Growth:
     def __init__(self, points: Points, *, scatter: bool) -> None:
         self.points, self.shape = points, points.shape
         self._lines = (False, True) if scatter else (False,)
+        # What BIC charges for one component more.
+        self._price = np.log(points.n) * (self.shape.size(2) - self.shape.size(1))
         self.so_far: list[list[Grown]] = []
 
     def __iter__(self) -> Iterator[list[Grown]]:
@@ -57,9 +59,8 @@ class Growth:
             gains = [old.score - new.score for old, new in zip(best, line, strict=False)]
             best = [min(pair, key=_score) for pair in zip(best or line, line, strict=True)]
             # One component more can cost its full price and yet prepare the way for two.
-            price = np.log(self.points.n) * (self.shape.size(2) - self.shape.size(1))
             stale = line[0].count - min(best, key=_score).count
-            if line[0].count >= most or stale > 1 or (stale and max(gains) < -price / 2):
+            if line[0].count >= most or stale > 1 or (stale and max(gains) < -self._price / 2):
                 break
         return self.preferred(best)
 
@@ -70,7 +71,10 @@ class Growth:
     def preferred(self, line: list[Grown]) -> Grown:
         plain, scattered = line[0], line[-1]
         # One wide normal over all the others is scattered junk by another name.
-        likelier = scattered.score < plain.score or _has_blanket(plain.normals)
+        # Where a component more does nearly as well, its rows are not thrown away.
+        many = scattered.normals.scatter * self.points.n >= self.shape.least_rows
+        margin = self._price * many * (plain.count > scattered.count)
+        likelier = scattered.score + margin < plain.score or _has_blanket(plain.normals)
         is_junk = scattered is not plain and likelier and self.is_junk(scattered)
         return scattered if is_junk else plain
 

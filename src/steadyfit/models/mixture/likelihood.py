@@ -22,6 +22,8 @@ from steadyfit.numerics import Array
 _NUDGE, _LONGEST_STEP, _HALVINGS = 5e-5, 1.5, 12
 # One row that no part allows must not hide the slope of all the others.
 _LEAST_LOG = -1e4
+# A larger change is a row falling off a family's edge, and no slope.
+_CLIFF = 1e50
 
 
 class Parts(NamedTuple):
@@ -116,6 +118,7 @@ class Likelihood:
                 _, first, second = stencil(len(slopes) - 1)
                 changes = tables[place] - tables[place][0]
                 changes[:, ~np.isfinite(changes.sum(axis=0)) | (member < 1e-200)] = 0.0
+                changes[np.abs(changes) > _CLIFF] = 0.0
                 slopes[1:] = first @ changes / _NUDGE
                 curvature[block, block][1:, 1:] = second @ (changes @ mass) / _NUDGE**2
             curvature[block, block] += (slopes * mass) @ slopes.T

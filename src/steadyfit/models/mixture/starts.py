@@ -27,7 +27,9 @@ class ColumnGrowth(Growth):
     def __init__(self, cells: Cells, support: Support, *, scatter: bool) -> None:
         y = cells.working(support)[0]
         y = np.sqrt(cells.x + 0.375) if support.discrete else y
-        cells, y = cells.take(np.isfinite(y)), y[np.isfinite(y)]
+        # Angles change their order on the working scale.
+        order = y.argsort(kind="stable")[np.isfinite(np.sort(y))]
+        cells, y = cells.take(order), y[order]
         self.normal = NORMALS.get(support)
         self.support, self.width = support, float(np.ptp(y))
         self.centre, self.spread = bulk_frame(Cells(y, cells.counts, cells.squares, cells.ties))
@@ -66,7 +68,7 @@ class ColumnGrowth(Growth):
             if support.discrete:
                 own = np.maximum(y.clip(0) ** 2 - 0.375, 0.0)
             else:
-                own = support.to_working(self.support.from_working(y))
+                own = y if support is self.support else support.to_working(y)
                 finite = np.isfinite(own)
                 own = np.interp(scores, scores[finite], own[finite]) if finite.any() else scores
             guesses = np.hstack([spec.pin(guess) for guess in spec.family.starts(own[None])])

@@ -1,0 +1,99 @@
+"""The result of fitting a mixture, or an inflated family, to many samples."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.groups import Groups
+from steadyfit.errors import DataError, FitError
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.families.composite import Inflated, Mixture
+from steadyfit.inference.status import Status
+from steadyfit.models.mixture.fitting import checked_method, checked_specs
+from steadyfit.numerics import Array
+from steadyfit.results.fits import Fits
+from steadyfit.results.mixture import MixtureFit
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MixtureFits(Fits):
+    """`Fits` whose groups may have different numbers of components; those one lacks are NaN."""
+
+    outcomes: tuple[MixtureFit | Exception, ...] = ()
+
+    @classmethod
+    def fitted(
+        cls, groups: Groups, asked: Mixture | Inflated, method: Any, fixed: Any
+    ) -> "MixtureFits":
+        checked_method(method)
+        checked_specs(asked.body if isinstance(asked, Inflated) else asked, fixed)
+        outcomes: list[MixtureFit | Exception] = []
+        for place in range(len(groups)):
+            try:
+                outcomes.append(MixtureFit.fitted(groups.sample_at(place), asked, method, fixed))
+            except (DataError, FitError) as error:
+                outcomes.append(error)
+        fits = [fit for fit in outcomes if isinstance(fit, MixtureFit)]
+        if not fits:
+            raise DataError(f"No group could be fitted. {outcomes[0] if outcomes else ''}".strip())
+        widest = max(fits, key=lambda fit: len(fit.params))
+        status = np.array(list(map(_status, outcomes)), dtype=np.int8)
+        estimates = Estimates.blank(len(widest.params), widest.core.spec.size, 1, status)
+        counts = np.zeros((3, len(groups)), dtype=int)
+        for place, fit in enumerate(outcomes):
+            if isinstance(fit, MixtureFit):
+                estimates.tuning[0, place], counts[::2, place] = fit.q, (fit.n, fit.n_missing)
+            else:
+                counts[0, place] = np.isfinite(groups.sample_at(place).rows.collect()).sum()
+        plain = Fits.of(widest.core.estimator, groups, estimates, counts, 1)
+        result = cls(**vars(plain), outcomes=tuple(outcomes))
+        result.params.update(result._gathered(lambda fit: fit.params, np.nan))
+        result.se.update(result._gathered(lambda fit: fit.se, np.nan))
+        return result
+
+    def _gathered(self, ask: Any, lacking: Any) -> dict[str, Array]:
+        found = [ask(fit) if isinstance(fit, MixtureFit) else {} for fit in self.outcomes]
+        # A lone component's names have no suffix.
+        return {
+            name: np.array([own.get(name, own.get(name.removesuffix("_1"), lacking)) for own in found])
+            for name in self.params
+        }
+
+    def __getitem__(self, key: Any) -> MixtureFit:
+        """Return one group's fit, or raise the error that says why it has none."""
+        if key not in self:
+            raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
+        if isinstance(outcome := self.outcomes[self._places[key]], Exception):
+            raise outcome
+        return outcome
+
+    def _limits(self, level: float) -> Array:
+        pairs = self._gathered(lambda fit: fit.conf_int(level), (np.nan, np.nan))
+        return np.array(list(pairs.values())).transpose(2, 0, 1)
+
+    def _by_row(self, name: str, lacking: Any) -> Any:
+        tables = []
+        for place, fit in enumerate(self.outcomes):
+            chunk = np.array([place])
+            none = np.full(self.groups.table(chunk).values.size, lacking)
+            tables.append((chunk, (getattr(fit, name) if isinstance(fit, MixtureFit) else none)[None]))
+        return self._per_row(tables)
+
+    @functools.cached_property
+    def weights(self) -> Any:
+        """Each input row's say in its group's fit, arranged as the input was."""
+        return self._by_row("weights", np.nan)
+
+    @functools.cached_property
+    def _flags(self) -> tuple[Any, Array, Array]:
+        counts = np.array([getattr(fit, "n_outliers", 0) for fit in self.outcomes])
+        shares = np.array([getattr(fit, "contamination", np.nan) for fit in self.outcomes])
+        return self._by_row("outliers", False), counts, shares
+
+
+def _status(outcome: MixtureFit | Exception) -> int:
+    if isinstance(outcome, MixtureFit):
+        return int(outcome.core.estimates.status[0])
+    return Status.TOO_FEW_VALUES if isinstance(outcome, DataError) else Status.NOT_CONVERGED
