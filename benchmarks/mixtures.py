@@ -55,11 +55,15 @@ def ours(x):
         parts = sf.fit(x, sf.Mixture("multivariate_normal")).components
         return [(c.share, c.params["mean"], c.params["cov"]) for c in parts]
     parts = sf.fit(x[:, 0], sf.Mixture("normal")).components
-    return [(c.share, np.array([c.params["mean"]]), np.array([[c.params["sd"] ** 2]])) for c in parts]
+    return [
+        (c.share, np.array([c.params["mean"]]), np.array([[c.params["sd"] ** 2]])) for c in parts
+    ]
 
 
 def by_bic(x):
-    return min((GaussianMixture(k, random_state=0).fit(x) for k in range(1, 6)), key=lambda m: m.bic(x))
+    return min(
+        (GaussianMixture(k, random_state=0).fit(x) for k in range(1, 6)), key=lambda m: m.bic(x)
+    )
 
 
 def divergence(parts, means):
@@ -111,7 +115,9 @@ def false(samples):
     rng, rates = np.random.default_rng(4), {}
     for name, law in SINGLE_FAMILIES.items():
         sizes = np.resize([50, 300, 2000], samples)
-        rates[name] = np.mean([hasattr(sf.fit(law.rvs(size=n, random_state=rng)), "components") for n in sizes])
+        rates[name] = np.mean(
+            [hasattr(sf.fit(law.rvs(size=n, random_state=rng)), "components") for n in sizes]
+        )
     print("  " + ", ".join(f"{name} {rate:.0%}" for name, rate in rates.items()))
     print(f"  all {np.mean(list(rates.values())):.1%}")
 

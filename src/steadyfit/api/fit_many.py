@@ -75,7 +75,9 @@ def fit_many(
             raise DataError("Mixtures need the groups in memory. Call .compute() first.")
         if truncated is not None:
             raise ValueError("truncated does not apply to mixtures or point masses.")
-        mixtures = MixtureFits.fitted(as_groups(x, by, counts, resolution, weights), chosen, method, fixed)
+        mixtures = MixtureFits.fitted(
+            as_groups(x, by, counts, resolution, weights), chosen, method, fixed
+        )
         warn_of(mixtures.notes)
         return mixtures
     if chosen.circular:

@@ -56,16 +56,22 @@ class Contest:
     def _settle(self, cells: Cells) -> None:
         near = cells.take((cells.x >= self.limits[0]) & (cells.x <= self.limits[1]))
         odd = ~near.possible(COUNTS)
-        self.counted = bool(near.counts[odd].sum() <= policy.FEW_SCATTERED * near.n)
-        self.counted &= near.step <= 1 and np.count_nonzero(near.x < 0) <= 1
-        self.counted &= np.count_nonzero(~odd) >= policy.CLUSTER_VALUES
+        self.counted = bool(
+            near.counts[odd].sum() <= policy.FEW_SCATTERED * near.n
+            and near.step <= 1
+            and np.count_nonzero(near.x < 0) <= 1
+            and np.count_nonzero(~odd) >= policy.CLUSTER_VALUES
+        )
         # A few fractions or negative values among counts are slips, which decide nothing.
         self.slips = near.x[odd & self.counted]
         self.near = near = replace(near.take(~odd), step=1.0) if len(self.slips) else near
         places, usual = spikes(near)
         say = np.ones(len(near.x))
         say[places] = usual
-        if np.count_nonzero(say) < policy.CLUSTER_VALUES or say @ near.counts < policy.POPULATION_ROWS:
+        if (
+            np.count_nonzero(say) < policy.CLUSTER_VALUES
+            or say @ near.counts < policy.POPULATION_ROWS
+        ):
             places, usual, say = places[:0], usual[:0], np.ones(len(near.x))
         self.smooth, self.at = near.scaled(say), tuple(near.x[places].tolist())
         self.masses = near.counts[places] * (1 - usual) / near.n
@@ -212,7 +218,9 @@ class Contest:
         # An edge overfits by twice as much as the other parameters.
         price = real.size * np.log(kept.n) + 2 * (family.threshold_parameter is not None)
         price += policy.MISFIT_PRICE * max(misfit - policy.ADEQUATE, 0.0)
-        price += policy.TIED_WITHIN * (len(real.specs) > 1 or bool(real.at) or family.name in FLEXIBLE)
+        price += policy.TIED_WITHIN * (
+            len(real.specs) > 1 or bool(real.at) or family.name in FLEXIBLE
+        )
         # Where they tie, components in the data's own units are easier to read than lognormals.
         price += policy.TIED_WITHIN * (len(real.specs) > 1 and family.support is POSITIVE)
         if family.support.discrete:
@@ -226,11 +234,13 @@ class Contest:
             self.found[name] = candidate
 
     def _misfit(self, draft: Draft) -> float:
-        """Return Cramér and von Mises's statistic, taken between values so that ties do not count."""
+        """Return Cramér and von Mises's statistic, between values so that ties do not count."""
         kept = self.kept
         x, counts = kept.x, kept.counts
         some = slice(None, None, 1 + len(x) // 400)
         between, below = (x[1:] / 2 + x[:-1] / 2)[some], (counts.cumsum()[:-1] / kept.n)[some]
         gaps = draft.blend.cdf(between, draft.theta) - below
         weights = np.add.reduceat(counts[1:] + counts[:-1], np.arange(len(x) - 1)[some])
-        return float(min(kept.n, policy.MOST_ROWS_JUDGED) * np.average(gaps * gaps, weights=weights))
+        return float(
+            min(kept.n, policy.MOST_ROWS_JUDGED) * np.average(gaps * gaps, weights=weights)
+        )

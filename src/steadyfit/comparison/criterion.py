@@ -12,6 +12,7 @@ from steadyfit.data.sample import Prepared
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.families.base import Family
 from steadyfit.families.support import Support
+from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.variable.censored_start import plain_interval_fit
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
@@ -19,7 +20,6 @@ from steadyfit.models.variable.starts import plain_fit
 from steadyfit.models.variable.summing import summable
 from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
-from steadyfit.models.mixture.cells import Cells
 from steadyfit.results.fit import Fit
 from steadyfit.results.mixture import MixtureFit
 

@@ -45,7 +45,10 @@ def search(sample: Sample, method: Any, *, every_family: bool = True) -> Ranking
         # Another method, or a tail that is held to be junk, speaks of one family.
         return rank(sample, None, method)
     cells = cells_of(sample)
-    if min(cells.n, cells.ties.sum()) < policy.ROWS_FOR_A_SEARCH or len(cells.x) < policy.CLUSTER_VALUES:
+    if (
+        min(cells.n, cells.ties.sum()) < policy.ROWS_FOR_A_SEARCH
+        or len(cells.x) < policy.CLUSTER_VALUES
+    ):
         return rank(sample, None, method)
     if cells.ends is not None:
         return rank(sample, [*FAMILIES.values(), *_for_intervals(cells)], method)

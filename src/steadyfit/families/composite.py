@@ -159,7 +159,9 @@ def _parsed(name: str) -> Mixture | Inflated | None:
         try:
             at = [float(word) for word in words]
         except ValueError:
-            raise ValueError(f"'mass at' needs a number or inf, as in 'mass at 0': {name!r}.") from None
+            raise ValueError(
+                f"'mass at' needs a number or inf, as in 'mass at 0': {name!r}."
+            ) from None
         return Inflated(_parsed(body) or body.strip(), at)
     terms = [re.fullmatch(_TERM, term.strip()) for term in body.split("+")]
     if not all(terms):

@@ -43,7 +43,7 @@ class Differenced(Family):
         return np.fmax(self._log_at(y, theta) - self.log_norm(theta), -np.inf)
 
     @np.errstate(all="ignore")
-    def terms(self, y: Any, constants: Any) -> Terms:  # type: ignore[override]
+    def terms(self, y: Any, constants: Any) -> Terms:
         theta = np.asarray(constants)
         nudges, first, second = stencil(len(theta))
         # From a standardised value, a large offset costs the differences no digits.

@@ -17,7 +17,7 @@ _MEANING = "tends to a power law that ends abruptly, and a further change of sha
 
 
 def log_gamma_density(w: Array, shape: Array) -> Array:
-    """Return the log density of w, where exp(shape·w) is a gamma with mean 1 and variance shape²."""
+    """Return the log density of w, where exp(shape·w) is a gamma of mean 1 and variance shape²."""
     u = shape * w
     series = 0.5 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * (1 / 720 + u / 5040))))
     bend = np.where(np.abs(u) < 0.02, series, (np.expm1(u) - u) / (u * u))

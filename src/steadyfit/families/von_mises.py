@@ -62,7 +62,10 @@ class VonMises(Family):
     @formula
     def terms(y: Real, constants: Any) -> Terms:
         kappa, gap, unit = constants[1], constants[2], constants[4]
-        across, drop = unit * kappa * np.sin(y - constants[0]), 2 * np.sin((y - constants[0]) / 2) ** 2
+        across, drop = (
+            unit * kappa * np.sin(y - constants[0]),
+            2 * np.sin((y - constants[0]) / 2) ** 2,
+        )
         by_kappa = kappa * (gap - drop)
         in_direction = unit * unit * kappa * (1 - drop)
         return -kappa * drop, (across, by_kappa), (in_direction, -across, constants[3] - by_kappa)
@@ -72,7 +75,9 @@ class VonMises(Family):
         length = special.i1e(kappa) / special.i0e(kappa)
         large = kappa > 1e4
         gap = np.where(large, (0.5 + 0.125 / kappa) / kappa, 1 - length)
-        information = np.where(large, 0.5 + 0.25 / kappa, kappa**2 * (1 - length**2) - kappa * length)
+        information = np.where(
+            large, 0.5 + 0.25 / kappa, kappa**2 * (1 - length**2) - kappa * length
+        )
         return np.array([theta[0], kappa, gap, information, self.units(theta)[0]])
 
     def units(self, theta: Array) -> Array:

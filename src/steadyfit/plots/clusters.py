@@ -38,13 +38,29 @@ def clusters(fit: Any, *, ax: Axes | None = None) -> Axes:
         ring = mean[pair, None] + _RADIUS * root @ [_CIRCLE.real, _CIRCLE.imag]
         ax.plot(*ring, label=None if place else "95% of a component", **style.FITTED)
         words = f"{place + 1}: {share:.0%}"
-        ax.text(*mean[pair], words, ha="center", va="center", size=style.SMALL, bbox=style.BACKED)
-    for frame, axis in zip(frames, "xy", strict=True):
-        frame.apply(ax, axis)
+        ax.text(
+            mean[pair[0]],
+            mean[pair[1]],
+            words,
+            ha="center",
+            va="center",
+            size=style.SMALL,
+            bbox=style.BACKED,
+        )
+    frames[0].apply(ax, "x")
+    frames[1].apply(ax, "y")
     if hidden := np.count_nonzero(~(frames[0].holds(rows[:, 0]) & frames[1].holds(rows[:, 1]))):
         share = hidden / len(rows) * fit.n
         words = f"{plural(round(share), 'outlier')} off the scale"
-        ax.text(0.98, 0.03, words, ha="right", size=style.SMALL, color=style.RUST, transform=ax.transAxes)
+        ax.text(
+            0.98,
+            0.03,
+            words,
+            ha="right",
+            size=style.SMALL,
+            color=style.RUST,
+            transform=ax.transAxes,
+        )
     names = (fit.columns[place] for place in pair)
     labels = (name if isinstance(name, str) else f"column {name}" for name in names)
     return style.finish(ax, "The components", *labels)

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyfit.data.recorded import Sample
-from steadyfit.families.composite import Inflated, Mixture
-from steadyfit.models.mixture.fitting import fit_mixture
 from steadyfit.data.rows import RecordedRows
 from steadyfit.errors import DataError
+from steadyfit.families.composite import Inflated, Mixture
 from steadyfit.inference.bootstrap import MAX_REPLICATES
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.fitted import FittedMixture, Sieve
+from steadyfit.models.mixture.fitting import fit_mixture
 from steadyfit.models.variable import errors
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
@@ -59,7 +59,9 @@ class MixtureFit(Fit):
     core: FittedMixture
 
     @classmethod
-    def fitted(cls, sample: Sample, asked: Mixture | Inflated, method: Any, fixed: Any) -> "MixtureFit":
+    def fitted(
+        cls, sample: Sample, asked: Mixture | Inflated, method: Any, fixed: Any
+    ) -> "MixtureFit":
         return cls.of(fit_mixture(sample, asked, method, fixed))
 
     @classmethod

@@ -54,10 +54,14 @@ class MixtureFits(Fits):
         return result
 
     def _gathered(self, ask: Any, lacking: Any) -> dict[str, Array]:
-        found = [ask(fit) if isinstance(fit, MixtureFit) else {} for fit in self.outcomes]
+        found: list[dict[str, Any]] = [
+            ask(fit) if isinstance(fit, MixtureFit) else {} for fit in self.outcomes
+        ]
         # A lone component's names have no suffix.
         return {
-            name: np.array([own.get(name, own.get(name.removesuffix("_1"), lacking)) for own in found])
+            name: np.array(
+                [own.get(name, own.get(name.removesuffix("_1"), lacking)) for own in found]
+            )
             for name in self.params
         }
 
@@ -78,7 +82,9 @@ class MixtureFits(Fits):
         for place, fit in enumerate(self.outcomes):
             chunk = np.array([place])
             none = np.full(self.groups.table(chunk).values.size, lacking)
-            tables.append((chunk, (getattr(fit, name) if isinstance(fit, MixtureFit) else none)[None]))
+            tables.append(
+                (chunk, (getattr(fit, name) if isinstance(fit, MixtureFit) else none)[None])
+            )
         return self._per_row(tables)
 
     @functools.cached_property

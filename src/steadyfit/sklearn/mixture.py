@@ -19,7 +19,7 @@ _RIDGE = 1e-6
 
 
 class MLqGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """A mixture of normals fitted to the rows that are not junk; a stand-in for ``GaussianMixture``.
+    """Normals fitted to the rows that are not junk; a stand-in for ``GaussianMixture``.
 
     Parameters
     ----------

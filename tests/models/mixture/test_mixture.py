@@ -30,7 +30,9 @@ def estimates(fit, values=None):
 
 def maximum(objective, start):
     options = {"xatol": 1e-6, "fatol": 1e-10, "maxiter": 5000}
-    return optimize.minimize(lambda p: -objective(p), start, method="Nelder-Mead", options=options).x
+    return optimize.minimize(
+        lambda p: -objective(p), start, method="Nelder-Mead", options=options
+    ).x
 
 
 def test_estimates_and_errors_are_those_of_the_likelihood():
@@ -70,7 +72,10 @@ def test_rounded_rows_count_by_their_cells():
     x = two_normals(1, 800).round()
 
     def loglik(p):
-        below = [p[0] * stats.norm.cdf(y, *p[1:3]) + (1 - p[0]) * stats.norm.cdf(y, *p[3:]) for y in (x - 0.5, x + 0.5)]
+        below = [
+            p[0] * stats.norm.cdf(y, *p[1:3]) + (1 - p[0]) * stats.norm.cdf(y, *p[3:])
+            for y in (x - 0.5, x + 0.5)
+        ]
         return np.log(below[1] - below[0]).sum()
 
     best = maximum(loglik, [0.6, 0, 1, 4, 1.5])
@@ -136,14 +141,18 @@ def test_different_families_find_their_own_rows():
 def test_edges_go_to_the_rows():
     x = np.r_[1 + G(0).pareto(3, 300), 10 * (1 + G(1).pareto(3, 200))]
     fit = sf.fit(x, sf.Mixture("pareto", 2))
-    assert [fit.params["minimum_1"], fit.params["minimum_2"]] == pytest.approx([x.min(), x[300:].min()])
+    assert [fit.params["minimum_1"], fit.params["minimum_2"]] == pytest.approx(
+        [x.min(), x[300:].min()]
+    )
 
 
 def test_zero_inflated_poisson_solves_its_equations():
     x = G(9).poisson(2, 1000) * (G(10).random(1000) > 0.3)
     mean = optimize.brentq(lambda m: m / -np.expm1(-m) - x[x > 0].mean(), 0.1, 9)
     fit = sf.fit(np.r_[x, 99, 99, 2.5], sf.Inflated("poisson"))
-    assert fit.params == pytest.approx({"share": x.mean() / mean, "mean": mean, "share_at_0": 1 - x.mean() / mean}, abs=1e-4)
+    assert fit.params == pytest.approx(
+        {"share": x.mean() / mean, "mean": mean, "share_at_0": 1 - x.mean() / mean}, abs=1e-4
+    )
     assert np.flatnonzero(fit.outliers).tolist() == [1000, 1001, 1002]
     assert fit.dist.pmf(0) == pytest.approx((x == 0).mean(), abs=1e-4)
 
@@ -154,14 +163,19 @@ def test_point_masses_beside_a_continuous_family_are_the_observed_shares():
     a, b, *_ = stats.beta.fit(inner, floc=0, fscale=1)
     assert list(fit.params.values()) == pytest.approx([0.6, a, b, 0.3, 0.1], rel=1e-3)
     assert fit.se["share_at_0"] == pytest.approx(np.sqrt(0.3 * 0.7 / 500), rel=1e-3)
-    assert fit.quantile([0.2, 0.6, 0.95]).value == pytest.approx([0, stats.beta.median(a, b), 1], abs=1e-3)
+    assert fit.quantile([0.2, 0.6, 0.95]).value == pytest.approx(
+        [0, stats.beta.median(a, b), 1], abs=1e-3
+    )
     assert fit.dist.cdf([-1e-9, 0, 1]) == pytest.approx([0, 0.3, 1], abs=1e-4)
     assert fit.dist.mean() == pytest.approx(0.6 * a / (a + b) + 0.1, rel=1e-3)
 
 
 def test_units_that_never_fail():
     rng = G(12)
-    life, seen = np.where(rng.random(600) < 0.3, np.inf, 10 * rng.weibull(2, 600)), rng.uniform(5, 40, 600)
+    life, seen = (
+        np.where(rng.random(600) < 0.3, np.inf, 10 * rng.weibull(2, 600)),
+        rng.uniform(5, 40, 600),
+    )
     time, censored = np.minimum(life, seen), life > seen
 
     def loglik(p):

@@ -22,7 +22,9 @@ def clusters(seed=0, sizes=(300, 200, 100)):
 def test_the_fit_is_maximum_likelihood(kind):
     x = clusters()
     ours = MLqGaussianMixture(3, covariance_type=kind).fit(x)
-    peer = GaussianMixture(3, covariance_type=kind, means_init=MEANS, tol=1e-9, random_state=0).fit(x)
+    peer = GaussianMixture(3, covariance_type=kind, means_init=MEANS, tol=1e-9, random_state=0).fit(
+        x
+    )
     for name in ("weights_", "means_", "covariances_", "precisions_"):
         assert getattr(ours, name) == pytest.approx(getattr(peer, name), abs=5e-3)
     assert ours.bic(x) == pytest.approx(peer.bic(x), abs=0.05)
@@ -76,8 +78,9 @@ def test_tables_that_cannot_be_fitted_say_why():
 
 
 def test_the_report_lists_the_components():
-    page = sf.fit(np.r_[clusters(), [[0, 0, 999]]], AUTO).report()
-    assert "50.0%" in page
+    fit = sf.fit(np.r_[clusters(), [[0, 0, 999]]], AUTO)
+    page = fit.report()
+    assert all(f"{part.share:.1%}" in page for part in fit.components)
     assert "95% of a component" in page
 
 

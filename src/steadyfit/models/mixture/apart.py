@@ -30,7 +30,7 @@ def far_limits(cells: Cells, *, any_cluster: bool) -> Array:
     limits = np.array([-np.inf, np.inf])
     for side, sign in enumerate((-1, 1)):
         outward = np.flatnonzero(sign * (cells.x - centre) >= 0)[::sign]
-        depth = sign * (cells.x[outward] - centre) / spread
+        depth = np.minimum(sign * (cells.x[outward] - centre) / spread, 1e300)
         inner = np.maximum(depth[:-1], policy.TAIL_BEGINS)
         for gap in np.flatnonzero(depth[1:] >= policy.GAP_RATIO * inner):
             beyond = outward[gap + 1 :]
@@ -96,5 +96,7 @@ def spikes(cells: Cells) -> tuple[Array, Array]:
         usual *= np.minimum(gaps[places], gaps[places + 1]) < 3.5 * cells.step
     excess = np.sqrt(ties[places]) - np.sqrt(usual)
     found = (ties[places] > policy.SPIKE_RATIO * usual) & (excess > policy.SPIKE_EXCESS)
-    best = np.sort(np.argsort(-excess * found, kind="stable")[: min(found.sum(), policy.MOST_MASSES)])
+    best = np.sort(
+        np.argsort(-excess * found, kind="stable")[: min(found.sum(), policy.MOST_MASSES)]
+    )
     return places[best], usual[best] / ties[places[best]] * (cells.step > 0)

@@ -178,7 +178,7 @@ def _count_equal(values: Array, x: Array) -> Array:
 
 
 def with_infinite(cells: Cells, sample: Sample) -> Cells:
-    """Return the cells and one more for the rows that are recorded as infinite, if there are any."""
+    """Return the cells, and one more for any rows that are recorded as infinite."""
     if cells.ends is not None or not sample.prepare(REAL).n_outside[0]:
         return cells
     count = sample.rows.count_above(np.array([_LARGEST]))[0] * cells.n / cells.ties.sum()

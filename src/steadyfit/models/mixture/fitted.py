@@ -93,8 +93,15 @@ class MixtureEstimator:
         cells = Cells.at(y, rows.cells.step)
         terms = self.draft.terms(cells)._replace(power=rows.power)
         if rows.power:
-            terms = terms._replace(offset=weighing_offset(self.draft, self.method, cells) + self.level)
-        return rows.cells.n * _to_blend(self.draft, likelihood) @ bread @ likelihood.pulls(terms, parts)
+            terms = terms._replace(
+                offset=weighing_offset(self.draft, self.method, cells) + self.level
+            )
+        return (
+            rows.cells.n
+            * _to_blend(self.draft, likelihood)
+            @ bread
+            @ likelihood.pulls(terms, parts)
+        )
 
     @property
     def level(self) -> float:
@@ -142,9 +149,9 @@ class FittedMixture(FittedColumn):
         real = np.nan_to_num(sieve.chance_real(cells.x)) if cells.ends is None else 1.0
         q = np.array([[1.0 if method.sets_aside else float(method.q)]])
         share, df = np.average(real * np.ones(len(cells.x)), weights=cells.counts), rows.cells.n
-        numbers = np.array([[share], [df - draft.size]])
+        inliers, spare = np.array([[share], [df - draft.size]])
         cov = (change @ cov @ change.T)[:, :, None]
-        fits = Estimates.of(draft.theta, cov, q, *numbers, np.array([status], dtype=np.int8))
+        fits = Estimates.of(draft.theta, cov, q, inliers, spare, np.array([status], dtype=np.int8))
         fits.limits[:, 0] = _outer_limits(sieve, cells)
         estimator = MixtureEstimator(spec, method, draft, likelihood)
         return cls(estimator, sample.prepare(spec.family.support), fits, sample.rows, sieve, cells)

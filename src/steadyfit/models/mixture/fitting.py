@@ -202,11 +202,14 @@ class _Search:
             start = self._with_masses(self.growth.as_families(grown, order, self.rows))
             climbed = start.climbed(start.likelihood(self.rows), _ROUGH, _ROUGH_STEPS)
             for _ in range(2 * any(spec.threshold_row is not None for spec in order)):
-                moved = climbed and _with_best_edges(climbed[0], self.rows)
-                climbed = moved and moved.climbed(moved.likelihood(self.rows), _ROUGH, _ROUGH_STEPS)
+                if climbed is not None:
+                    moved = _with_best_edges(climbed[0], self.rows)
+                    climbed = moved.climbed(moved.likelihood(self.rows), _ROUGH, _ROUGH_STEPS)
             if climbed and (climbed[0].scatter is None or self._is_junk(climbed[0], grown)):
-                # Scatter can stand in for a chance tail, so it must win outright.
-                handicap = policy.TIED_WITHIN * (climbed[0].scatter is not None)
+                # Scatter and a second component can follow chance, so they must win outright.
+                handicap = policy.TIED_WITHIN * (
+                    (climbed[0].scatter is not None) + (grown.count > 1)
+                )
                 score = np.nan_to_num(climbed[0].score(self.rows), nan=np.inf)
                 found.append((score + handicap, climbed[0]))
         return min(found, key=lambda pair: pair[0])
@@ -221,7 +224,9 @@ class _Search:
             low, high = blend.count_scores(rows.x[None], theta[:, :, None])
         else:
             low, high = blend.normal_scores(rows.x[None], theta[:, :, None]), None
-        verdict = judge(Scores.of(low, high, rows.counts[None]), np.array([max(rows.n - draft.size, 1)]))
+        verdict = judge(
+            Scores.of(low, high, rows.counts[None]), np.array([max(rows.n - draft.size, 1)])
+        )
         if verdict.status[0] == Status.LONG_TAIL:
             return self.growth.is_junk(grown)
         return bool(verdict.contamination[0] > 0)
@@ -235,7 +240,9 @@ def _with_best_edges(draft: Draft, rows: Cells) -> Draft:
         edges = rows.working(spec.family.support)[0]
         edges = edges[np.isfinite(edges)]
         trials = draft.parts.thetas[place].repeat(min(len(edges), _MOST_EDGES), axis=1)
-        trials[spec.threshold_row] = edges[np.linspace(0, len(edges) - 1, trials.shape[1]).astype(int)]
+        trials[spec.threshold_row] = edges[
+            np.linspace(0, len(edges) - 1, trials.shape[1]).astype(int)
+        ]
         others = np.logaddexp.reduce(np.delete(draft.log_parts(rows), place, axis=0), axis=0)
         own = rows.logs(spec.family, trials) + np.log(draft.parts.shares[place])
         best = (np.fmax(np.logaddexp(own, others), -1e4) @ rows.counts).argmax()
@@ -280,9 +287,7 @@ def polished(
     return draft, likelihood, summit
 
 
-def _at_q(
-    default: Draft, cells: Cells, method: MLq
-) -> tuple[Draft, Likelihood, Summit]:
+def _at_q(default: Draft, cells: Cells, method: MLq) -> tuple[Draft, Likelihood, Summit]:
     """Return the maximum of the Lq-likelihood of all the rows that lies nearest the default fit."""
     draft = default.real
     power = float(gamma_of(np.array(float(method.q)), corrected=method.corrected))

@@ -7,7 +7,7 @@ place that the fit lacks, which finds small ones. Nothing is random.
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,7 +27,8 @@ _NEW_SHARES = (0.02, 0.1)
 _FIRST_SCATTER = 0.03
 
 
-class Grown(NamedTuple):
+@dataclass(frozen=True)
+class Grown:
     normals: Normals
     score: float  # BIC
 
@@ -71,9 +72,9 @@ class Growth:
     def preferred(self, line: list[Grown]) -> Grown:
         plain, scattered = line[0], line[-1]
         # One wide normal over all the others is scattered junk by another name.
-        # Where a component more does nearly as well, its rows are not thrown away.
+        # Rows are not thrown away on a tie, nor where a component more does nearly as well.
         many = scattered.normals.scatter * self.points.n >= self.shape.least_rows
-        margin = self._price * many * (plain.count > scattered.count)
+        margin = max(self._price * many * (plain.count > scattered.count), policy.TIED_WITHIN)
         likelier = scattered.score + margin < plain.score or _has_blanket(plain.normals)
         is_junk = scattered is not plain and likelier and self.is_junk(scattered)
         return scattered if is_junk else plain
@@ -127,9 +128,13 @@ class Growth:
         values = np.where(self._sound(runs, line), values, -np.inf)
         best = [np.flatnonzero(line == one)[values[line == one].argmax()] for one in self._lines]
         price = np.log(points.n) * (self.shape.size(count) + line)
+        # Of many starts, one can follow chance, so a second component must win outright.
+        price += policy.TIED_WITHIN * (count > 1)
         return [Grown(runs.take(run), float(price[run] - 2 * values[run])) for run in best]
 
-    def _leaders(self, runs: Normals, values: Array, line: Array, few: int) -> tuple[Normals, Array]:
+    def _leaders(
+        self, runs: Normals, values: Array, line: Array, few: int
+    ) -> tuple[Normals, Array]:
         order = np.lexsort((-values, ~self._sound(runs, line)))
         kept = np.concatenate([order[line[order] == one][:few] for one in self._lines])
         return runs.take(kept), line[kept]
@@ -178,7 +183,7 @@ class Growth:
         # Kurtosis less squared skewness is least for two groups, of whatever sizes.
         third, fourth = ((squares * power) @ weights / weights.sum() for power in (along, squares))
         flatness = np.where(fourth > 0, fourth / variance**2 - third**2 / variance**3, np.inf)
-        return along[[len(along) - len(gaps) - 1, flatness.argmin()]] > 0
+        return along[[len(along) - len(gaps) - 1, int(flatness.argmin())]] > 0
 
     def _lacking(self, density: Array) -> list[Array]:
         """Return the neighbourhoods whose rows are most in excess of the fitted density."""
@@ -197,7 +202,11 @@ class Growth:
     @functools.cached_property
     def _neighbourhoods(self) -> list[tuple[Array, Array, Array]]:
         """For each size: each anchor's nearest points, their rows, and their log density."""
-        x, counts, d = self.points.x[:, self._some], self.points.counts[self._some], self.shape.width
+        x, counts, d = (
+            self.points.x[:, self._some],
+            self.points.counts[self._some],
+            self.shape.width,
+        )
         anchors = x[:, spread_over(len(counts), _ANCHORS)]
         squares = (anchors**2).sum(axis=0)[:, None] + (x**2).sum(axis=0) - 2 * anchors.T @ x
         order, each, found = squares.argsort(axis=1), np.arange(len(squares)), []

@@ -86,7 +86,10 @@ class Likelihood:
         if self.nodes is not None:
             more = self._sum(self.nodes, parts)[0]
             return Local(value + more[0], gradient + more[1], negative_hessian + more[2], sampling)
-        charge, places = self.rows.cells.n * np.exp(parts.log_weights), [b.start for b in self.blocks]
+        charge, places = (
+            self.rows.cells.n * np.exp(parts.log_weights),
+            [b.start for b in self.blocks],
+        )
         gradient[places] -= charge
         negative_hessian[places, places] += charge
         return Local(value - charge.sum(), gradient, negative_hessian, sampling)
@@ -136,7 +139,9 @@ class Likelihood:
             free = ~self.blocked(parts, local.gradient)
             if not np.isfinite(local.negative_hessian).all():
                 break
-            step = inverse(local.negative_hessian, free, np.abs(local.gradient).max()) @ local.gradient
+            step = (
+                inverse(local.negative_hessian, free, np.abs(local.gradient).max()) @ local.gradient
+            )
             if (gain := step @ local.gradient / 2) < tolerance:
                 return Summit(parts, local, True)
             step *= min(1.0, reach / np.abs(step).max())

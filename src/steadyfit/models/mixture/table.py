@@ -36,6 +36,7 @@ _TOLERANCE = 1e-3
 _LEAST_GRAIN = 1e-9
 # The shortest range that holds this share of a column is about one component's own spread.
 _LOCAL_SHARE = 0.2
+_WIDEST, _LARGEST_SD = 1e7, 1e140
 
 
 class Frame(NamedTuple):
@@ -90,7 +91,9 @@ class MixtureModel(TableModel):
 
     def normals(self, theta: Array) -> Normals:
         k, d = self.count, self.frame.shape.width
-        shares, means, covariances, scatter = np.split(theta[:, 0], np.cumsum([k, k * d, k * d * d]))
+        shares, means, covariances, scatter = np.split(
+            theta[:, 0], np.cumsum([k, k * d, k * d * d])
+        )
         return Normals(shares, means.reshape(k, d), covariances.reshape(k, d, d), scatter[0])
 
     def start(self) -> Array:
@@ -154,7 +157,9 @@ class MixtureModel(TableModel):
     def log_weigher(self, fits: Estimates) -> Callable[[Block], Array]:
         q, corrected = fits.tuning[0, 0], self.method.corrected
         power = (1 - q) / (q if corrected else 1)
-        return functools.partial(_log_weights, self.frame, self.normals(fits.theta), power, corrected)
+        return functools.partial(
+            _log_weights, self.frame, self.normals(fits.theta), power, corrected
+        )
 
     def entries(self, fits: Estimates) -> dict[str, float]:
         normals = self.frame.natural(self.normals(fits.theta))
@@ -204,9 +209,12 @@ class MixtureModel(TableModel):
         changes = [
             there.shares - here.shares,
             (there.means - here.means) * frame.scale.T,
-            np.subtract(*(np.sqrt(n.covariances.diagonal(0, -2, -1)) for n in (there, here))) * frame.scale.T,
+            np.subtract(*(np.sqrt(n.covariances.diagonal(0, -2, -1)) for n in (there, here)))
+            * frame.scale.T,
         ]
-        return self.named(*(np.hypot.reduce(change, axis=0, initial=0.0) / 1e-4 for change in changes))
+        return self.named(
+            *(np.hypot.reduce(change, axis=0, initial=0.0) / 1e-4 for change in changes)
+        )
 
 
 @np.errstate(all="ignore")
@@ -253,8 +261,8 @@ def _frame(shape: Shape, x: Array, mass: Array, names: Sequence[Any] | None) -> 
     columns, coded = [], np.zeros(len(mass), dtype=bool)
     for place, column in enumerate(x):
         values, where, ties = np.unique(column, return_inverse=True, return_counts=True)
+        label = place if names is None else repr(names[place])
         if len(values) == 1:
-            label = place if names is None else repr(names[place])
             raise DataError(f"Column {label} is constant, so it has no spread. Leave it out.")
         counts = np.bincount(where, mass)
         step = float(find_step(values[None], 1.0 * ties[None], REAL)[0]) if ties.max() > 1 else 0.0
@@ -272,6 +280,11 @@ def _frame(shape: Shape, x: Array, mass: Array, names: Sequence[Any] | None) -> 
         lengths = near.quantiles(starts + _LOCAL_SHARE) - near.quantiles(starts)
         scale = max(np.quantile(lengths, 0.25), np.sqrt(12 * grain)) or np.ptp(near.x)
         width = max(np.ptp(near.x), scale) / scale
+        if not (width < _WIDEST and abs(np.log(scale)) < np.log(_LARGEST_SD)):
+            raise DataError(
+                f"The values of column {label} are too far apart, or their spread too large or "
+                "small, for a float to hold their squares. Change its units, or take logs."
+            )
         columns.append((near.quantiles([0.5])[0], scale, grain / scale**2, low, high, width))
     centre, scale, grain, low, high, width = np.array(columns).T[:, :, None]
     level = float(np.exp(-np.log(width).sum()))
@@ -313,7 +326,9 @@ def _is_junk(frame: Frame, normals: Normals, block: Block) -> Array:
 
 
 @np.errstate(all="ignore")
-def _log_weights(frame: Frame, normals: Normals, power: float, corrected: bool, block: Block) -> Array:
+def _log_weights(
+    frame: Frame, normals: Normals, power: float, corrected: bool, block: Block
+) -> Array:
     if not power:
         return np.log(frame.chance_real(normals, block.x))
     return power * _log_say(normals, frame.standard(block.x), corrected).max(axis=0)
