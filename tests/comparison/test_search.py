@@ -85,6 +85,12 @@ def test_whole_measurements_do_not_get_a_family_for_counts():
         assert hasattr(sf.fit(G(seed).gamma(25, 3, 300).round()).dist, "pdf")
 
 
+def test_a_few_extra_zeros_leave_counts_as_counts():
+    for seed in range(4):
+        x = G(seed).poisson(1.5, 500) * (np.arange(500) % 3 > 0)
+        assert hasattr(sf.fit(x).dist, "pmf")
+
+
 def test_a_named_ranking_may_hold_mixtures():
     x = np.r_[G(0).poisson(2, 300), G(1).poisson(9, 200)]
     ranking = sf.compare(x, ["poisson", sf.Mixture("poisson", 2), sf.Inflated("poisson", at=40)])

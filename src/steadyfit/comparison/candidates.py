@@ -25,6 +25,8 @@ from steadyfit.numerics import Array
 
 _ROUGH, _ROUGH_STEPS = 0.05, 12
 _WHOLE = np.ones(1)
+# The share of the zeros that a point mass begins with.
+_EXTRA_ZEROS = 0.8
 # The families that are tried beside point masses, and those that counts may be mixtures of.
 _BESIDE_MASSES = ("gamma", "weibull", "loglogistic", "beta", "student_t")
 _COUNTING = ("poisson", "negative_binomial")
@@ -94,14 +96,10 @@ class Contest:
             self._enter_families([FAMILIES[name] for name in _BESIDE_MASSES], masses=True)
         if every_family or self._may_be_single():
             self._enter_families(FAMILIES.values(), masses=False, hopeless=every_family)
-        if every_family or not self._is_settled():
-            self._enter_flexible()
-        if self.counted and not self._is_settled():
+        self._enter_flexible()
+        if self.counted:
             self._enter_counts()
         self._grow_until_adequate(growths)
-
-    def _is_settled(self) -> bool:
-        return self.best.is_single and self.best.misfit < policy.ADEQUATE
 
     def _may_be_single(self) -> bool:
         """No family has a spike, unless in the cell at one end."""
@@ -175,13 +173,15 @@ class Contest:
         if kept.quantiles([0.1])[0] > policy.SMALL_COUNT:
             return
         growth = ColumnGrowth(kept, COUNTS, scatter=False)
-        zeros = kept.counts[:1] / kept.n / 2
-        for name, line in itertools.product(_COUNTING, itertools.islice(growth, 2)):
-            specs = [Spec(FAMILIES[name], {})] * line[0].count
-            draft = growth.as_families(line[0], specs, kept)
-            if len(specs) > 1:
-                self._enter_climbed(draft)
-            elif kept.x[0] == 0:
+        # Zeros that have a share of their own would mislead the start of the other rows.
+        beside = ColumnGrowth(kept.take(kept.x > 0), COUNTS, scatter=False)
+        for name in _COUNTING:
+            spec = Spec(FAMILIES[name], {})
+            for line in itertools.islice(growth, 1, 2):
+                self._enter_climbed(growth.as_families(line[0], [spec, spec], kept))
+            for line in itertools.islice(beside, int(kept.x[0] == 0)):
+                draft = beside.as_families(line[0], [spec], kept)
+                zeros = kept.counts[:1] / kept.n * _EXTRA_ZEROS
                 self._enter_climbed(draft.with_masses([0.0], zeros, hurdle=False))
 
     def _enter_climbed(self, draft: Draft) -> None:

@@ -12,6 +12,8 @@ from steadyfit.families.support import COUNTS, PROBABILITY, REAL, Link
 from steadyfit.numerics import Array
 
 _BISECTIONS = 64
+# The logits of shares of 0 and 1, to a float's precision.
+LOGIT_RANGE = (-700.0, 40.0)
 
 
 class Blend(Family):
@@ -49,6 +51,11 @@ class Blend(Family):
     def masses(self, theta: Array) -> Iterator[tuple[float, Array]]:
         """Yield each point mass's place and share."""
         return zip(self.at, self.shares(theta)[len(self.families) :], strict=True)
+
+    def to_theta(self, params: Array) -> Array:
+        theta = super().to_theta(params)
+        theta[self.share_rows] = theta[self.share_rows].clip(*LOGIT_RANGE)
+        return theta
 
     def units(self, theta: Array) -> Array:
         units = np.ones(theta.shape)
@@ -125,7 +132,6 @@ class Blend(Family):
         from steadyfit.families.blend_distribution import distribution
 
         values = np.array([params[name] for name in self.parameters])
-        values[self.share_rows] = values[self.share_rows].clip(1e-300, 1 - 1e-16)
         members = [
             family.frozen(stats, **dict(zip(family.parameters, values[rows], strict=True)))
             for family, rows in zip(self.families, self.rows, strict=True)

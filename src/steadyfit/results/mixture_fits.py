@@ -16,6 +16,9 @@ from steadyfit.numerics import Array
 from steadyfit.results.fits import Fits
 from steadyfit.results.mixture import MixtureFit
 
+# The logit of a share too small to matter.
+_NO_SHARE = -100.0
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MixtureFits(Fits):
@@ -44,7 +47,8 @@ class MixtureFits(Fits):
         counts = np.zeros((3, len(groups)), dtype=int)
         for place, fit in enumerate(outcomes):
             if isinstance(fit, MixtureFit):
-                estimates.tuning[0, place], counts[::2, place] = fit.q, (fit.n, fit.n_missing)
+                estimates.put(np.array([place]), _padded(fit, widest))
+                counts[::2, place] = fit.n, fit.n_missing
             else:
                 counts[0, place] = np.isfinite(groups.sample_at(place).rows.collect()).sum()
         plain = Fits.of(widest.core.estimator, groups, estimates, counts, 1)
@@ -97,6 +101,17 @@ class MixtureFits(Fits):
         counts = np.array([getattr(fit, "n_outliers", 0) for fit in self.outcomes])
         shares = np.array([getattr(fit, "contamination", np.nan) for fit in self.outcomes])
         return self._by_row("outliers", False), counts, shares
+
+
+def _padded(fit: MixtureFit, widest: MixtureFit) -> Estimates:
+    """Return a fit as one with the widest's components, of which those it lacks have no share."""
+    own, names = fit.core.estimates, list(widest.params)
+    rows = np.array([names.index(name if name in names else f"{name}_1") for name in fit.params])
+    theta, cov = widest.core.estimates.theta.copy(), np.zeros((len(names), len(names), 1))
+    theta[widest.core.estimator.draft.blend.share_rows] = _NO_SHARE
+    theta[rows], free = own.theta, rows[fit.core.spec.free]
+    cov[free[:, None], free] = own.cov
+    return own._replace(theta=theta, cov=widest.core.spec.matrix(cov))
 
 
 def _status(outcome: MixtureFit | Exception) -> int:

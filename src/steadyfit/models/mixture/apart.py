@@ -35,7 +35,7 @@ def far_limits(cells: Cells, *, any_cluster: bool) -> Array:
         for gap in np.flatnonzero(depth[1:] >= policy.GAP_RATIO * inner):
             beyond = outward[gap + 1 :]
             ratios = depth[gap + 1 :] / inner[gap]
-            if sign > 0 and _is_long_tail(cells, beyond[0]):
+            if sign > 0 and _is_long_tail(cells, beyond[0], limits[0]):
                 continue
             if _is_junk(cells.take(beyond), ratios, cells.ties.sum(), any_cluster):
                 limits[side] = centre + sign * spread * inner[gap] * np.sqrt(ratios[0])
@@ -43,10 +43,10 @@ def far_limits(cells: Cells, *, any_cluster: bool) -> Array:
     return limits
 
 
-def _is_long_tail(cells: Cells, first: int) -> bool:
+def _is_long_tail(cells: Cells, first: int, least: float) -> bool:
     """Return whether the rows from ``first`` on are no surprise on the scale of log x."""
     x, counts = cells.x[:first], cells.counts[:first] * (cells.x[:first] > 0)
-    if x[0] < 0 or np.count_nonzero(counts) < policy.CLUSTER_VALUES:
+    if x[x >= least][0] < 0 or np.count_nonzero(counts) < policy.CLUSTER_VALUES:
         return False
     logs = np.log(np.where(x > 0, x, 1.0))
     if np.log(cells.x[first] / x[-1]) < policy.LEAST_LOG_GAP * np.ptp(logs[counts > 0]):

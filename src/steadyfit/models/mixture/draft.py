@@ -7,15 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.families.blend import Blend
+from steadyfit.families.blend import LOGIT_RANGE, Blend
 from steadyfit.families.support import PROBABILITY, Support
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.likelihood import Likelihood, Parts, Summit, Terms
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
-
-# The logit of a share of 1, to a float's precision.
-_WHOLE = 40.0
 
 
 class Scatter(NamedTuple):
@@ -78,7 +75,7 @@ class Draft:
         """The real parts as the blend's parameters."""
         theta = np.empty((len(self.blend.parameters), 1))
         logits = PROBABILITY.forward(self.real.parts.shares)
-        theta[self.blend.share_rows, 0] = logits.clip(-700, _WHOLE)
+        theta[self.blend.share_rows, 0] = logits.clip(*LOGIT_RANGE)
         for rows, own in zip(self.blend.rows, self.parts.thetas, strict=True):
             theta[rows] = own
         return theta
