@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from steadyfit.api.location_test import location_test
     from steadyfit.api.regress import regress
     from steadyfit.data.record import Intervals
+    from steadyfit.families.composite import Inflated, Mixture
     from steadyfit.families.generic.custom import custom_family
     from steadyfit.location.result import LocationTest
     from steadyfit.methods import Hellinger, MLq
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
     from steadyfit.results.goodness import GoodnessOfFit
+    from steadyfit.results.mixture import MixtureFit
     from steadyfit.results.multivariate import MultivariateFit
+    from steadyfit.results.multivariate_mixture import MultivariateMixtureFit
     from steadyfit.results.prediction import Prediction
     from steadyfit.results.ranking import Ranking
     from steadyfit.results.regression import Regression
@@ -39,10 +42,14 @@ __all__ = [
     "Fits",
     "GoodnessOfFit",
     "Hellinger",
+    "Inflated",
     "Intervals",
     "LocationTest",
     "MLq",
+    "Mixture",
+    "MixtureFit",
     "MultivariateFit",
+    "MultivariateMixtureFit",
     "Prediction",
     "Ranking",
     "Regression",
@@ -70,10 +77,14 @@ _HOMES = {
     "Fits": "results.fits",
     "GoodnessOfFit": "results.goodness",
     "Hellinger": "methods",
+    "Inflated": "families.composite",
     "Intervals": "data.record",
     "LocationTest": "location.result",
     "MLq": "methods",
+    "Mixture": "families.composite",
+    "MixtureFit": "results.mixture",
     "MultivariateFit": "results.multivariate",
+    "MultivariateMixtureFit": "results.multivariate_mixture",
     "Prediction": "results.prediction",
     "Ranking": "results.ranking",
     "Regression": "results.regression",

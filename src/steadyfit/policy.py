@@ -270,3 +270,44 @@ NEARLY_NORMAL = 0.02
 FAR_FROM_DATA = 0.015
 # Where a fitted location could put an infinite density on a row, the log kernel stops here.
 DENSITY_CEILING = 5.5
+# Mixtures and point masses.
+
+# A component needs this many rows. One whose density rises by this many e-folds from its start is
+# shrinking onto a tie.
+COMPONENT_ROWS, COMPONENT_RISE = 5, 2.0
+# Where their number is chosen, there are at most this many.
+MOST_COMPONENTS_CHOSEN = 9
+# Scattered junk holds less than this share. A minor component this many times as wide as all the
+# others, which it covers, is such junk [mixtures].
+MOST_SCATTER, BLANKET_WIDTH = 0.35, 3.0
+# Rows that look like a long tail are scatter if most lie beyond this normal score [mixtures].
+SCATTER_REACH = 7.0
+# Before any fit, rows are junk only past a gap that ends this many times as far out as it begins;
+# a cluster, only past the second [real_columns].
+FAR_RATIO, CLUSTER_RATIO = 4.0, 12.0
+# Among values that span many decades, a gap must also be this share of their span in log x.
+LEAST_LOG_GAP = 0.08
+# A cluster has this many distinct values, and this share of the rows past its gap.
+CLUSTER_VALUES, CLUSTER_TOGETHER = 4, 0.6
+# A point mass has this many rows, and this share of them all.
+SPIKE_ROWS, LEAST_SPIKE_SHARE = 5, 0.01
+# It has this many times the rows of its neighbours, and the roots of the two counts differ by the
+# second number, which is over three standard errors [real_columns].
+SPIKE_RATIO, SPIKE_EXCESS = 1.5, 2.0
+MOST_MASSES = 16
+# A description is adequate up to this Cramér–von Mises statistic. A family that is true seldom
+# exceeds it [real_columns, mixtures].
+ADEQUATE = 0.11
+# Past that, each unit of the statistic costs this much BIC [real_columns].
+MISFIT_PRICE = 300.0
+# In a mixture that was asked for, a spike with this share of the rows is a code.
+CODE_SHARE = 0.05
+# With fewer rows than this, the search is among single families.
+ROWS_FOR_A_SEARCH = 20
+# The search takes rows for scattered junk up to the first share wherever they lie, up to the second
+# if most are far off, and beyond that only if they also lie on both sides [real_columns].
+LONE_SCATTERED, FEW_SCATTERED = 0.004, 0.02
+# No description is exactly true, so more rows than this make no misfit worse.
+MOST_ROWS_JUDGED = 5000
+# The families with a free skew that the search tries; the others add nothing to these.
+SEARCHED_FLEXIBLE = ("sinh_arcsinh", "generalised_gamma")

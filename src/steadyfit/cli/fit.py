@@ -30,7 +30,8 @@ Family = Annotated[
         MODEL,
         "--family",
         "NAME",
-        "Such as normal, gamma, poisson, multivariate_normal, or any name in scipy.stats. By "
+        "Such as normal, gamma, poisson, multivariate_normal, or any name in scipy.stats; or a "
+        "mixture, as in '2 normal', 'gamma mixture' or 'poisson + mass at 0'. By "
         "default, the best of steadyfit compare.",
         "-f",
     ),
@@ -75,7 +76,8 @@ def fit(
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit.cli import saving, selection
-    from steadyfit.families.resolve import is_multivariate, resolve_family
+    from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
+    from steadyfit.families.resolve import is_multivariate
     from steadyfit.models.variable.spec import Spec
 
     with checking_options():
@@ -85,12 +87,13 @@ def fit(
         model["method"] = method.build(asked.treatment)
         model |= recording.arguments(has_column=bool(columns))
         asked.check(recording)
-        if jointly := is_multivariate(family):
+        if jointly := is_multivariate(family) or is_table_mixture(family):
             _refuse_jointly(asked, recording, by)
         elif len(columns) > 1:
             raise ValueError("To fit several columns jointly, give --family multivariate_normal.")
         elif family is not None:
-            Spec.checked(resolve_family(family, shift=shift), known)
+            if not isinstance(named := resolve_model(family, shift=shift), Mixture | Inflated):
+                Spec.checked(named, known)
         elif by or known or shift:
             raise ValueError("--by, --fixed and --shift need --family.")
         saving.check(outputs, file)

@@ -1,7 +1,7 @@
 """A family of distributions: its density, parameters, starts and quantiles."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -38,6 +38,10 @@ class Family(Density):
     endless: Mapping[str, float] = {}
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
+    # False if it has no `terms`, and so no likelihood for the solver to profile.
+    profiled = True
+    # True if the values are angles.
+    circular = False
     # The highest power of the density that a pilot may weight rows by.
     most_gamma = np.inf
     # Parameters that keep these values unless ``fixed`` gives others.
@@ -74,6 +78,10 @@ class Family(Density):
 
     def given(self, fixed: Mapping[str, float]) -> "Family":
         """Return the family to fit with these parameters known; they may narrow its support."""
+        return self
+
+    def placed(self, preview: Callable[[], Array], *, modes: int = 1) -> "Family":
+        """Return the family to fit to some values; one on a circle is cut where they are few."""
         return self
 
     def units(self, theta: Array) -> Array:

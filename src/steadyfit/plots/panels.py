@@ -12,7 +12,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from steadyfit.display import plural
 from steadyfit.inference.status import Status
-from steadyfit.plots import many, multivariate, path, regression, sample, style, table
+from steadyfit.plots import clusters, many, multivariate, path, regression, sample, style, table
 from steadyfit.plots.subjects import (
     ComparedMeans,
     GroupFits,
@@ -49,7 +49,11 @@ def panels(result: Any, variable: str | None = None, log: bool | None = None) ->
             return _of_multivariate(result)
         case Subject.TABLE:
             caption = "If the model suits the rows, the bars follow the line."
-            return [Panel(partial(table.scores, result), caption)]
+            scores = Panel(partial(table.scores, result), caption)
+            if not hasattr(result, "mixture") or len(result.columns) < 2:
+                return [scores]
+            caption = "Each ellipse should hold nearly all of one cluster of rows."
+            return [Panel(partial(clusters.clusters, result), caption), scores]
         case Subject.TEST:
             return _of_test(result, variable, log)
 
@@ -132,7 +136,7 @@ def _of_fit(fit: SampleFit, variable: str | None, log: bool | None) -> list[Pane
         Panel(partial(draw, fit, variable=variable, log=log), caption)
         for draw, caption in captions.items()
     ]
-    if not (fit.method.sets_aside or fit.q == 1 or math.isnan(fit.q)):
+    if not (fit.method.sets_aside or fit.q == 1 or math.isnan(fit.q) or hasattr(fit, "components")):
         caption = "Where the line is level, the result does not hang on the choice of q."
         found.append(Panel(partial(path.along_q, fit), caption))
     return found

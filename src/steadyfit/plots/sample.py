@@ -3,10 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from steadyfit.families.blend import Blend
 from steadyfit.inference.status import Status
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
-from steadyfit.plots import histogram, style, turnbull
+from steadyfit.plots import histogram, mixture, style, turnbull
 from steadyfit.plots.subjects import SampleFit
 from steadyfit.plots.view import View
 from steadyfit.plots.window import Window
@@ -48,6 +49,8 @@ def density(
     view = View.of(fit)
     window, ax = view.window(log), style.axes(ax)
     draw = _draw_distribution if view.has_intervals else _draw_histogram
+    if isinstance(blend := fit.core.spec.family, Blend) and not view.has_intervals:
+        window, draw = mixture.window_of(view, blend, log), mixture.draw_components
     height = draw(ax, view, window)
     return style.finish(ax, "The fit over the data", window.name(variable or "value"), height)
 
@@ -147,6 +150,8 @@ def qq(
     """
     view = View.of(fit)
     (shares, observed), window, ax = _quantile_pairs(view), view.window(log), style.axes(ax)
+    if isinstance(blend := fit.core.spec.family, Blend):
+        window = mixture.window_of(view, blend, log)
     if fit.status == Status.LONG_TAIL.label:
         window = window.admitting(observed, 3.0)
     frame, expected = window.padded(0.13), view.quantile(shares)

@@ -14,7 +14,7 @@ from steadyfit.plots.extremes import Extremes, most_extreme
 from steadyfit.plots.panels import panels
 from steadyfit.plots.subjects import RankedFits, SampleFit
 from steadyfit.plots.view import is_weighted, occurrences, record_of
-from steadyfit.report import wording
+from steadyfit.report import mixture, wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
@@ -78,6 +78,8 @@ def of_ranking(ranking: RankedFits, setting: Setting) -> Page:
 
 
 def _estimates(fit: SampleFit) -> str:
+    if len(getattr(fit, "components", ())) > 1:
+        return mixture.shares_in_words(fit)
     return wording.listed(
         [
             f"{name} {'fixed at ' * (name in fit.core.spec.fixed)}{number(value, fit.se[name])}"
@@ -111,6 +113,7 @@ def _sections(fit: SampleFit, result: SampleFit | RankedFits, setting: Setting) 
     grid = Grid(["parameter", *summary.header[1:]], summary.rows)
     return [
         Section("Estimates", (), grid, [wording.HOW_TO_READ]),
+        *mixture.components(fit),
         plots_section(panels(result, setting.variable)),
         *flagged_rows(fit, setting),
         wording.method(

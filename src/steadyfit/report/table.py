@@ -11,7 +11,7 @@ from steadyfit.plots import blocks
 from steadyfit.plots.panels import panels
 from steadyfit.plots.subjects import TableFit
 from steadyfit.plots.table import normal_scores
-from steadyfit.report import wording
+from steadyfit.report import mixture, wording
 from steadyfit.report.page import Grid, Page, Section, Setting
 from steadyfit.report.pictures import plots_section
 
@@ -22,12 +22,15 @@ def of_table(fit: TableFit, setting: Setting) -> Page:
     worst = blocks.worst_outliers(fit, scores, keep, wording.ROWS_SHOWN)
     cells = [[wording.exactly(value), score(own)] for value, own in worst.kept]
     header = [setting.variable or "observed", "normal score"]
+    if hasattr(fit, "mixture"):  # its rows have no response
+        header, cells = header[1:], [row[1:] for row in cells]
     return Page(
         f"{setting.variable}: {fit.family} fit" if setting.variable else f"The {fit.family} fit",
         [wording.outliers(fit, "row")],
         fit.notes,
         [
             Section("Estimates", (), Grid(["parameter", *summary.header[1:]], summary.rows)),
+            *mixture.components(fit),
             plots_section(panels(fit)),
             *wording.flagged_rows(setting, worst, header, cells),
             method(fit),

@@ -47,11 +47,23 @@ def _tail_set_aside(family: str, better: str | None = None, hint: str = "", **_:
 
 
 @_words
-def _second_population(share: float, **_: Any) -> str:
+def _second_population(share: float, mixture: str | None = None, **_: Any) -> str:
+    both = say(f"Mixture({mixture!r}, 2)", f"--family '2 {mixture}'")
     return (
         f"The rows set aside ({share:.0%}) form a large cluster near the rest, which may be a "
         "second population and not junk. The fit describes only the larger one. Look for what "
         f"tells them apart and fit each, or use {at_q(1)} to count them all."
+        + f" To describe both, fit {both}."
+        * (mixture is not None)
+    )
+
+
+@_words
+def _tie_in_a_mixture(value: float, count: int, n: int) -> str:
+    how = say(f"Inflated(..., at={value:.12g})", f"'+ mass at {value:.12g}' to --family")
+    return (
+        f"{count:,} of {n:,} values equal {value:.12g}, far more than any component allows, so the "
+        f"excess was taken for a code. If they are real, {say('fit', 'add')} {how}."
     )
 
 

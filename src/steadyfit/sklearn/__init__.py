@@ -10,5 +10,12 @@ if importlib.util.find_spec("sklearn") is None:
 
 from steadyfit.sklearn.covariance import MLqCovariance, MLqOutlierDetector
 from steadyfit.sklearn.linear import MLqClassifier, MLqRegressor
+from steadyfit.sklearn.mixture import MLqGaussianMixture
 
-__all__ = ["MLqClassifier", "MLqCovariance", "MLqOutlierDetector", "MLqRegressor"]
+__all__ = [
+    "MLqClassifier",
+    "MLqCovariance",
+    "MLqGaussianMixture",
+    "MLqOutlierDetector",
+    "MLqRegressor",
+]

@@ -62,6 +62,8 @@ def likelihood_limits(
     """
     spec, method = estimator.model, estimator.method
     limits = np.full((2, count, len(fits.status)), np.nan)
+    if not spec.family.profiled:
+        return limits
     if not isinstance(method, MLq) or not method.corrected or spec.threshold_row is not None:
         return limits
     suited = fits.found & (fits.df < policy.MOST_EVENTS_PROFILED)
