@@ -171,5 +171,5 @@ def test_dask_groups_answer_as_those_in_memory():
     np.testing.assert_allclose(fits.limits, plain.limits, 1e-5)
     assert (
         np.asarray(plain[0].is_outlier(lazy.x + 25).compute()).tolist()
-        == (CLEAN + 25 > plain[0].limits.high).tolist()
+        == (plain[0].limits.high < CLEAN + 25).tolist()
     )

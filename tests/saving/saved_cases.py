@@ -30,6 +30,9 @@ def results():
             "multivariate": sf.fit(d[["x", "y"]], "multivariate_normal"),
             "regression": sf.regress(formula, d, dispersion="~ scale(x)"),
             "poisson_regression": sf.regress("k ~ g + offset(log(x))", d, "poisson"),
+            "mixture": sf.fit(
+                np.r_[x, 60 + x[:80], np.zeros(30)], sf.Inflated(sf.Mixture("gamma", 2))
+            ),
             "ranking": sf.compare(x, ["gamma", "normal"]),
             "location_test": sf.location_test(x, mu=8),
         }

@@ -8,6 +8,7 @@ from steadyfit.errors import DataError
 from steadyfit.results.saved import Given, Saved
 from steadyfit.results.saved_choices import SavedLocationTest, SavedRanking
 from steadyfit.results.saved_fits import SavedFit, SavedFits
+from steadyfit.results.saved_mixture import SavedMixtureFit
 from steadyfit.results.saved_multivariate import SavedMultivariateFit
 from steadyfit.results.saved_regression import SavedRegression
 from steadyfit.saving import document
@@ -18,6 +19,7 @@ KINDS: dict[str, type[Saved]] = {
         SavedFit,
         SavedFits,
         SavedLocationTest,
+        SavedMixtureFit,
         SavedMultivariateFit,
         SavedRanking,
         SavedRegression,

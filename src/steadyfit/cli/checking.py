@@ -104,7 +104,7 @@ class Checked:
         missing = f" ({tally.missing:,} missing skipped)" if tally.missing else ""
         found = f"{plural(tally.outliers, 'outlier')} ({tally.outliers / self.n:.2%})"
         limits = ""
-        if saved.kind == "fit":
+        if saved.kind in ("fit", "mixture"):
             limits = " The fit's limits are {} and {}.".format(*map(number, saved.limits))
         found = found if tally.outliers else "no outliers"
         yield f"Checked {plural(self.n, 'row')}{missing}: {found}.{limits}"
@@ -238,6 +238,7 @@ def _plain(value: Any) -> Any:
 
 _CHECKS: dict[str, Callable[..., Checked]] = {
     "fit": _variable,
+    "mixture": _variable,
     "groups": _variable,
     "multivariate": _jointly,
     "regression": _regression,

@@ -82,7 +82,7 @@ def fit(
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit.cli import saving, selection
-    from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
+    from steadyfit.families.composite import Inflated, Mixture, resolve_model
     from steadyfit.families.resolve import is_multivariate
     from steadyfit.models.variable.spec import Spec
 

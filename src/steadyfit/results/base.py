@@ -72,7 +72,7 @@ class Result(Printable, Presentable, ABC):
 
     def snapshot(self) -> "Saved":
         """Return the result without its rows, as `save` and then `load` would give it."""
-        raise NotImplementedError(
+        raise ValueError(
             f"A {type(self).__name__} cannot be saved yet. Its to_dict() has the estimates."
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from steadyfit.errors import unknown_name
 from steadyfit.results.saved import Given, Saved
 from steadyfit.results.saved_fits import LEVELS, SavedFit
+from steadyfit.results.saved_mixture import SavedMixtureFit
 from steadyfit.saving.document import Damaged, Fields
 
 
@@ -18,13 +19,18 @@ class _OfFits(Saved):
 
     @classmethod
     def code_of(cls, result: Any) -> Given:
-        return Given([SavedFit.code_of(fit).family for fit in result.fits.values()])
+        return Given([own for fit in result.fits.values() for own in SavedFit.code_of(fit).family])
 
     def restore(self, model: Fields, given: Given) -> None:
         fits = model.part("fits")
-        self.fits = {name: SavedFit(fits.part(name), given) for name in fits.values}
+        self.fits = {name: _member(fits.part(name), given) for name in fits.values}
         if not self.fits:
             raise Damaged("it holds no fit")
+
+
+def _member(fields: Fields, given: Given) -> SavedFit:
+    is_mixture = fields.get("kind", str) == SavedMixtureFit.kind
+    return (SavedMixtureFit if is_mixture else SavedFit)(fields, given)
 
 
 class SavedRanking(_OfFits):

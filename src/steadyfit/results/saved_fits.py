@@ -95,7 +95,8 @@ class _SavedLaws(Saved, Judging):
 
     @classmethod
     def code_of(cls, result: Any) -> Given:
-        return Given(result.laws.spec.population.family)
+        family = result.laws.spec.population.family
+        return Given(list(getattr(family, "families", [family])))
 
     def _restore_laws(self, model: Fields, given: Given, count: int) -> None:
         def read(fields: Fields, name: str, *shape: int) -> Array:
@@ -116,7 +117,7 @@ class _SavedLaws(Saved, Judging):
         correlation = read(model, "correlation", spec.size, spec.size)
         rest = read(model, "df"), read(model, "plain_rows"), peaks
         self._laws = Laws(spec, params, se, correlation, *rest)
-        if not self.laws.found.any() or not np.isfinite(self.laws.theta[:, self.laws.found]).all():
+        if not self.laws.found.any() or np.isnan(self.laws.theta[:, self.laws.found]).any():
             raise Damaged("the parameters are not ones that the family allows")
         self._limits, self.bulk = read(model, "limits", 2), read(model, "bulk", SLICES)
         self.loglik = self._shaped(read(model, "loglik"))

@@ -5,16 +5,21 @@ from typing import Any
 import numpy as np
 
 from steadyfit.errors import DataError
+from steadyfit.families.blend import Blend
 from steadyfit.families.resolve import resolve_family
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
-from steadyfit.saving.document import Fields
+from steadyfit.saving.document import Damaged, Fields
 
 _PROBABILITIES = np.array([[0.1], [0.5], [0.9]])
 
 
 def write_family(spec: Spec, params: Array) -> dict[str, Any]:
     """Return the fields that name a model. ``params`` are one fit's, to know the family by."""
+    if isinstance(blend := spec.family, Blend):
+        return _write_blend(blend, spec, params)
+    if spec.family.circular:
+        raise ValueError("A fit to angles cannot be saved yet. Its to_dict() has the estimates.")
     name, window = spec.family.name, spec.truncated and spec.truncated.limits
     fields = {"fixed": dict(spec.fixed), "truncated": window, "deciles": _deciles(spec, params)}
     own, scipy = name.removeprefix("shifted "), f"scipy.stats.{name}"
@@ -31,6 +36,8 @@ def write_family(spec: Spec, params: Array) -> dict[str, Any]:
 
 def read_family(fields: Fields, params: Fields, given: Any, place: int | None = None) -> Spec:
     """Return the model. ``given`` is the user's family, and ``place`` that of the checked fit."""
+    if fields.has("components"):
+        return _read_blend(fields, params, given)
     name, custom = fields.get("name", str), fields.get("custom", bool)
     if isinstance(given, list | tuple):
         given = next((own for own in given if getattr(own, "name", None) == name), None)
@@ -53,6 +60,31 @@ def read_family(fields: Fields, params: Fields, given: Any, place: int | None = 
         f"The {family.name} family is not the one that was fitted, which is called {name!r} "
         f"and has the parameters {', '.join(params.values)}. Pass the same family."
     )
+
+
+def _write_blend(blend: Blend, spec: Spec, params: Array) -> dict[str, Any]:
+    components = []
+    for family, suffix, rows in zip(blend.families, blend.suffixes, blend.rows, strict=True):
+        fixed = {n: spec.fixed[n + suffix] for n in family.parameters if n + suffix in spec.fixed}
+        components.append(
+            write_family(Spec(family, fixed), params[rows])
+            | {"parameters": list(family.parameters)}
+        )
+    return {"components": components, "masses": blend.at, "fixed": dict(spec.fixed)}
+
+
+def _read_blend(fields: Fields, params: Fields, given: Any) -> Spec:
+    families, parts = [], fields.parts("components")
+    for place, part in enumerate(parts, 1):
+        suffix = f"_{place}" * (len(parts) > 1)
+        own = Fields({name: params.get(name + suffix) for name in part.texts("parameters")})
+        families.append(read_family(part, own, given).family)
+    if not families:
+        raise Damaged("its mixture has no component")
+    blend = Blend(families, fields.array("masses", -1).tolist())
+    if list(blend.parameters) != list(params.values):
+        raise Damaged("its parameters are not those of its components")
+    return Spec(blend, fields.numbers("fixed"))
 
 
 @np.errstate(all="ignore")

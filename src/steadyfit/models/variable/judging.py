@@ -15,6 +15,8 @@ class Judge(NamedTuple):
 
     laws: Laws
     limits: Array  # on the data's scale
+    # For a mixture: the ends of each range within the limits that is junk, in increasing order.
+    gaps: Array | None = None
 
     def flags(self, x: Array, places: Array = _FIRST) -> Array:
         """Return which values are outliers. Missing ones are not; impossible ones are."""
@@ -22,6 +24,11 @@ class Judge(NamedTuple):
         flagged = (x < low) | (x > high)
         if self.laws.spec.family.support.discrete:
             flagged |= (x > np.floor(x)) & self.laws.found[places]
+        if self.gaps is not None:
+            low, high = np.hstack(([[-np.inf], [-np.inf]], self.gaps))
+            flagged |= x <= high[low.searchsorted(x, "right") - 1]
+            # Units that never fail are recorded as infinite.
+            flagged &= ~np.isin(x, getattr(self.laws.spec.family, "at", ()))
         return flagged
 
     @np.errstate(all="ignore")

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.families.base import Family
+from steadyfit.families.blend import Blend
 from steadyfit.inference.covariance import critical_value
 from steadyfit.models.variable.laws import Laws
 from steadyfit.numerics import Array, linalg
@@ -84,6 +85,8 @@ def mean_above(family: Family, p: Array, theta: Array) -> Array:
         return np.concatenate([mean_above(family, p[half], theta[:, half]) for half in halves])
     if family.support.discrete:
         return _mean_of_counts(family, p, theta)
+    if isinstance(family, Blend):
+        return _mean_of_parts(family, p, theta)
     tails, at = scipy_special().ndtr(-np.abs(_SCORES)) * (1 - p[:, None]), theta[:, :, None]
     low = _SCORES < 0
     y = np.hstack((family.ppf(p[:, None] + tails[:, low], at), family.isf(tails[:, ~low], at)))
@@ -97,6 +100,21 @@ def mean_above(family: Family, p: Array, theta: Array) -> Array:
     size = 1e-4 * np.abs(terms).sum(axis=1)
     endless = sum(np.where(np.abs(end) > size, end * np.inf, 0.0) for end in ends)
     return centre[:, 0] + terms.sum(axis=1) + endless
+
+
+def _mean_of_parts(blend: Blend, p: Array, theta: Array) -> Array:
+    """A mixture's quantiles jump, so each component's excess over the quantile is added up."""
+    start = np.where(p > 0, blend.ppf(np.where(p > 0, p, 0.5), theta), 0.0)
+    excess = sum(
+        share * np.where((at > start) | (p == 0), at - start, 0.0)
+        for at, share in blend.masses(theta)
+    )
+    for (family, share, own), below in zip(
+        blend.parts(theta), blend.component_cdfs(start, theta), strict=True
+    ):
+        below = np.nan_to_num(below / share * (p > 0)).clip(max=1 - 1e-12)
+        excess = excess + share * (1 - below) * (mean_above(family, below, own) - start)
+    return np.where(np.isinf(start), start, start + excess / (1 - p))
 
 
 def _mean_of_counts(family: Family, p: Array, theta: Array) -> Array:
