@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit.data.censoring import middle
 from steadyfit.data.source import InMemory, Source
 from steadyfit.data.weights import refuse_no_weight
 from steadyfit.families.support import Support
@@ -36,6 +37,9 @@ class Table(NamedTuple):
     trials: Array | None = None
     counts: Array | None = None
     weights: Array | None = None
+    # Each row's low end, high end and entry. ``y`` then has a value within the interval.
+    limits: Array | None = None
+    clusters: Array | None = None
 
     def pieces(self) -> list["Table"]:
         step = min(max(_PIECE_CELLS // max(len(self.x), 1), _LEAST_PIECE), _LONGEST_PIECE)
@@ -61,15 +65,24 @@ class Block(NamedTuple):
     key: Array  # a hash of its values, spread evenly over 64 bits
     # What a model has noted of the row: how far out it lies, or its scores.
     marks: Array
+    # Working values of the low end, the high end and the entry; no rows if all are exact.
+    limits: Array
+    clusters: Array  # one row of labels, or none
 
     @classmethod
     def of(cls, table: Table, support: Support, *, has_trials: bool = False) -> "Block":
         x, y, count = table.x, support.to_working(table.y), len(table.y)
         offset, trials, counts, weights = (
             np.broadcast_to(default, count) if part is None else part
-            for part, default in zip(table[2:], (0.0, 1.0, 1.0, 1.0), strict=True)
+            for part, default in zip(table[2:6], (0.0, 1.0, 1.0, 1.0), strict=True)
         )
-        missing, impossible = np.isnan(table.y + weights), np.isinf(y)
+        missing, limits = np.isnan(table.y + weights), np.empty((0, count))
+        clusters = np.empty((0, count)) if table.clusters is None else table.clusters[None]
+        missing |= np.isnan(clusters).any(axis=0)
+        if table.limits is not None:
+            y, limits, silent = _working_limits(table.limits, support)
+            missing |= silent
+        impossible = np.isinf(y)
         # One pass over x clears nearly every row.
         odd = np.flatnonzero(~np.isfinite(x.sum(axis=0) + offset + trials))
         if odd.size:
@@ -87,8 +100,19 @@ class Block(NamedTuple):
             x[:, kind > 0] = 0.0
             y, offset = np.where(kind, 0.0, y), np.where(kind, 0.0, offset)
             trials, weights = np.where(kind, 1.0, trials), np.nan_to_num(weights, nan=1.0)
-        key = _keys(*x, y, offset, trials)
-        return cls(x, y, offset, trials, table.y, counts, weights, kind, key, np.empty((0, count)))
+            limits[:, kind > 0] = np.array([[0.0], [0.0], [-np.inf]])[: len(limits)]
+        key, marks = _keys(*x, y, offset, trials, *limits), np.empty((0, count))
+        known = x, y, offset, trials, table.y, counts, weights, kind, key
+        return cls(*known, marks, limits, clusters)
+
+    @property
+    def ends(self) -> tuple[Array, Array]:
+        """The working values between which each row lies."""
+        return (self.limits[0], self.limits[1]) if len(self.limits) else (self.y, self.y)
+
+    @property
+    def censored(self) -> Array:
+        return np.less(*self.ends)
 
     @property
     def size(self) -> int:
@@ -110,6 +134,25 @@ class Block(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Block":
         return Block(*[field[..., rows] for field in self])
+
+
+def _working_limits(limits: Array, support: Support) -> tuple[Array, Array, Array]:
+    """Return a point for each row, its limits on the working scale, and which rows say nothing."""
+    low, high, entry = working = np.array(support.to_working(limits))
+    exact = limits[0] == limits[1]
+    # Where the support begins, as at a time of 0, nothing has been ruled out yet.
+    origin = support.from_working(np.full(1, -np.inf))[0]
+    low[(limits[0] <= origin) & ~exact], entry[limits[2] <= origin] = -np.inf, -np.inf
+    # A row that left as it came was never at risk.
+    silent = np.isnan(entry) | ((limits[2] == high_or_low(limits)) & (entry > -np.inf))
+    silent |= (low == -np.inf) & (high == np.inf)
+    np.maximum(low, entry, out=low)
+    return middle(low, high), working, silent
+
+
+def high_or_low(limits: Array) -> Array:
+    """Return where each row was last seen: its high end, or its low one if that is open."""
+    return np.where(limits[1] == np.inf, limits[0], limits[1])
 
 
 def join(blocks: Iterable[Block]) -> Block:

@@ -70,7 +70,10 @@ def _split(options: RowOptions, data: Any) -> tuple[RowOptions, list[Any]]:
     """Return the options with a mark for each that has a value a row, and those collections."""
     values = [_column(option, data) for option in options]
     plain = RowOptions(*(_BY_ROW if np.ndim(value) else value for value in values))
-    return plain, [one_column(value) for value in values if np.ndim(value)]
+    *numbers, labels = values
+    if np.ndim(labels):
+        check_collection(labels)
+    return plain, [*(one_column(v) for v in numbers if np.ndim(v)), *[labels] * np.ndim(labels)]
 
 
 def _source(

@@ -10,6 +10,7 @@ from formulaic import ModelSpec, SimpleFormula
 
 from steadyfit.data.block import Table
 from steadyfit.data.columns import frame_columns
+from steadyfit.design.censoring import LIMITS, stand_ins
 from steadyfit.design.formulas.coding import Coding, check_size, design
 from steadyfit.design.formulas.expression import Expression
 from steadyfit.design.formulas.functions import Labels
@@ -56,7 +57,7 @@ class Formula:
             for label, value in values.items()
             if isinstance(value.data, Labels)
         }
-        y, trials = _response(sides, values, codings, missing, binary)
+        response = _response(sides, values, codings, missing, binary)
         check_size(sides, values, codings)
         spec = ModelSpec(SimpleFormula(sides.rhs), output="numpy", na_action="ignore")
         predictors = {label: sides.expressions[label] for label in sides.predictors}
@@ -68,7 +69,7 @@ class Formula:
         ]
         columns = columns_read(predictors.values(), used)
         formula = cls(text, sides, context, columns, states, codings, spec, witnesses)
-        return formula, formula._table(x, y, trials)
+        return formula, formula._table(x, *response)
 
     @functools.cached_property
     def _is_offset(self) -> Array:
@@ -147,9 +148,9 @@ class Formula:
             for label in labels
         }
 
-    def _table(self, whole: Array, y: Array, trials: Array | None) -> Table:
+    def _table(self, whole: Array, y: Array, trials: Array | None, limits: Array | None) -> Table:
         x, offset = self._split(whole)
-        return Table(x, y, offset, trials)
+        return Table(x, y, offset, trials, limits=limits)
 
     def _split(self, x: Array) -> tuple[Array, Array | None]:
         if not self._is_offset.any():
@@ -203,9 +204,12 @@ def _response(
     codings: Mapping[str, Coding],
     missing: Array,
     binary: bool,
-) -> tuple[Array, Array | None]:
-    """Return the response, and the trials if it is successes + failures."""
-    columns = []
+) -> tuple[Array, Array | None, Array | None]:
+    """Return the response, the trials if it is successes + failures, and any limits."""
+    first, columns = values[sides.responses[0]].data, []
+    if isinstance(first, Numbers) and tuple(first.columns) == LIMITS and len(sides.responses) == 1:
+        limits = np.where(missing, np.nan, list(first.columns.values()))
+        return stand_ins(limits), None, limits
     for label in sides.responses:
         if isinstance(data := values[label].data, Numbers):
             columns += [np.where(missing, np.nan, column) for column in data.columns.values()]
@@ -216,9 +220,9 @@ def _response(
         # The later of the two labels is a success.
         columns.append(np.where(missing, np.nan, codings[label].codes(label, data, missing)))
     if len(columns) == 1:
-        return columns[0], None
+        return columns[0], None, None
     if binary and len(columns) == 2:
-        return columns[0], columns[0] + columns[1]
+        return columns[0], columns[0] + columns[1], None
     raise _no_response(f"{len(columns)} columns")
 
 

@@ -9,7 +9,8 @@ from steadyfit.data.block import Table
 from steadyfit.data.columns import as_column, frame_columns
 from steadyfit.data.weights import checked_counts, checked_weights
 from steadyfit.design.arrays import column_of
-from steadyfit.errors import DataError
+from steadyfit.design.censoring import check_entry
+from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.voice import option
 
@@ -21,6 +22,8 @@ class RowOptions(NamedTuple):
     trials: Any = None
     counts: Any = None
     weights: Any = None
+    entry: Any = None
+    cluster: Any = None
 
     @property
     def names(self) -> list[str]:
@@ -34,17 +37,49 @@ class RowOptions(NamedTuple):
                 f"The response already gives successes + failures; leave out {option('trials')}."
             )
         shape = table.y.shape
-        offset, trials, counts, weights = (
-            per_row(name, value, data, len(table.y)) for name, value in self._asdict().items()
+        options = self._replace(cluster=_labels(self.cluster, data))._asdict().items()
+        offset, trials, counts, weights, entry, clusters = (
+            per_row(name, value, data, len(table.y)) for name, value in options
         )
+        limits = table.limits
+        if entry is not None:
+            if limits is not None and (limits[2] > -np.inf).any():
+                raise ValueError("Surv already gives the entry times; leave out entry.")
+            limits = np.array([*((table.y, table.y) if limits is None else limits[:2]), entry])
+        if limits is not None:
+            check_entry(limits)
         if table.offset is not None:
             offset = table.offset if offset is None else offset + table.offset
         return table._replace(
             offset=offset,
+            limits=limits,
+            clusters=clusters,
             trials=table.trials if trials is None else trials,
             counts=None if counts is None else checked_counts(counts, shape),
             weights=None if weights is None else checked_weights(weights, shape),
         )
+
+
+def _labels(cluster: Any, data: Any) -> Array | None:
+    """Return a number for each row's label, the same in every partition; NaN if it has none."""
+    if cluster is None:
+        return None
+    import pandas as pd
+
+    from steadyfit.design.formulas.variables import as_variable
+
+    if isinstance(cluster, str):
+        columns = (data if isinstance(data, Mapping) else frame_columns(data)) or {}
+        if cluster not in columns:
+            raise DataError(unknown_name("column", cluster, map(str, columns)))
+        cluster = columns[cluster]
+    if np.ndim(cluster) != 1:
+        raise DataError("cluster must be one label for each row, or the name of such a column.")
+    factor = pd.Categorical(as_variable(cluster))
+    levels = factor.categories.tolist()
+    texts = [str(int(v) if isinstance(v, float) and v.is_integer() else v) for v in levels]
+    hashes = pd.util.hash_array(np.array(texts, dtype=object)) >> np.uint64(11)
+    return np.append(hashes.astype(float), np.nan)[factor.codes]
 
 
 def per_row(name: str, value: Any, data: Any, count: int) -> Array | None:

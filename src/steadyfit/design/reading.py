@@ -16,6 +16,7 @@ from steadyfit.data.columns import (
 )
 from steadyfit.data.source import Source
 from steadyfit.design.arrays import Columns, Recipe
+from steadyfit.design.censoring import is_intervals, of_intervals, stand_ins
 from steadyfit.design.columns import named_columns, read_columns
 from steadyfit.design.options import RowOptions
 from steadyfit.errors import DataError
@@ -105,11 +106,12 @@ def _read(
         from steadyfit.design.formula import Formula
 
         return Formula.of(formula, data, scope, binary)
-    y = as_column(formula).astype(float)
+    limits = np.array([*of_intervals(formula).values()]) if is_intervals(formula) else None
+    y = as_column(formula).astype(float) if limits is None else stand_ins(limits)
     recipe, x = Columns.of(data, intercept, threads)
     if x.shape[1] != len(y):
         raise DataError(f"The response has {len(y):,} rows and the predictors {x.shape[1]:,}.")
-    return recipe, Table(x, y)
+    return recipe, Table(x, y, limits=limits)
 
 
 def _is_table(data: Any) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.density import Escort
-from steadyfit.families.support import ABOVE_ZERO, UNIT_INTERVAL
+from steadyfit.families.predictors import Predictors
+from steadyfit.families.support import ABOVE_ZERO, PROBABILITY, UNIT_INTERVAL
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
@@ -96,6 +97,72 @@ class Beta(Family):
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
         return stats.beta(params["a"], params["b"])
+
+
+class BetaByMean(Family):
+    """The beta in its mean and its precision, a + b, as regression has it."""
+
+    name = "beta"
+    parameters = {"mean": PROBABILITY, "precision": ABOVE_ZERO}
+    support = UNIT_INTERVAL
+    compilable = False
+    _usual = Beta()
+
+    @staticmethod
+    def terms(y: Real, constants: Any) -> Terms:
+        log_kernel, score, negative_hessian = Beta.terms(y, constants)
+        mean, rest = np.exp(constants[2]), np.exp(constants[3])
+        return log_kernel, *_by_mean(mean, rest, score, negative_hessian)
+
+    def constants(self, theta: Array) -> Array:
+        return self._usual.constants(_from_mean(theta))
+
+    def log_norm(self, theta: Array) -> Array:
+        return self._usual.log_norm(_from_mean(theta))
+
+    def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        usual, upper = self._usual.escort(_from_mean(theta), gamma), np.triu_indices(2)
+        shares = PROBABILITY.inverse(theta[0]), PROBABILITY.inverse(-theta[0])
+        score, bends = _by_mean(*shares, usual.score, usual.negative_hessian[upper])
+        variances = _by_mean(*shares, (0.0, 0.0), usual.score_cov[upper])[1]
+        score_cov, negative_hessian = np.array([variances, bends])[:, [[0, 1], [1, 2]]]
+        return Escort(usual.log_mass, np.array(score), score_cov, negative_hessian)
+
+    def starts(self, quantiles: Array) -> list[Array]:
+        return [np.array([a - b, np.logaddexp(a, b)]) for a, b in self._usual.starts(quantiles)]
+
+    def cdf(self, y: Array, theta: Array) -> Array:
+        return self._usual.cdf(y, _from_mean(theta))
+
+    def sf(self, y: Array, theta: Array) -> Array:
+        return self._usual.sf(y, _from_mean(theta))
+
+    def ppf(self, p: Array, theta: Array) -> Array:
+        return self._usual.ppf(p, _from_mean(theta))
+
+    def isf(self, p: Array, theta: Array) -> Array:
+        return self._usual.isf(p, _from_mean(theta))
+
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        mean, precision = params["mean"], params["precision"]
+        return stats.beta(mean * precision, (1 - mean) * precision)
+
+
+Beta.predictors = Predictors(
+    "logit", ((1, 0), (0, 1)), ("precision",), keeps_shape=False, form=BetaByMean
+)
+
+
+def _from_mean(theta: Array) -> Array:
+    return theta[1] - np.logaddexp(0.0, np.array([-theta[0], theta[0]]))
+
+
+def _by_mean(mean: Real, rest: Real, score: Any, bends: Any) -> tuple[Any, Any]:
+    """Turn derivatives by log a and log b into those by the mean's logit and the log precision."""
+    (by_a, by_b), (aa, ab, bb) = score, bends
+    in_mean = rest * rest * aa + mean * rest * (by_a + by_b - 2 * ab) + mean * mean * bb
+    across = rest * (aa + ab) - mean * (ab + bb)
+    return (rest * by_a - mean * by_b, by_a + by_b), (in_mean, across, aa + 2 * ab + bb)
 
 
 def _sizes(theta: Array) -> Array:

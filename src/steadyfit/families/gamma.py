@@ -26,7 +26,7 @@ class Gamma(Family):
     name = "gamma"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
-    predictors = Predictors("log", ((0, 1), (1, -1)), ("shape",))
+    predictors = Predictors("log", ((0, 1), (1, -1)), ("shape",), correction=-1.0)
 
     @staticmethod
     @formula

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.families.extremes import SHAPE, Extremes, reduced
 from steadyfit.families.gumbel import Gumbel
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -19,6 +20,9 @@ class GeneralisedExtremeValue(Extremes):
     name = "gev"
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "shape": SHAPE}
     support = REAL
+    predictors = Predictors(
+        "identity", ((1, 0, 0), (0, 1, 0), (0, 0, 1)), ("scale", "shape"), quantity="location"
+    )
     shape_row = 2
     # Firmer weights give a pilot with 4 to 20 times the variance of maximum likelihood.
     most_gamma = 1.0

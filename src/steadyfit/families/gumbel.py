@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.location_scale import LocationScale, location_scale_terms
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, REAL, UNBOUNDED
 from steadyfit.families.weibull import Weibull, log_exponential
 from steadyfit.numerics import Array, Real
@@ -23,6 +24,9 @@ class Gumbel(LocationScale):
     name = "gumbel"
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO}
     support = REAL
+    predictors = Predictors(
+        "identity", ((1, 0), (0, 1)), ("scale",), longer_tail="gev", quantity="location"
+    )
     terms = staticmethod(location_scale_terms(_standard))
     standard_log_norm = _MINIMA.standard_log_norm
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -22,6 +23,7 @@ class InverseGaussian(Family):
     name = "inverse_gaussian"
     parameters = {"mean": ABOVE_ZERO, "shape": ABOVE_ZERO}
     support = POSITIVE
+    predictors = Predictors("log", ((1, 0), (0, 1)), ("shape",), keeps_shape=False)
 
     @staticmethod
     @formula

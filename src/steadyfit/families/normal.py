@@ -22,7 +22,7 @@ class Normal(LocationScale):
     parameters = {"mean": UNBOUNDED, "sd": ABOVE_ZERO}
     support = REAL
     predictors: Predictors | None = Predictors(
-        "identity", ((1, 0), (0, 1)), ("sd",), longer_tail="student_t"
+        "identity", ((1, 0), (0, 1)), ("sd",), longer_tail="student_t", correction=0.5
     )
     terms = staticmethod(location_scale_terms(_standard))
     standard_log_norm = -HALF_LOG_2PI

@@ -27,7 +27,13 @@ class StudentT(Family):
     parameters = {"location": UNBOUNDED, "scale": ABOVE_ZERO, "df": UP_TO_INFINITY}
     support = REAL
     most_gamma = policy.MOST_GAMMA_WITH_DF
-    predictors = Predictors("identity", ((1, 0, 0), (0, 1, 0), (0, 0, 1)), ("scale", "df"))
+    predictors = Predictors(
+        "identity",
+        ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+        ("scale", "df"),
+        quantity="location",
+        correction=0.5,
+    )
     bounds = (
         Bound(
             "df",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.location_scale import ShapeScale, shape_scale_terms
+from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
@@ -23,6 +24,13 @@ class Weibull(ShapeScale):
     name = "weibull"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
+    predictors: Predictors | None = Predictors(
+        "log",
+        ((0, 1), (1, 0)),
+        ("shape",),
+        longer_tail="loglogistic",
+        quantity="characteristic life",
+    )
     terms = staticmethod(shape_scale_terms(log_exponential))
     standard_log_norm = -1.0
 

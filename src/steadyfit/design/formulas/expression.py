@@ -17,7 +17,7 @@ TOKEN = re.compile(
 # Wraps each call that reads a column, to see whether it gives one value for each row.
 WATCH = "__watch__"
 _FROM_NEIGHBOURS = {"ffill", "bfill", "interpolate", "lag"}
-_TAKE_GAPS = {"fillna", "nan_to_num", "isna", "isnan", "isnull", "notna", "notnull"}
+_TAKE_GAPS = {"fillna", "nan_to_num", "isna", "isnan", "isnull", "notna", "notnull", "Intervals"}
 _MODULES = "np", "contr"
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
+from steadyfit.data.record import Intervals
+from steadyfit.design.censoring import surv
 from steadyfit.design.formulas.variables import as_variable
 from steadyfit.design.width import check_width
 
@@ -72,6 +74,39 @@ def _learning(name: str, *sizes: str) -> Callable[..., Any]:
     return apply
 
 
+def _natural_spline(
+    data: Any, df: int | None = None, knots: Any = None, *, _state: dict[str, Any]
+) -> dict[int, Any]:
+    """R's ``ns``, with the same knots and basis: cubic between the knots, and straight beyond."""
+    from scipy.interpolate import BSpline
+
+    x = np.asarray(as_variable(data))
+    if x.dtype.kind not in "biuf":
+        raise TypeError("ns() needs numbers, and not text or dates")
+    if not _state:
+        size = np.size(knots) + 1 if knots is not None else 1 if df is None else df
+        if not (isinstance(size, numbers.Integral) and int(size) >= 1):
+            raise ValueError("df must be a whole number of 1 or more")
+        check_width(int(size), " for ns()")
+        if not (seen := x[np.isfinite(x)].astype(float)).size:
+            raise ValueError("no value is a finite number")
+        inner = (
+            np.quantile(seen, np.linspace(0, 1, int(size) + 1)[1:-1]) if knots is None else knots
+        )
+        places = np.r_[seen.min(), np.sort(np.ravel(inner)), seen.max()]
+        if not (np.diff(places) > 0).all():
+            raise ValueError("the knots must differ, and lie within the values. Use fewer")
+        _state["knots"] = np.pad(places, 3, mode="edge")
+    places = _state["knots"]
+    splines = BSpline(places, np.eye(len(places) - 4)[:, 1:], 3)
+    straight = np.linalg.qr(splines(places[[0, -1]], 2).T, mode="complete")[0][:, 2:]
+    inside = x.clip(places[0], places[-1])
+    basis = (splines(inside) + (x - inside)[:, None] * splines(inside, 1)) @ straight
+    return dict(enumerate(basis.T, 1))
+
+
+_natural_spline.__is_stateful_transform__ = True  # type: ignore[attr-defined]
+
 FUNCTIONS: dict[str, Any] = {
     **TRANSFORMS,
     **{name: _learning(name) for name in ("center", "scale", "standardize")},
@@ -79,6 +114,9 @@ FUNCTIONS: dict[str, Any] = {
     **{name: _learning(name, "df", "knots") for name in ("cc", "cr", "cs")},
     "poly": _learning("poly", "degree"),
     "C": as_labels,
+    "Intervals": Intervals,
+    "Surv": surv,
+    "ns": _natural_spline,
     "hashed": _hashed,
     "offset": np.asarray,
     "abs": np.abs,

@@ -10,6 +10,7 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.utils.cast import as_columns
 
+from steadyfit.design.censoring import is_intervals, of_intervals
 from steadyfit.design.formulas.expression import WATCH, Expression, Use
 from steadyfit.design.formulas.functions import FUNCTIONS, Labels, as_labels
 from steadyfit.design.formulas.variables import as_variable
@@ -111,7 +112,7 @@ def _as_data(label: str, result: Any, length: int, is_factor: bool) -> Numbers |
     if isinstance(result, Labels):
         _check_length(label, result.codes, length)
         return result
-    parts = as_columns(result)
+    parts = of_intervals(result) if is_intervals(result) else as_columns(result)
     parts = parts.__wrapped__ if isinstance(parts, FactorValues) else parts
     if isinstance(parts, dict):
         columns = {key: _variable(label, part, length) for key, part in parts.items()}

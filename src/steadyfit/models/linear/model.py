@@ -13,15 +13,18 @@ from steadyfit.estimation import driver
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb
 from steadyfit.estimation.solver import Local, maximise
+from steadyfit.families import FAMILIES
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
+from steadyfit.models.linear.clusters import clustered_cov, count_clusters
 from steadyfit.models.linear.leverage import calmed, is_apart
 from steadyfit.models.linear.objective import Glm, GlmObjective
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
+from steadyfit.models.linear.usable import Censoring
 from steadyfit.models.table import TableModel, reinstated
 from steadyfit.models.variable.objective import gamma_of
 from steadyfit.numerics import Array, linalg
@@ -39,6 +42,7 @@ class LinearModel(TableModel):
     bases: list[Basis]
     rivals: Array
     whitened_rows: float
+    censoring: Censoring | None = None
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
     rounds = 4
@@ -58,7 +62,21 @@ class LinearModel(TableModel):
 
     @property
     def most_gamma(self) -> float:  # type: ignore[override]
-        return self.glm.response.family.most_gamma
+        # Where most rows outlast the test, firm weights would ignore the few that fail.
+        by_events = policy.MOST_GAMMA * self._uncensored_share if self.glm.censored else np.inf
+        return min(self.glm.response.family.most_gamma, by_events)
+
+    @property
+    def flexible(self) -> bool:  # type: ignore[override]
+        return self.glm.response.family.moving_end
+
+    @property
+    def _uncensored_share(self) -> float:
+        """A row that is open on one side tells little, unless another is open on the other."""
+        some = self.subsample
+        return max(
+            1 - (np.isinf(some.ends) @ some.mass).max() / some.mass.sum(), 1 / self.rows.mass
+        )
 
     @property
     def has_scale(self) -> bool:  # type: ignore[override]
@@ -68,7 +86,13 @@ class LinearModel(TableModel):
     def is_one_variable(self) -> bool:
         """Whether every row has the same distribution."""
         glm, some = self.glm, self.subsample
-        if sum(glm.widths) > 1 or glm.response.has_trials:
+        if (
+            sum(glm.widths) > 1
+            or glm.censored
+            or glm.relink
+            or glm.response.has_trials
+            or glm.response.family is not FAMILIES.get(self.name)
+        ):
             return False
         return not self.source.total(functools.partial(_count_unlike, some.x[0, 0]))[0]
 
@@ -76,8 +100,10 @@ class LinearModel(TableModel):
     def events(self) -> Array:
         """Zeros, and the commoner of two classes, tell little."""
         some, mass = self.subsample, self.subsample.mass
-        if self.glm.response.shifts:
-            return super().events
+        if self.glm.response.inflated:
+            return super().events * (mass @ ~self.glm.response.extra_zeros(some.y) / mass.sum())
+        if self.glm.response.continuous:
+            return super().events * (self._uncensored_share if self.glm.censored else 1.0)
         telling = mass @ (some.y > 0)
         if self.glm.response.has_trials:
             telling = min(telling, mass @ (some.y < some.trials))
@@ -85,7 +111,8 @@ class LinearModel(TableModel):
 
     @property
     def df(self) -> Array:
-        return np.array([max(self.rows.mass - self.size, 1.0)])
+        rows = self.events[0] if self.glm.censored else self.rows.mass
+        return np.array([max(rows - self.size, 1.0)])
 
     @property
     def has_suspects(self) -> bool:  # type: ignore[override]
@@ -99,6 +126,7 @@ class LinearModel(TableModel):
         if self.exact:
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
         rows = self.summed.mapped(functools.partial(calmed, pilot=bool(gamma[0])))
+        start = start if gamma[0] else self._holding_all(start)
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(
@@ -109,11 +137,24 @@ class LinearModel(TableModel):
             # Among few rows for each parameter, some always line up by chance.
             inliers = fits.local.inlier_fraction * self.rows.mass
             sound &= inliers >= policy.FEW_ROWS_PER_COLUMN * self.size
-        best = np.array([np.where(sound, fits.local.value, -np.inf).argmax()])
+        merit = fits.local.value if objective.has_value else self._merit(fits.theta)
+        best = np.array([np.where(sound, merit, -np.inf).argmax()])
         theta, local = fits.theta[:, best], fits.local.take(best)
         if not sound.any():
             theta, local = start[:, :1], objective.evaluate(start[:, :1], best)
         return Climb(theta, sound[best], self._scorer(theta, local, gamma, self.rows.mass))
+
+    def _merit(self, theta: Array) -> Array:
+        """Return the log likelihood of rival fits to censored rows, if any row may be junk."""
+        some = calmed(self.subsample, pilot=True)
+        terms = self.glm.row_terms(theta, np.zeros(theta.shape[1]), some)
+        anywhere = np.where(some.censored, 1.0, self._uncensored_share / (np.ptp(some.y) or 1.0))
+        logs = np.fmax(terms.value + np.reshape(terms.constant, (-1, 1)), -np.inf)
+        return np.logaddexp(logs, np.log(policy.JUNK_AMONG_CENSORED * anywhere)) @ some.mass
+
+    def log_likelihood(self, theta: Array) -> Array:
+        objective = GlmObjective(self.glm, self.summed, np.zeros(1))
+        return objective.evaluate(theta, np.zeros(1, dtype=np.intp)).value * self.rows.mass
 
     def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
         width = self.glm.width
@@ -128,12 +169,17 @@ class LinearModel(TableModel):
     def inflation(self, n: float) -> float:
         """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
         response, width = self.glm.response, self.glm.width
-        return n / max(n - width, 1.0) if response.shifts and response.others else 1.0
+        return n / max(n - width, 1.0) if response.continuous and response.others else 1.0
 
     def _model_cov(self, theta: Array, local: Local, gamma: Array, n: float) -> Array:
         # Exact for a normal response, and near enough for the others.
         loss = (1 + np.abs(gamma)) ** 2 / (1 + 2 * np.abs(gamma)) ** 1.5
-        return linalg.invert(local.fisher)[0] * linalg.outer(self.glm.units(theta)) * (loss / n)
+        inverse = linalg.invert(local.fisher)[0]
+        if self.glm.censored:
+            # What censored rows tell depends on their limits, which only the curvature shows.
+            observed, concave = linalg.invert(local.negative_hessian)
+            inverse = np.where(concave, observed, inverse)
+        return inverse * linalg.outer(self.glm.units(theta)) * (loss / n)
 
     def scorer(self, fit: Climb) -> Callable[[Block], Array]:
         return fit.context
@@ -173,6 +219,7 @@ class LinearModel(TableModel):
             return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
         if self.has_suspects and (method.sets_aside or not method.resists):
             start = self._within_reach(start)
+        start = start if gamma[0] else self._holding_all(start)
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
@@ -187,12 +234,29 @@ class LinearModel(TableModel):
         share = fit.local.inlier_fraction if method.corrected and q[0] < 1 else np.ones(1)
         kept = n * min(share[0], 1.0)
         df = max(kept - glm.width, 1.0)
+        if len(self.subsample.clusters) and not self.is_resample:
+            count_clusters(self.source)
+            varied = clustered_cov(glm, self.source, fit.theta, gamma)
+            # Rows in a cluster may also be unlike, so the model's variance is no floor.
+            cov = sandwich_cov(fit.local.negative_hessian, varied) * ((kept - 1) / df)
+            return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
         cov = sandwich_cov(fit.local.negative_hessian, fit.local.sampling_cov) * (kept / df)
         # With q fixed, errors are the sandwich's, unless a level has too few rows to show any.
         floor = 1.0 if method.sets_aside else policy.LEAST_OF_MODEL_VARIANCE
         own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
         cov = self._floored(cov, floor * own)
         return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
+
+    def _holding_all(self, start: Array) -> Array:
+        """Return the start, with no end to its support if some row lies beyond that."""
+        family, others = self.glm.response.family, self.glm.response.others
+        if not family.moving_end or np.isfinite(self.log_likelihood(start[:, :1])[0]):
+            return start
+        start = start.copy()
+        for name, value in family.endless.items():
+            at = self.glm.places[1 + others.index(name)]
+            start[at], start[at.start] = 0.0, family.parameters[name].forward(np.array(value))
+        return start
 
     def _within_reach(self, start: Array) -> Array:
         """Return the start, or a level one if it puts a far row that counts out of reach."""

@@ -11,9 +11,10 @@ from steadyfit.data.block import Block
 from steadyfit.data.source import Source
 from steadyfit.estimation.solver import Local
 from steadyfit.families.support import UP_TO_INFINITY, Bound
+from steadyfit.models.linear.links import Relink
 from steadyfit.models.linear.response import Response
 from steadyfit.models.linear.rowwise import RowTerms, Weighting
-from steadyfit.numerics import Array, linalg
+from steadyfit.numerics import Array, Real, linalg
 from steadyfit.numerics.products import cross, transform, weighted_crosses
 from steadyfit.numerics.threads import slices
 
@@ -33,12 +34,27 @@ class Glm:
     weighting: Weighting
     widths: tuple[int, ...]  # how many columns each predictor has
     anchor: Array
+    relink: Relink | None = None
+    censored: bool = False  # whether rows have limits
     own_search = None
     smooth = True
 
     @property
     def response(self) -> Response:
         return self.weighting.response
+
+    @property
+    def link(self) -> str:
+        return self.relink.chosen if self.relink else self.response.link
+
+    def to_own(self, eta: Array) -> tuple[Array, Real]:
+        """Return η under the family's own link, and its derivative by this one."""
+        return self.relink.to_own(eta)[:2] if self.relink else (eta, 1.0)
+
+    def linearised(self, block: Block) -> Array:
+        """Return the responses on the scale of η."""
+        t = self.response.linearised(block.y, block.trials)
+        return self.relink.from_own(t) if self.relink else t
 
     @property
     def width(self) -> int:
@@ -62,7 +78,7 @@ class Glm:
 
     def typical_phi(self, theta: Array) -> Array:
         """Return φ at the centre of its columns, by parameter and entry."""
-        values = [self._to_phi(k, theta[at.start]) for k, at in enumerate(self.places[1:])]
+        values = [self.to_phi(k, theta[at.start]) for k, at in enumerate(self.places[1:])]
         return np.reshape(values, (len(values), theta.shape[1]))
 
     def phi(self, theta: Array, x: Array) -> Array:
@@ -70,14 +86,14 @@ class Glm:
         if not any(self.widths[1:]):
             return self.typical_phi(theta)[:, :, None]
         pairs = enumerate(zip(self.places[1:], self.designs(x)[1:], strict=True))
-        return np.array([self._to_phi(k, theta[at].T @ design) for k, (at, design) in pairs])
+        return np.array([self.to_phi(k, theta[at].T @ design) for k, (at, design) in pairs])
 
     def _is_logged(self, other: int) -> bool:
         """A parameter that may be infinite has no bound to meet if its log has the predictor."""
         link = self.response.family.parameters[self.response.others[other]]
         return bool(self.widths[1 + other]) and link is UP_TO_INFINITY
 
-    def _to_phi(self, other: int, predictor: Array) -> Array:
+    def to_phi(self, other: int, predictor: Array) -> Array:
         return np.logaddexp(0.0, -predictor) if self._is_logged(other) else predictor
 
     def from_phi(self, delta: Array, phi: Array) -> Array:
@@ -92,6 +108,7 @@ class Glm:
     def units(self, theta: Array) -> Array:
         units = np.ones(theta.shape)
         units[: self.width] = self.response.eta_unit(self.typical_phi(theta))
+        units[: self.width] *= self.relink.unit if self.relink else 1.0
         return units
 
     @functools.cached_property
@@ -126,8 +143,15 @@ class Glm:
 
     def row_terms(self, theta: Array, gamma: Array, block: Block) -> RowTerms:
         phi, eta = self.phi(theta, block.x), (self.known(block), self.moved(theta, block))
-        terms = self.weighting.terms(block.y, *eta, phi, block.trials, gamma)
-        return self._by_coefficients(terms, theta, phi) if any(self.widths[1:]) else terms
+        if self.relink:
+            own, slope, bend = self.relink.to_own(eta[0] + eta[1])
+            eta = np.zeros(block.size), own
+        terms = self.weighting.terms(block.y, *eta, phi, block.trials, gamma, block.limits)
+        terms = self._by_coefficients(terms, theta, phi) if any(self.widths[1:]) else terms
+        if not self.relink:
+            return terms
+        unit = self.relink.unit
+        return _chained(terms, slope * unit, bend * unit * self.units(theta)[0][:, None])
 
     def _by_coefficients(self, terms: RowTerms, theta: Array, phi: Array) -> RowTerms:
         """Measure every row's η in one unit, and differentiate through the logs of parameters."""
@@ -152,13 +176,26 @@ class Glm:
         )
 
 
+def _chained(terms: RowTerms, slope: Array, bend: Array) -> RowTerms:
+    """Differentiate through a change of variable in η."""
+    factors = [slope * slope, *[slope] * (len(terms.score) - 1)]
+    negative_hessian, fisher = (
+        [part * factor for part, factor in zip(parts, factors, strict=False)]
+        + parts[len(factors) :]
+        for parts in (terms.negative_hessian, terms.fisher)
+    )
+    negative_hessian[0] = negative_hessian[0] - terms.score[0] * bend
+    score = [terms.score[0] * slope, *terms.score[1:]]
+    return terms._replace(score=score, negative_hessian=negative_hessian, fisher=fisher)
+
+
 class GlmObjective:
     """Entry e weights the rows by their density to ``gamma[e]``."""
 
-    has_value = True
-
     def __init__(self, glm: Glm, source: Source[Block], gamma: Array) -> None:
         self.space, self.source, self.gamma = glm, source, gamma
+        # The weighted equations of censored rows are the gradient of no function.
+        self.has_value = not (glm.censored and gamma.any())
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
         gamma, size = self.gamma[entries], self.space.size
@@ -169,6 +206,17 @@ class GlmObjective:
         negative_hessian, fisher, sampling_cov = means[size:].reshape(3, size, size, -1)
         negative_hessian = negative_hessian + gamma * linalg.outer(means[:size])
         return Local(value, means[:size], negative_hessian, fisher, sampling_cov / mass, share / n)
+
+
+def row_pulls(glm: Glm, theta: Array, gamma: Array, block: Block) -> tuple[Array, Array]:
+    """Return each row's weight under one fit, and its part in the gradient."""
+    terms = glm.row_terms(theta, gamma, block)
+    log_weight = (gamma[:, None] * terms.value)[0]
+    weight = np.where(log_weight > _LOG_NEGLIGIBLE, np.exp(log_weight) * block.mass, 0.0)
+    pulls = [np.where(weight > 0, weight * part[0], 0.0) for part in terms.score]
+    return weight, np.vstack(
+        [d * pull for d, pull in zip(glm.designs(block.x), pulls, strict=True)]
+    )
 
 
 def _sums(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:

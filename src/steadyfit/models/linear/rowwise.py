@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit.models.linear.intervals import observed_terms
 from steadyfit.models.linear.response import Response, combine
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array, Real
@@ -20,6 +21,7 @@ from steadyfit.numerics.power_sums import triangle
 _PER_UNIT, _LOWEST, _HIGHEST = 8, -25, 40
 _MOST_TABLES = 3
 LARGEST_ETA = 500.0
+_EXACT = np.empty((0, 0))
 
 
 class RowTerms(NamedTuple):
@@ -46,7 +48,14 @@ class Weighting:
         return Spec(self.response.family, {}, self.own_scale)
 
     def terms(
-        self, y: Array, known: Array, moved: Array, phi: Array, trials: Array, gamma: Array
+        self,
+        y: Array,
+        known: Array,
+        moved: Array,
+        phi: Array,
+        trials: Array,
+        gamma: Array,
+        limits: Array = _EXACT,
     ) -> RowTerms:
         """Return the terms at η = known + moved.
 
@@ -54,10 +63,13 @@ class Weighting:
         by η are in its units at each row's φ.
         """
         if self.response.shifts:
-            return self._shifted(y - known - moved, known + moved, phi, gamma)
+            limits = limits[:, None] - known - moved if len(limits) else limits
+            return self._shifted(y - known - moved, known + moved, phi, gamma, limits)
         eta, response = np.clip(known + moved, -LARGEST_ETA, LARGEST_ETA), self.response
         family, theta = response.family, response.theta(eta, phi, trials)
-        log_kernel, score, negative_hessian = family.terms(y, family.constants(theta))
+        log_kernel, score, negative_hessian = observed_terms(
+            family, family, y, limits, theta, gamma
+        )
         log_f, units = log_kernel + family.log_norm(theta), self._units(theta)
         g, h = _along(response, score, units), _pairs(response, negative_hessian, units)
         if not gamma.any() and not response.others:
@@ -75,10 +87,14 @@ class Weighting:
     def _units(self, theta: Array) -> Array | None:
         return self.response.family.units(theta) if self.response.others else None
 
-    def _shifted(self, residual: Array, eta: Array, phi: Array, gamma: Array) -> RowTerms:
+    def _shifted(
+        self, residual: Array, eta: Array, phi: Array, gamma: Array, limits: Array
+    ) -> RowTerms:
         response, density, shape = self.response, self.spec.density, (len(gamma), phi.shape[2])
         theta = response.theta(np.zeros(shape), phi)
-        log_kernel, score, negative_hessian = density.terms(residual, density.constants(theta))
+        log_kernel, score, negative_hessian = observed_terms(
+            response.family, density, residual, limits, theta, gamma
+        )
         g, h = _along(response, score), _pairs(response, negative_hessian)
         levels = np.repeat(gamma * self.corrected, shape[1])
         found = self.spec.escort(theta.reshape(len(theta), -1), levels)
@@ -125,7 +141,8 @@ def _count_escorts(
     """Return log E f^gamma, the tilted score, what it adds to the curvature, and its variance."""
     kinds = np.unique(trials).tolist() if weighting.response.has_trials else [1.0]
     highest = -_LOWEST if weighting.response.has_trials else _HIGHEST
-    inside = eta.clip(_LOWEST, highest)
+    # A continuous response has units, so no mean is too large or too small to matter.
+    inside = eta if weighting.response.continuous else eta.clip(_LOWEST, highest)
     if len(kinds) > _MOST_TABLES or phi.shape[2] != 1 or not eta.size:
         escorts = _escorts(weighting, inside, phi, trials, gamma[:, None])
     else:

@@ -8,15 +8,19 @@ from steadyfit import policy
 from steadyfit.data.block import Block
 from steadyfit.data.frame import quantile
 from steadyfit.inference.scores import nearest
+from steadyfit.models.linear.intervals import after_entry, spread_within
 from steadyfit.models.linear.leverage import is_apart
 from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.rowwise import LARGEST_ETA
-from steadyfit.numerics import Array
+from steadyfit.models.variable.scores import continuous_scores
+from steadyfit.numerics import Array, Real
 from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.special import scipy_special
 
 # The log of a score is taken with this added, so that scores near 0 do not decide it.
 _SOFTENING = 0.3
+_SOFT_SCORE = 0.6745 * _SOFTENING
+_WITHIN = (np.arange(12)[:, None] + 0.5) / 12
 _UPPER_QUARTILE = 1.15
 
 
@@ -29,13 +33,18 @@ class Spread(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, some: Block, glm: Glm, scores: Array) -> "Spread | None":
+    def of(cls, some: Block, glm: Glm, ranges: Array) -> "Spread | None":
         """Return the trend in the size of these rows' scores, if there clearly is one."""
         # Junk that is far out in a predictor must not pass for a trend.
         z, mass = some.x[: glm.width], some.mass * some.marks[0]
-        n, sizes = mass.sum(), np.abs(scores)
-        if not (glm.response.shifts and 1 < len(z) <= n / policy.FEW_ROWS_PER_COLUMN):
+        mass = mass * ~glm.response.extra_zeros(some.y)
+        n, sizes = mass.sum(), np.abs(ranges[0])
+        if not (glm.response.continuous and 1 < len(z) <= n / policy.FEW_ROWS_PER_COLUMN):
             return None
+        if (rows := np.flatnonzero(some.censored)).size:
+            # A censored row has the size to expect, on the scale that is averaged below.
+            within = np.abs(spread_within(*ranges[:, rows], _WITHIN)) + _SOFT_SCORE
+            sizes[rows] = np.exp(np.log(within).mean(axis=0)) - _SOFT_SCORE
         typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
         logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
         logs, centre = logs - mass @ logs / n, z @ mass / n
@@ -71,10 +80,11 @@ class Scorer(NamedTuple):
     def fitted_to(self, some: Block) -> "Scorer":
         """Allow for unequal scatter, which is no junk, and see whether the remote rows agree."""
         glm, apart, mass = self.glm, is_apart(some), some.mass
-        if not (glm.response.shifts or apart.any()):
+        if not (glm.response.continuous or apart.any()):
             return self._replace(disagreement=policy.DISAGREEMENT)
-        scores, inner, z = nearest(*self.standardised(some)), mass * ~apart, some.x[: glm.width]
-        spread = Spread.of(some, glm, scores)
+        ranges, inner, z = self.standardised(some), mass * ~apart, some.x[: glm.width]
+        inner *= ~(glm.response.extra_zeros(some.y) & glm.response.continuous)
+        scores, spread = nearest(*ranges), Spread.of(some, glm, ranges)
         if spread is not None:
             scores /= np.maximum(spread.at(z), 1.0)
         usual, centre = (
@@ -127,7 +137,7 @@ class Scorer(NamedTuple):
         return np.where((way > far.marks[1]) & ((t < low) | (t > high)), way, 0.0)
 
     def _response(self, block: Block) -> Array:
-        return self.glm.response.linearised(block.y, block.trials) - block.offset
+        return self.glm.linearised(block) - block.offset
 
     def _surface(self, block: Block) -> Array:
         return self.glm.known(block) - block.offset + self.glm.moved(self.theta, block)[0]
@@ -137,18 +147,20 @@ class Scorer(NamedTuple):
         glm, response = self.glm, self.glm.response
         known, moved = glm.known(block), glm.moved(self.theta, block)[0]
         phi = glm.phi(self.theta, block.x)[:, 0]
+        slope: Real = 1.0
+        if glm.relink:
+            known, (moved, slope) = np.zeros(block.size), glm.to_own(known + moved)
         residual = response.linearised(block.y, block.trials) - known - moved
-        if response.shifts:
-            best = response.family.normal_scores(residual, response.theta(np.zeros(1), phi))
-            scores = np.array([best, best])
+        if response.continuous:
+            scores = self._continuous(block, known, moved, phi)
         else:
             eta = (known + moved).clip(-LARGEST_ETA, LARGEST_ETA)
             theta = response.theta(eta, phi, block.trials)
             scores = np.array(response.family.count_scores(block.y, theta))
-            best = nearest(*scores)
+        best = nearest(*scores)
         # The row's noise and the fit's error add in squares on the scale of η.
         unit = np.sqrt(np.trace(self.cov)) or 1.0
-        error = self.eta_variance(block.x, unit) / (np.square(residual / unit) + 1e-300)
+        error = self.eta_variance(block.x, unit) * slope**2 / (np.square(residual / unit) + 1e-300)
         # Within the predictors' range, a fit that is very unsure of a row is a poor guide to it.
         apart = is_apart(block)
         leverage = np.fmin(error * best * best, np.where(apart, np.inf, policy.MOST_LEVERAGE))
@@ -156,6 +168,28 @@ class Scorer(NamedTuple):
         if np.count_nonzero(lost := apart & ~(np.abs(best) < 1e150)):
             shrunk[:, lost] = np.copysign(1 / np.sqrt(error[lost]), residual[lost])
         return np.where(np.isnan(shrunk), scores, shrunk)
+
+    def _continuous(self, block: Block, known: Array, moved: Array, phi: Array) -> Array:
+        response, family = self.glm.response, self.glm.response.body
+        eta = np.zeros(1) if response.shifts else (known + moved).clip(-LARGEST_ETA, LARGEST_ETA)
+        theta = response.theta(eta, phi)[: len(family.parameters)]
+
+        def score(y: Array) -> Array:
+            values = y - known - moved if response.shifts else y
+            found = continuous_scores(family, values[:, None], theta, np.array([self.n]))[:, 0]
+            return np.where(np.isinf(y), y, found)
+
+        if not len(block.limits):
+            # A zero says nothing of the other amounts, so it may have any score.
+            return np.where(response.extra_zeros(block.y), [[-np.inf], [np.inf]], score(block.y))
+        # The stand-in of an open interval is its one end.
+        low, high, entry = block.limits
+        one_end = np.isinf(low) | np.isinf(high) | (low == high)
+        if one_end.all():
+            scores = np.where(np.isinf(block.limits[:2]), block.limits[:2], score(block.y))
+        else:
+            scores = np.array([score(low), score(high)])
+        return after_entry(scores, score(entry)) if (entry > -np.inf).any() else scores
 
     def eta_variance(self, x: Array, unit: float = 1.0) -> Array:
         z = x[: self.glm.width]

@@ -1,6 +1,6 @@
 """What a fitted regression says of any row. It holds no rows, and so travels cheaply."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,14 +8,17 @@ from steadyfit import policy
 from steadyfit.data.block import Block
 from steadyfit.data.frame import quantile
 from steadyfit.estimation.estimates import Estimates
-from steadyfit.families.support import Bound
+from steadyfit.families.support import PROBABILITY, Bound
 from steadyfit.inference.contamination import lone_cut
 from steadyfit.inference.diagnostics import Diagnostic
+from steadyfit.inference.scores import nearest
 from steadyfit.inference.status import Status
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
 from steadyfit.models.linear.binding import whiten
+from steadyfit.models.linear.clusters import count_clusters
+from steadyfit.models.linear.derived import Rows
 from steadyfit.models.linear.leverage import is_apart
 from steadyfit.models.linear.model import LinearModel
 from steadyfit.models.linear.objective import Glm
@@ -43,6 +46,7 @@ class Surface:
     overdispersion: float
     # Quantiles of the standardised residuals, if the rows do not follow the family.
     own_residuals: Array | None = None
+    n_clusters: int = 0
 
     @classmethod
     def of(cls, core: FittedTable[LinearModel]) -> "Surface":
@@ -52,8 +56,9 @@ class Surface:
         inflation = 1.0 if model.is_one_variable else model.inflation(kept)
         ratio = checks.overdispersion(model.glm, fits.theta, some)
         known = model.glm, model.columns, model.bases, fits, core.judged.reference(fits).context
-        surface = cls(*known, 0.0 if model.exact else inflation, ratio)
-        if fits.status[0] not in _MISFITS:
+        clusters = count_clusters(model.source) if len(some.clusters) else 0
+        surface = cls(*known, 0.0 if model.exact else inflation, ratio, None, clusters)
+        if fits.status[0] not in _MISFITS or model.glm.censored or model.glm.response.inflated:
             return surface
         rows = some.take(np.flatnonzero(some.mass > 0))
         centre, unit = surface._centre_and_unit(
@@ -61,11 +66,27 @@ class Surface:
         )
         residuals = ((rows.y - centre) / unit)[None]
         shares = scipy_special().ndtr(_SCORES)[:, None, None]
-        return cls(*known, inflation, ratio, quantile(residuals, rows.mass, shares).ravel())
+        return replace(surface, own_residuals=quantile(residuals, rows.mass, shares).ravel())
 
     @property
     def response(self) -> Response:
         return self.glm.response
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of tests and intervals."""
+        return float(self.n_clusters - 1 if self.n_clusters else self.fits.df[0])
+
+    @property
+    def ratio(self) -> str:
+        """What e to the power of a coefficient is called; nothing if it has no meaning."""
+        response = self.response
+        if self.glm.link != "log":
+            return {"logit": "odds ratio", "cloglog": "hazard ratio"}.get(self.glm.link, "")
+        if not response.continuous:
+            return "risk ratio" if response.has_trials else "rate ratio"
+        lifetimes = self.glm.censored and response.link == "log"
+        return "time ratio" if lifetimes else f"{response.declared.quantity} ratio"
 
     @property
     def bound(self) -> Bound | None:
@@ -109,8 +130,8 @@ class Surface:
         """Return the other parameters, with a scale or shape corrected for the coefficients."""
         response, phi = self.response, self.glm.typical_phi(self.fits.theta)
         values = [response.parameter(place, own)[0] for place, own in enumerate(phi)]
-        if values and response.shifts:
-            values[0] *= np.float64(self.inflation) ** (0.5 if response.link == "identity" else -1)
+        if values and not self.glm.censored:
+            values[0] *= np.float64(self.inflation) ** response.declared.correction
         return dict(zip(response.others, map(float, values), strict=True))
 
     def dispersion_coefficients(self) -> tuple[dict[str, dict[str, float]], ...]:
@@ -133,8 +154,13 @@ class Surface:
         return known + moved + offset
 
     def means(self, block: Block) -> Array:
-        means = self.response.mean(self._eta(block.x, block.offset), block.trials)
-        return np.where(block.usable, means, np.nan)
+        return np.where(block.usable, self._means(block.x, block.offset, block.trials), np.nan)
+
+    def _means(self, z: Array, offset: Array, trials: Array) -> Array:
+        means = self.response.mean(self._eta(z, offset), trials, self.glm.link)
+        if self.response.inflated:
+            return means * PROBABILITY.inverse(-self.glm.phi(self.fits.theta, z)[-1, 0])
+        return means
 
     def residuals(self, block: Block) -> Array:
         return block.observed - self.means(block)
@@ -142,7 +168,9 @@ class Surface:
     def standardised(self, block: Block) -> Array:
         """Return normal scores that allow for overdispersion and for the fit's own error."""
         low, high = self.scorer.standardised(block)
-        if not self.response.shifts:
+        if self.response.continuous:
+            low = nearest(low, high)
+        else:
             special, side = scipy_special(), np.where(low + high > 0, -1, 1)
             middle = side * special.ndtri(
                 (special.ndtr(side * low) + special.ndtr(side * high)) / 2
@@ -159,21 +187,32 @@ class Surface:
 
     def _noise(self, eta: Array, z: Array, trials: Array) -> Array:
         """Return the variance of one row on the scale of η: the inverse of its information."""
+        eta, slope = self.glm.to_own(eta)
+        return self._own_noise(eta, z, trials) / slope**2
+
+    def _own_noise(self, eta: Array, z: Array, trials: Array) -> Array:
         phi, zeros = self.glm.phi(self.fits.theta, z), np.zeros_like(eta)
+        eta = np.nan_to_num(eta)
         terms = self.glm.weighting.terms(zeros, eta, zeros[None], phi, trials, np.zeros(1))
         return (self.response.eta_unit(phi) ** 2 / terms.fisher[0])[0] + zeros
 
     def _centre_and_unit(self, eta: Array, z: Array, trials: Array) -> tuple[Array, Array]:
         """Return where each row's working value is expected, and about how far it scatters."""
-        noise = self._noise(eta, z, trials)
-        if self.response.shifts:
+        eta = self.glm.to_own(eta)[0]
+        noise = self._own_noise(eta, z, trials)
+        if self.response.continuous:
             return eta, np.sqrt(noise)
         mean = self.response.mean(eta, trials)
         return mean, np.sqrt(noise) * mean * (1 - self.response.has_trials * mean / trials)
 
     def predict(self, x: Array, offset: Array, trials: Array) -> Array:
         """Return the means at a user's columns."""
-        return self.response.mean(self._eta(whiten(self.bases, x), offset), trials)
+        return self._means(whiten(self.bases, x), offset, trials)
+
+    def rows(self, x: Array, offset: Array, trials: Array) -> Rows:
+        """Return a user's columns in the form that gives quantiles and survival."""
+        theta, z = self.fits.theta, whiten(self.bases, x)
+        return Rows(self.glm, theta, self.fits.cov[:, :, 0], z, offset, trials)
 
     def limits(
         self, x: Array, offset: Array, trials: Array, kind: str, critical: float
@@ -182,10 +221,17 @@ class Surface:
         response, z, width = self.response, whiten(self.bases, x), self.glm.width
         cov = (self.fits.cov * linalg.outer(self.glm.units(self.fits.theta)))[:width, :width, 0]
         eta, variance = self._eta(z, offset), self.scorer._replace(cov=cov).eta_variance(z)
-        value = response.mean(eta, trials)
+        value, rising = self._means(z, offset, trials), -1 if self.glm.link == "inverse" else 1
+        if kind == "confidence" and response.inflated:
+            low, high = self.rows(x, offset, trials).inflated_means(critical)[1:]
+            return value, low, high
         if kind == "confidence" or not self.inflation:
-            reach = critical * np.sqrt(variance)
-            return value, response.mean(eta - reach, trials), response.mean(eta + reach, trials)
+            ends = eta + np.outer((-rising, rising), critical * np.sqrt(variance))
+            if rising < 0:
+                # Past 0, the reciprocal has no limit.
+                ends = np.where(ends * eta < 0, 0.0 * eta, ends)
+            low, high = response.mean(ends, trials, self.glm.link)
+            return value, low, high
         known = np.isfinite(eta + trials + z.sum(axis=0))
         eta, trials, z = np.where(known, eta, 0.0), np.where(known, trials, 1.0), np.nan_to_num(z)
         # The two errors add in squares; for a normal response this is the textbook interval.
@@ -194,7 +240,9 @@ class Surface:
         reach = np.nan_to_num(critical * variance / (np.sqrt(noise + variance) + np.sqrt(noise)))
         score = critical * np.sqrt(inflation)
         low, high = (
-            np.where(known, self._row_limit(eta + side * reach, z, trials, side * score), np.nan)
+            np.where(
+                known, self._row_limit(eta + side * rising * reach, z, trials, side * score), np.nan
+            )
             for side in (-1, 1)
         )
         return value, low, high
@@ -202,6 +250,7 @@ class Surface:
     def _row_limit(self, eta: Array, z: Array, trials: Array, score: float) -> Array:
         response, family = self.response, self.response.family
         if self.own_residuals is None:
+            eta = self.glm.to_own(eta)[0]
             shift = eta * response.shifts
             at = (eta - shift).clip(-LARGEST_ETA, LARGEST_ETA)
             theta = response.theta(at, self.glm.phi(self.fits.theta, z)[:, 0], trials)
@@ -210,6 +259,6 @@ class Surface:
             return family.support.from_working(shift + y)
         centre, unit = self._centre_and_unit(eta, z, trials)
         y = centre + unit * np.interp(score, _SCORES, self.own_residuals)
-        if response.shifts:
+        if response.continuous:
             return family.support.from_working(y)
         return np.clip(np.round(y), 0, trials if response.has_trials else np.inf)

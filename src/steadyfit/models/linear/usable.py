@@ -1,6 +1,7 @@
 """Whether a regression's rows can bear a fit, and whether the others may be set aside."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,9 +39,51 @@ def check_rows(source: Source[Block], rows: RowCounts, response: Response, *, ro
         )
 
 
+class Censoring(NamedTuple):
+    """How many of the usable rows are of each kind."""
+
+    exact: int
+    right: int
+    left: int
+    interval: int
+    late: int  # of any kind, with an entry time
+
+    @classmethod
+    def of(cls, source: Source[Block]) -> "Censoring":
+        return cls(*map(round, source.total(_kinds).tolist()))
+
+    def describe(self) -> str:
+        sides = {"right": self.right, "left": self.left, "interval": self.interval}
+        parts = [f"{count:,} {side}-censored" for side, count in sides.items() if count]
+        late = f" {self.late:,} entered late." * bool(self.late)
+        return f"Rows: {self.exact:,} failed (exact), {', '.join(parts) or '0 censored'}.{late}"
+
+
+def _kinds(block: Block) -> Array:
+    low, high, entry = block.limits
+    right, left, exact = high == np.inf, low == -np.inf, low == high
+    kinds = np.array([exact, right, left, ~(exact | right | left), entry > -np.inf])
+    return kinds @ (block.counts * block.usable * (block.weights > 0))
+
+
+def check_censoring(found: Censoring, response: Response) -> None:
+    if response.inflated:
+        raise DataError("A regression with extra zeros takes no censoring or entry times.")
+    if not response.continuous:
+        raise DataError(
+            f"Censoring and entry times need a continuous family, and {response.family.name} is "
+            "for counts. For lifetimes, use weibull, lognormal or loglogistic."
+        )
+    if not (found.exact or found.interval or (found.left and found.right)):
+        raise DataError(
+            f"There are no events: all {found.left + found.right:,} rows are censored on one side, "
+            "so the likelihood has no maximum. In Surv(time, event), 1 marks a failure."
+        )
+
+
 def check_response(source: Source[Block], response: Response, some: Block) -> None:
     """Raise a ``DataError`` if the response is constant."""
-    if some.offset.any() or -_range(some)[0] < _range(some)[1]:
+    if some.offset.any() or some.censored.any() or -_range(some)[0] < _range(some)[1]:
         return
     low, high = source.total(_range, np.maximum)
     if -low == high:
