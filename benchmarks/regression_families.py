@@ -36,7 +36,7 @@ EXTRA_ZEROS = 0.25
 
 
 def draw(name, factor, rng, n=N, beta=BETA):
-    """Return rows of which the first tenth are multiplied by ``factor``; for a share, its odds."""
+    """Return rows of which the first tenth are multiplied by ``factor``."""
     law, censored = MODELS[name]
     a, b = rng.normal(size=(2, n))
     eta = beta[0] + beta[1] * a + beta[2] * b
@@ -48,8 +48,7 @@ def draw(name, factor, rng, n=N, beta=BETA):
     if name.startswith("inflated"):
         y *= rng.random(n) > EXTRA_ZEROS
     junk = slice(0, n // 10)
-    wrong = special.expit(special.logit(y) + np.log(factor)) if name == "beta" else y * factor
-    y[junk] = np.round(wrong[junk]) if name.endswith("poisson") else wrong[junk]
+    y[junk] *= factor
     return {"a": a, "b": b, "y": y, "event": event}
 
 
@@ -66,7 +65,11 @@ def errors(name, fit):
     if name.startswith("inflated"):
         p = EXTRA_ZEROS + (1 - EXTRA_ZEROS) * p
     found, quantile = fit.predict(PLACES, quantile=p, interval="confidence"), law.ppf(0.1)
-    gaps = found.value - quantile if fit.link == "identity" else np.log(found.value / quantile)
+    gaps = (
+        found.value - quantile
+        if fit.link == "identity" or name.startswith("inflated")
+        else np.log(found.value / quantile)
+    )
     covered.append(found.low[1] <= quantile[1] <= found.high[1])
     return [np.sum(([*fit.params.values()] - truth) ** 2), np.sum(gaps**2), *covered]
 

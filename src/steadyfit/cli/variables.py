@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from steadyfit.cli.censoring import EXACT, RIGHT, read_status
 from steadyfit.design.evaluation import factors_of, read_by
 from steadyfit.design.formula import parse
 from steadyfit.errors import DataError
@@ -56,6 +57,10 @@ def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> An
             "column of numbers to the file, such as days since the first date, and use "
             f"that. For a separate effect of each one, write C({in_formula(name)})."
         )
+    if not table.holds_numbers(name) and any(_is_event(name, code) for code in codes):
+        with contextlib.suppress(DataError):
+            every = np.ones(table.size, dtype=bool)
+            return 1.0 * (read_status(table, name, None, (EXACT, RIGHT), every) == EXACT)
     if dates or not codes or not table.holds_numbers(name):
         return _factor(table, name)
     if not is_predictor:
@@ -67,6 +72,33 @@ def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> An
     if len(pd.unique(values[~np.isnan(values)])) <= _FEW_LEVELS:
         _refuse_likely_labels(table, name)
     return values
+
+
+def _is_event(name: str, code: str) -> bool:
+    return code.startswith("Surv(") and code.endswith((f", {name})", f", `{name}`)"))
+
+
+def read_labels(table: Table, name: str) -> Any:
+    return _factor(table, table.find(name))
+
+
+def read_place(text: str, variables: dict[str, Any], table: Table) -> dict[str, Any]:
+    """Return one new row from text such as ``temp=130,supplier=a``."""
+    row: dict[str, Any] = {}
+    for part in re.split(r",(?=[^,=]*=)", text):
+        name, sign, value = (piece.strip() for piece in part.partition("="))
+        if not sign:
+            raise ValueError(
+                f"--at takes values such as 'temp=130,supplier=a', not {quoted(text)}."
+            )
+        name = table.find(name)
+        if isinstance(column := variables.get(name), pd.Categorical):
+            row[name] = [{str(level): level for level in column.categories}.get(value, value)]
+        elif (found := number(value, ".")) is not None:
+            row[name] = [found]
+        else:
+            raise ValueError(f"--at needs a number for {quoted(name)}, not {quoted(value)}.")
+    return row
 
 
 def _refuse_likely_labels(table: Table, name: str) -> None:

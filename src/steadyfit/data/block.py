@@ -111,6 +111,12 @@ class Block(NamedTuple):
         return (self.limits[0], self.limits[1]) if len(self.limits) else (self.y, self.y)
 
     @property
+    def open_side(self) -> Array:
+        """1 where the true value is higher than the one seen, and −1 where it is lower."""
+        low, high = self.ends
+        return 1.0 * (high == np.inf) - (low == -np.inf)
+
+    @property
     def censored(self) -> Array:
         return np.less(*self.ends)
 

@@ -138,6 +138,10 @@ class Family(Density):
             upper[far] = self.sf(y, np.array(rows))
         return upper
 
+    def tail_derivatives(self, y: Array, theta: Array) -> Array | None:
+        """Return the cdf's gradient and its Hessian's upper triangle, if they have a formula."""
+        return None
+
     def normal_scores(self, y: Array, theta: Array) -> Array:
         """Return the standard normal values with the same tail probabilities as continuous y."""
         scores = _to_scores(*self.tails(y, theta))

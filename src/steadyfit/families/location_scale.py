@@ -1,6 +1,7 @@
 """Families that shift and stretch one standard distribution on their working scale."""
 
 import functools
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -106,6 +107,20 @@ class LocationScale(Family):
     def sf(self, y: Array, theta: Array) -> Array:
         location, inverse_scale = self.constants(theta)
         return self.standard_sf((y - location) * inverse_scale)
+
+    def tail_derivatives(self, y: Array, theta: Array) -> Array:
+        constants, ways = self.constants(theta), self.join(*np.eye(2))
+        log_kernel, score, _ = self.terms(y, constants)
+        z, density = (y - constants[0]) * constants[1], np.exp(log_kernel + self.standard_log_norm)
+        slope = score[self.location_row] * ways[self.location_row, 0]
+        cross = 1 - z * slope
+        # By the location and the log scale; each row of theta is one of those, or minus it.
+        first, second = (-1.0, -z), (-slope, cross, z * cross)
+        kinds, signs = np.abs(ways).argmax(axis=1), ways.sum(axis=1)
+        pairs = itertools.combinations_with_replacement(range(len(ways)), 2)
+        parts = [sign * first[kind] * density for kind, sign in zip(kinds, signs, strict=True)]
+        parts += [signs[a] * signs[b] * second[kinds[a] + kinds[b]] * density for a, b in pairs]
+        return np.where(density > 0, parts, 0.0)
 
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
         return self.cdf(y, theta), self.sf(y, theta)

@@ -1,11 +1,15 @@
 """Plots of a regression's rows."""
 
+import functools
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from steadyfit.data.block import Block
+from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
-from steadyfit.plots import style
+from steadyfit.plots import blocks, style
 from steadyfit.plots.scatter import Cloud
 from steadyfit.plots.subjects import LinearFit, Subject, require
 from steadyfit.plots.window import Window
@@ -40,7 +44,7 @@ def leverage(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
     'leverage'
     """
     require(fit, Subject.REGRESSION)
-    cloud = Cloud.of(fit, fit.surface.leverages, fit.surface.standardised, fit.surface.sizes)
+    cloud = Cloud.of(fit, fit.surface.leverages, _scores(fit), fit.surface.sizes)
     across = cloud.window(0, None)
     if (cloud.outliers[0] > across.high).any() or (cloud.bulk[0] > across.high).any():
         # Rows of high leverage are what this plot is for, and a log axis makes room for them.
@@ -74,9 +78,9 @@ def residuals(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
     'standardized residual'
     """
     require(fit, Subject.REGRESSION)
-    cloud = Cloud.of(fit, fit.surface.means, fit.surface.standardised, fit.surface.sizes)
+    cloud = Cloud.of(fit, fit.surface.means, _scores(fit), fit.surface.sizes)
     title = "Residuals against fitted values"
-    return _residuals(fit, style.axes(ax), cloud, cloud.window(0, None), title, "fitted value")
+    return _residuals(fit, style.axes(ax), cloud, cloud.window(0, None), title, _fitted(fit))
 
 
 @np.errstate(all="ignore")
@@ -108,10 +112,10 @@ def observed(fit: LinearFit, *, ax: Axes | None = None, variable: str | None = N
     ax, cloud = style.axes(ax), Cloud.of(fit, fit.surface.means, _response, fit.surface.sizes)
     up = cloud.window(1, None).padded(0.13)
     across = cloud.window(0, up.log).padded()
-    cloud.draw(ax, across, up)
+    _draw(fit, cloud, ax, across, up)
     ax.plot(across.grid(2), across.grid(2), label="the fit", **style.THIN)
     title = "Observed against fitted values"
-    return style.finish(ax, title, across.name("fitted value"), variable or "observed value")
+    return style.finish(ax, title, across.name(_fitted(fit)), variable or "observed value")
 
 
 def _residuals(
@@ -121,13 +125,51 @@ def _residuals(
     # The points are only a sample of the rows, while no kept row exceeds the cutoff.
     up = up.admitting(np.array([-fit.cutoff, fit.cutoff]), 0.5)
     up = up.admitting(cloud.outliers[1], 1.0).padded(0.13)
-    cloud.draw(ax, across.padded(), up)
+    _draw(fit, cloud, ax, across.padded(), up)
     ax.axhline(0, **style.THIN)
     limits = [limit for limit in (fit.cutoff, -fit.cutoff) if up.low < limit < up.high]
     if fit.n_outliers and limits:
         ends = across.padded()
         ax.hlines(limits, ends.low, ends.high, label="only outliers beyond", **style.GUIDE)
     return style.finish(ax, title, across.name(name), "standardized residual")
+
+
+def _fitted(fit: LinearFit) -> str:
+    quantity = fit.surface.response.declared.quantity
+    return "fitted value" if quantity == "mean" else f"fitted {quantity}"
+
+
+def _scores(fit: LinearFit) -> blocks.Column:
+    return functools.partial(_score, fit.surface)
+
+
+def _score(surface: Surface, block: Block) -> Array:
+    """A row that is open on one side is drawn at its limit."""
+    scores = surface.standardised(block)
+    return (
+        np.where(block.open_side != 0, surface.at_limits(block), scores)
+        if len(block.limits)
+        else scores
+    )
+
+
+def _side(block: Block) -> Array:
+    return block.open_side
+
+
+def _draw(fit: LinearFit, cloud: Cloud, ax: Axes, across: Window, up: Window) -> None:
+    """Draw a censored row as a triangle that points toward its true value."""
+    if not fit.surface.glm.censored:
+        cloud.draw(ax, across, up)
+        return
+    sides, flagged = blocks.sample(fit, _side)
+    sides, (x, y) = sides[~flagged, 0], cloud.bulk
+    inside = across.holds(x) & up.holds(y)
+    replace(cloud, bulk=cloud.bulk[:, (sides == 0) | ~inside]).draw(ax, across, up)
+    look = style.dots(len(x)) | {"mew": 0.8, "mfc": "none"}
+    for side, marker, label in ((1, "^", "right-censored"), (-1, "v", "left-censored")):
+        if (rows := inside & (sides == side)).any():
+            ax.plot(x[rows], y[rows], label=label, **look | {"marker": marker})
 
 
 def _response(block: Block) -> Array:

@@ -18,8 +18,11 @@ from steadyfit.report.pictures import plots_section
 
 _TERMS_NAMED = 6
 _EFFECTS = {
-    "identity": "changes the mean by its coefficient",
-    "log": "multiplies the mean by e to the power of its coefficient",
+    "identity": "changes the {} by its coefficient",
+    "log": "multiplies the {} by e to the power of its coefficient",
+    "inverse": "changes 1 over the {} by its coefficient",
+    "probit": "changes the normal score of the chance by its coefficient",
+    "cloglog": "multiplies the hazard by e to the power of its coefficient",
     "logit": "multiplies the odds by e to the power of its coefficient",
 }
 
@@ -32,9 +35,13 @@ def of_regression(fit: LinearFit, setting: Setting) -> Page:
     success = f"It gives the chance of {fit.recipe.success}." if fit.recipe.success else ""
     aliased = f"Aliased with other columns, and so without an estimate: {_some(list(fit.aliased))}."
     model = f"The model is {fit.family}, with the {fit.link} link{formula and ': ' + formula}."
+    explained = f"R² on the rows that are kept is {fit.r2:.2f}." if np.isfinite(fit.r2) else ""
     coefficients = Section(
         "Coefficients",
-        [" ".join(filter(None, [model, success, *spread])), _meaning(fit)],
+        [
+            " ".join(filter(None, [model, success, *spread, *fit.describe_rows(), explained])),
+            _meaning(fit),
+        ],
         Grid(["term", *summary.header[1:]], summary.rows),
         [aliased * bool(fit.aliased), wording.HOW_TO_READ],
     )
@@ -44,6 +51,7 @@ def of_regression(fit: LinearFit, setting: Setting) -> Page:
         fit.notes,
         [
             coefficients,
+            *_ratios(fit),
             plots_section(panels(fit, response)),
             *_flagged(fit, setting, response),
             table.method(fit),
@@ -51,16 +59,27 @@ def of_regression(fit: LinearFit, setting: Setting) -> Page:
     )
 
 
+def _ratios(fit: LinearFit) -> list[Section]:
+    if not fit.surface.ratio or set(fit.params) <= {"Intercept"}:
+        return []
+    ratios = fit.ratios().summary()
+    rows = [row for row in ratios.rows if row[0] != "Intercept"]
+    meaning = "Each is e to the power of a coefficient, so 1 means no effect."
+    return [Section(ratios.title, [meaning], Grid(["term", *ratios.header[1:]], rows))]
+
+
 def _dispersion(fit: LinearFit, name: str) -> str:
     value = f"The {name} is {number(fit.dispersion[name])}"
     if name not in fit.dispersion_params:
         return f"{value}."
-    return f"{value} at the centre of its own predictors, whose terms are marked log({name})."
+    scale = fit.surface.response.scale_of(name)
+    return f"{value} at the centre of its own predictors, whose terms are marked {scale}."
 
 
 def _meaning(fit: LinearFit) -> str:
     """Say how to read a coefficient: of a number, and of a level beside its baseline."""
-    effect, spec = _EFFECTS[fit.link], getattr(fit.recipe, "spec", None)
+    effect = _EFFECTS[fit.link].format(fit.surface.response.declared.quantity)
+    spec = getattr(fit.recipe, "spec", None)
     factors = {} if spec is None else spec.factor_contrasts
     baselines = []
     for factor, coding in factors.items():
@@ -119,11 +138,12 @@ def _flagged(fit: LinearFit, setting: Setting, response: str | None) -> list[Sec
     inputs = {name: column for name, column in setting.inputs.items() if name != response}
     cells = [
         [
-            *map(wording.exactly, [observed, *(column[row] for column in inputs.values())]),
+            {1: "> ", -1: "< "}.get(side, "") + wording.exactly(observed),
+            *(wording.exactly(column[row]) for column in inputs.values()),
             number(fitted),
             table.score(score),
         ]
-        for row, (observed, fitted, score) in zip(worst.places, worst.kept, strict=True)
+        for row, (observed, fitted, score, side) in zip(worst.places, worst.kept, strict=True)
     ]
     header = [response or "observed", *inputs, "fitted", "standardized residual"]
     remark = f"Only outliers have a standardized residual beyond ±{fit.cutoff:.2f}."
@@ -132,4 +152,4 @@ def _flagged(fit: LinearFit, setting: Setting, response: str | None) -> list[Sec
 
 
 def _row(surface: Surface, block: Block) -> Array:
-    return np.c_[block.observed, surface.means(block), surface.standardised(block)]
+    return np.c_[block.observed, surface.means(block), surface.standardised(block), block.open_side]

@@ -484,6 +484,10 @@ class Regression(TableResult[LinearModel]):
         clusters = [f"Errors allow for {self.n_clusters:,} clusters."] * bool(self.n_clusters)
         return [self.censoring.describe(), *clusters] if self.censoring else clusters
 
+    def _describe_fit(self) -> list[str]:
+        measured = math.isfinite(self.r2 + self.aic)
+        return [f"Fit: R² = {self.r2:z.3f}, AIC = {self.aic:,.1f}."] * measured
+
     def summary(self) -> Summary:
         """Return the table that printing shows."""
         limits, pvalues, rows = self.conf_int(), self.pvalues, []
@@ -517,6 +521,7 @@ class Regression(TableResult[LinearModel]):
                 if name == INFLATION
             ),
             *self.describe_rows(),
+            *self._describe_fit(),
         ]
         header = ["", "estimate", "95% interval", "p-value", "plain MLE"]
         return self._summary(title, header, rows, *remarks)

@@ -34,7 +34,7 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
 
     def _fit_linear(
-        self, table: Any, y: Array, sample_weight: Any, family: str
+        self, table: Any, y: Array, sample_weight: Any, family: str, exposure: Array | None = None
     ) -> tuple[Array, float]:
         """Return the slopes and the intercept, and set the attributes that describe the rows."""
         check_flag("fit_intercept", self.fit_intercept)
@@ -44,6 +44,7 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
             "intercept": self.fit_intercept,
             "method": sf.MLq(self.q),
             "weights": None if sample_weight is None else weights,
+            "offset": None if exposure is None else np.log(exposure),
             "n_jobs": self.n_jobs,
         }
         if sparse.issparse(table):
@@ -54,19 +55,21 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
         used = seen.any(axis=0) & ~((seen == 1).all(axis=0) & self.fit_intercept)
         self.result_: Any = None
         try:
-            self.result_ = sf.regress(y, table if used.all() else table[:, used], **options)
+            self.result_ = sf.regress(y, self._named(table, used), **options)
         except NO_FIT as error:
             cause: Exception = error
             used = independent_columns(seen, centre=self.fit_intercept)
             distinct = len(distinct_rows(np.column_stack([table, y]), weights)[0])
             if 0 < used.sum() + self.fit_intercept < distinct and not used.all():
                 try:
-                    self.result_ = sf.regress(y, table[:, used], **options)
+                    self.result_ = sf.regress(y, self._named(table, used), **options)
                 except NO_FIT as deeper:
                     cause = deeper
             if self.result_ is None:
                 if not self._allows(y[weights > 0]):
                     raise
+                if exposure is not None:
+                    y, weights = y / exposure, weights * exposure ** (2 - _VARIANCE_POWERS[family])
                 slopes, intercept, name = self._fit_stand_in(table, y, weights)
                 warn_of(cause, f"this is {name}, which does not resist outliers")
                 return slopes, intercept
@@ -76,6 +79,13 @@ class _LinearModel(BaseEstimator):  # type: ignore[misc]
         values, slopes = np.nan_to_num([*self.result_.params.values()]), np.zeros(len(used))
         slopes[used] = values[int(self.fit_intercept) :]
         return slopes, float(values[0]) if self.fit_intercept else 0.0
+
+    def _named(self, table: Array, used: Array) -> Any:
+        """Return the columns that are used, under their names if they came with any."""
+        names = getattr(self, "feature_names_in_", None)
+        if names is None or "Intercept" in names or not used.any():
+            return table if used.all() else table[:, used]
+        return {names[place]: table[:, place] for place in np.flatnonzero(used)}
 
     def _fit_stand_in(self, table: Array, y: Array, weights: Array) -> tuple[Array, float, str]:
         self.weights_, self.outliers_ = 1.0 * (weights > 0), np.zeros(len(y), dtype=bool)
@@ -150,7 +160,7 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Fit the model to the bulk of the rows.
 
         Parameters
@@ -161,6 +171,8 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
             The responses.
         sample_weight : array-like of shape (n_samples,), optional
             Sampling weights. A row of weight 0 is left out.
+        exposure : array-like of shape (n_samples,), optional
+            What each row's mean is in proportion to, such as years insured. It needs a log link.
 
         Returns
         -------
@@ -170,17 +182,29 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
         check_choice("family", self.family, ("normal", *_VARIANCE_POWERS))
         table, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_INPUT)
         self.coef_, self.intercept_ = self._fit_linear(
-            table, y.astype(float), sample_weight, self.family
+            table, y.astype(float), sample_weight, self.family, self._checked(exposure, len(y))
         )
         return self
 
-    def predict(self, X: Any) -> Array:
+    def _checked(self, exposure: Any, count: int) -> Array | None:
+        if exposure is None:
+            return None
+        if self.family not in _VARIANCE_POWERS:
+            raise ValueError("exposure needs a family with a log link, such as 'poisson'.")
+        values = np.asarray(exposure, dtype=float)
+        if values.shape != (count,) or not (np.isfinite(values) & (values > 0)).all():
+            raise ValueError(f"exposure must be a positive number for each of the {count:,} rows.")
+        return values
+
+    def predict(self, X: Any, exposure: Any = None) -> Array:
         """Return the mean response of the bulk at each row.
 
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
             The rows.
+        exposure : array-like of shape (n_samples,), optional
+            By default 1, which gives the rate.
 
         Returns
         -------
@@ -188,6 +212,8 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
             The means.
         """
         linear = self._linear_predictor(X)
+        if (scale := self._checked(exposure, len(linear))) is not None:
+            linear += np.log(scale)
         return np.exp(linear) if self.family in _VARIANCE_POWERS else linear
 
     def _allows(self, y: Array) -> bool:

@@ -15,8 +15,9 @@ from steadyfit.numerics import Array, Real
 from steadyfit.numerics.special import scipy_special
 
 # Gauss and Hermite's rule in the normal score of the probability within an interval.
-_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)
-_WEIGHTS = _WEIGHTS[:, None] / _WEIGHTS.sum()
+# Under mild weights the short one is as good as the rows' own error; plain fits get every digit.
+_LONG, _SHORT = (np.array(np.polynomial.hermite_e.hermegauss(k))[:, :, None] for k in (16, 7))
+_MILD = 0.15
 # With less probability than this, an interval is all but its end nearest to the bulk.
 _LEAST_PROBABILITY = 1e-280
 
@@ -65,13 +66,16 @@ def _within(
         np.broadcast_to(a, (len(a), *shape)).reshape(len(a), -1) if a[0].size > 1 else a[:, 0]
         for a in (density.constants(theta), theta)
     )
-    values, probability = _nodes(family, low, high, theta)
+    if not gamma.any() and (found := _by_formula(family, density, low, high, theta)) is not None:
+        return found.reshape(-1, *shape)
+    scores, weights = _SHORT if gamma.min() > 0 and gamma.max() < _MILD else _LONG
+    values, probability = _nodes(family, low, high, theta, scores)
     log, score, negative_hessian = density.terms(values, constants)
     # A node may be rounded onto an end of the support.
     possible = np.isfinite(log + score[-1] + negative_hessian[0])
     clean = possible.all()
     log = log if clean else np.where(possible, log, -np.inf)
-    shares = plain = _WEIGHTS if clean else _WEIGHTS * possible
+    shares = plain = weights / weights.sum() * (1.0 if clean else possible)
     effective = np.log(probability) - density.log_norm(theta)
     if lost := np.count_nonzero(probability < _LEAST_PROBABILITY):
         step = 1e-6 * (1 + np.abs(values[0]))
@@ -104,10 +108,33 @@ def _within(
     )
 
 
-def _nodes(family: Family, low: Array, high: Array, theta: Array) -> tuple[Array, Array]:
+def _by_formula(
+    family: Family, density: Density, low: Array, high: Array, theta: Array
+) -> Array | None:
+    """Return the terms of plain likelihood from the ends alone, if the family has the means."""
+    if (lower := family.tail_derivatives(low, theta)) is None:
+        return None
+    probability = _tail(family, low, theta, 1)
+    if (high == np.inf).all():
+        change = -lower
+    else:
+        change, below = family.tail_derivatives(high, theta) - lower, _tail(family, low, theta, -1)
+        from_above = probability - _tail(family, high, theta, 1)
+        probability = np.where(below > 0.5, from_above, _tail(family, high, theta, -1) - below)
+    if not (probability > _LEAST_PROBABILITY).all():
+        return None
+    score, bends = np.split(change / probability, [len(theta)])
+    a, b = np.triu_indices(len(theta))
+    log = np.log(probability) - density.log_norm(theta)
+    return np.vstack((log, score, score[a] * score[b] - bends))
+
+
+def _nodes(
+    family: Family, low: Array, high: Array, theta: Array, scores: Array
+) -> tuple[Array, Array]:
     """Return values that stand for each interval, one node a row, and its probability."""
     below, above = _tail(family, low, theta, -1), _tail(family, high, theta, 1)
-    shares = scipy_special().ndtr(_SCORES)[:, None]
+    shares = scipy_special().ndtr(scores)
     values, probability = np.empty((len(shares), len(low))), np.empty(len(low))
     # Counting from the nearer end of the support keeps the digits of a far tail.
     for side, outer, inner, end, quantile, rows in (

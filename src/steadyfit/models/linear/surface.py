@@ -47,6 +47,8 @@ class Surface:
     # Quantiles of the standardised residuals, if the rows do not follow the family.
     own_residuals: Array | None = None
     n_clusters: int = 0
+    # The degrees of freedom of tests and intervals.
+    df: float = np.inf
 
     @classmethod
     def of(cls, core: FittedTable[LinearModel]) -> "Surface":
@@ -57,7 +59,9 @@ class Surface:
         ratio = checks.overdispersion(model.glm, fits.theta, some)
         known = model.glm, model.columns, model.bases, fits, core.judged.reference(fits).context
         clusters = count_clusters(model.source) if len(some.clusters) else 0
-        surface = cls(*known, 0.0 if model.exact else inflation, ratio, None, clusters)
+        df = min(fits.df[0], model.df[0]) if model.glm.censored else fits.df[0]
+        df = clusters - 1 if clusters else df
+        surface = cls(*known, 0.0 if model.exact else inflation, ratio, None, clusters, float(df))
         if fits.status[0] not in _MISFITS or model.glm.censored or model.glm.response.inflated:
             return surface
         rows = some.take(np.flatnonzero(some.mass > 0))
@@ -71,11 +75,6 @@ class Surface:
     @property
     def response(self) -> Response:
         return self.glm.response
-
-    @property
-    def df(self) -> float:
-        """The degrees of freedom of tests and intervals."""
-        return float(self.n_clusters - 1 if self.n_clusters else self.fits.df[0])
 
     @property
     def ratio(self) -> str:
@@ -177,6 +176,10 @@ class Surface:
             )
             low = np.where(np.isfinite(middle), middle, np.where(side < 0, low, high))
         return np.where(block.usable, low / np.sqrt(self.overdispersion), np.nan)
+
+    def at_limits(self, block: Block) -> Array:
+        """Return `standardised`, but for a censored row the score of its limit."""
+        return self.standardised(block._replace(limits=block.limits[:0]))
 
     def sizes(self, block: Block) -> Array:
         return np.abs(self.standardised(block))
