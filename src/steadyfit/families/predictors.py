@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from steadyfit.families.support import Bound
+
 
 class Predictors(NamedTuple):
     """The first predictor, η, gives the ``quantity`` through ``link``. The rest are ``others``."""
@@ -20,5 +22,7 @@ class Predictors(NamedTuple):
     keeps_shape: bool = True
     # The first of the others is reported times n/(n − p) to this power, as is the custom.
     correction: float = 0.0
+    # Bounds that hold in the search for junk alone.
+    pilot_bounds: tuple[Bound, ...] = ()
     # The same family in other parameters, if its own cannot follow the predictors.
     form: Any = None

@@ -33,6 +33,7 @@ class StudentT(Family):
         ("scale", "df"),
         quantity="location",
         correction=0.5,
+        pilot_bounds=(Bound("df", 1, math.log1p(1 / policy.LEAST_PILOT_DF), ""),),
     )
     bounds = (
         Bound(

@@ -11,10 +11,12 @@ from steadyfit.data.block import Block
 from steadyfit.data.frame import Frame
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError
+from steadyfit.models.linear.wide import WIDE
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import transform
 
 _DEPENDENT_BELOW = 1e-12
+_DUST = 1e-14
 _QR_CELLS = 4096
 # Standardised values are held within this, so that their squares stay finite.
 _LARGEST = 1e100
@@ -73,11 +75,22 @@ def find_basis(source: Source[Block], some: Block, columns: Columns, robust: boo
     seen = Frame.of(basis.standardised(some.x), some.counts) if not constant.any() else None
     triangle = source.fold(functools.partial(_block_triangle, basis, seen, robust), _merged)
     kept, root = _independent(triangle[:-1, :-1], frame, columns, x)
+    if len(kept) >= WIDE and columns.at.start == 0:
+        kept, root = _widest_first(kept, root, columns)
     # The signs of a decomposition depend on how the rows were cut, and the start must not.
     root = root * np.copysign(1.0, root.diagonal())[:, None]
     matrix = np.zeros((len(x), len(kept)))
     matrix[kept] = np.linalg.inv(root) * abs(triangle[-1, -1])
     return basis._replace(matrix=matrix)
+
+
+def _widest_first(kept: list[int], root: Array, columns: Columns) -> tuple[list[int], Array]:
+    """The indicators of one factor are orthogonal, so whitening them first keeps their zeros."""
+    widest = set(max(columns.terms.values(), key=len))
+    order = sorted(range(len(kept)), key=lambda place: kept[place] not in widest)
+    root = _triangle(root[:, order])
+    dust = np.abs(root) < _DUST * np.hypot.reduce(root, axis=0)
+    return [kept[place] for place in order], np.where(np.triu(dust, 1), 0.0, root)
 
 
 def shrinkage(standardised: Array) -> Array:

@@ -127,6 +127,9 @@ class LinearModel(TableModel):
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
         rows = self.summed.mapped(functools.partial(calmed, pilot=bool(gamma[0])))
         start = start if gamma[0] else self._holding_all(start)
+        if gamma[0] and self.method.sets_aside and glm.response.declared.pilot_bounds:
+            glm = replace(glm, is_pilot=True)
+            start = glm.move(start, 0 * start)
         objective = GlmObjective(glm, rows, np.full(start.shape[1], gamma[0]))
         steps = _ROUGH_STEPS if gamma[0] else 4 * _ROUGH_STEPS
         fits = maximise(
@@ -150,7 +153,8 @@ class LinearModel(TableModel):
         terms = self.glm.row_terms(theta, np.zeros(theta.shape[1]), some)
         anywhere = np.where(some.censored, 1.0, self._uncensored_share / (np.ptp(some.y) or 1.0))
         logs = np.fmax(terms.value + np.reshape(terms.constant, (-1, 1)), -np.inf)
-        return np.logaddexp(logs, np.log(policy.JUNK_AMONG_CENSORED * anywhere)) @ some.mass
+        odds = policy.JUNK_AMONG_CENSORED
+        return np.logaddexp(logs, np.log(odds * anywhere)) @ some.mass
 
     def log_likelihood(self, theta: Array) -> Array:
         objective = GlmObjective(self.glm, self.summed, np.zeros(1))

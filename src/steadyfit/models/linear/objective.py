@@ -14,8 +14,9 @@ from steadyfit.families.support import UP_TO_INFINITY, Bound
 from steadyfit.models.linear.links import Relink
 from steadyfit.models.linear.response import Response
 from steadyfit.models.linear.rowwise import RowTerms, Weighting
+from steadyfit.models.linear.wide import grams
 from steadyfit.numerics import Array, Real, linalg
-from steadyfit.numerics.products import cross, transform, weighted_crosses
+from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.threads import slices
 
 _VALUES_AT_ONCE = 2**16
@@ -36,6 +37,7 @@ class Glm:
     anchor: Array
     relink: Relink | None = None
     censored: bool = False  # whether rows have limits
+    is_pilot: bool = False
     own_search = None
     smooth = True
 
@@ -116,7 +118,8 @@ class Glm:
         """The family's bounds, each with its row of ``theta``."""
         shared = zip(self.response.others, self.places[1:], self.widths[1:], strict=True)
         rows = {name: at.start for name, at, width in shared if not width}
-        return [(rows[b.parameter], b) for b in self.response.family.bounds if b.parameter in rows]
+        bounds = self.response.family.bounds + self.response.declared.pilot_bounds * self.is_pilot
+        return [(rows[b.parameter], b) for b in bounds if b.parameter in rows]
 
     def move(self, theta: Array, step: Array) -> Array:
         moved = theta + step * self.units(theta)
@@ -260,5 +263,5 @@ def _part_sums(glm: Glm, theta: Array, gamma: Array, block: Block) -> Array:
 def _products(factors: Array, left: Array, right: Array) -> Array:
     """Return Σ factor·left·rightᵀ for each row of factors."""
     if left is right and len(left) > 1:
-        return weighted_crosses(factors, left)
+        return grams(factors, left)
     return np.stack([cross(factors * column, left) for column in right], axis=2)

@@ -12,9 +12,9 @@ from steadyfit.models.linear.intervals import after_entry, spread_within
 from steadyfit.models.linear.leverage import is_apart
 from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.rowwise import LARGEST_ETA
+from steadyfit.models.linear.wide import grams, quadratic_forms
 from steadyfit.models.variable.scores import continuous_scores
 from steadyfit.numerics import Array, Real
-from steadyfit.numerics.products import cross, transform
 from steadyfit.numerics.special import scipy_special
 
 # The log of a score is taken with this added, so that scores near 0 do not decide it.
@@ -48,9 +48,9 @@ class Spread(NamedTuple):
         typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
         logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
         logs, centre = logs - mass @ logs / n, z @ mass / n
-        z = z - centre[:, None]
-        slopes, _, rank, _ = np.linalg.lstsq(cross(z * mass, z), z @ (mass * logs), rcond=1e-10)
-        trend = slopes @ z
+        gram = grams(mass[None], z)[0] - n * np.outer(centre, centre)
+        slopes, _, rank, _ = np.linalg.lstsq(gram, z @ (mass * logs), rcond=1e-10)
+        trend = slopes @ z - slopes @ centre
         explained, left = mass @ trend**2, mass @ (logs - trend) ** 2
         ratio = explained / max(rank, 1) / (left / (n - rank - 1))
         if not scipy_special().fdtrc(rank, n - rank - 1, ratio) < policy.UNEQUAL_SCATTER_LEVEL:
@@ -193,4 +193,4 @@ class Scorer(NamedTuple):
 
     def eta_variance(self, x: Array, unit: float = 1.0) -> Array:
         z = x[: self.glm.width]
-        return np.einsum("ij,ij->j", z, transform(self.cov / unit**2, z)).clip(0)
+        return quadratic_forms(self.cov / unit**2, z).clip(0)

@@ -11,8 +11,9 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.frame import Frame, quantile
+from steadyfit.models.linear.wide import grams
 from steadyfit.numerics import Array
-from steadyfit.numerics.products import transform, weighted_crosses
+from steadyfit.numerics.products import transform
 from steadyfit.numerics.special import scipy_special
 
 _NEXT_TO_NONE = 1e-6
@@ -69,7 +70,7 @@ def resistant_fits(
 
 def _weighted(z: Array, t: Array, weights: Array) -> Array:
     """Return the weighted least-squares coefficients for each row of ``weights``."""
-    gram = weighted_crosses(weights, z)
+    gram = grams(weights, z)
     gram += 1e-15 * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(z))
     return np.linalg.solve(gram, ((weights * t) @ z.T)[:, :, None])[:, :, 0]
 
