@@ -51,7 +51,8 @@ def _parsed(text: str, names: Sequence[str]) -> tuple[list[str], Array]:
     def restored(code: str) -> str:
         return re.sub(r"\b_(\d+)_\b", lambda place: names[int(place[1])], code).strip()
 
-    labels, rows = [], []
+    labels: list[str] = []
+    rows: list[Array] = []
     for statement in safe.split(","):
         sides = re.split("==?", statement)
         for side in sides:

@@ -65,7 +65,7 @@ class ZeroInflated(Family):
     def units(self, theta: Array) -> Array:
         return np.concatenate((self.inner.units(theta[:-1]), np.ones_like(theta[-1:])))
 
-    def terms(self, y: Real, constants: Any) -> Terms:  # type: ignore[override]
+    def terms(self, y: Real, constants: Any) -> Terms:
         return self._terms(y, constants, self.is_zero(y))
 
     def _terms(self, y: Real, constants: Any, zero: Any) -> Terms:

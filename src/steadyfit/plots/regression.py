@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -166,10 +167,11 @@ def _draw(fit: LinearFit, cloud: Cloud, ax: Axes, across: Window, up: Window) ->
     sides, (x, y) = sides[~flagged, 0], cloud.bulk
     inside = across.holds(x) & up.holds(y)
     replace(cloud, bulk=cloud.bulk[:, (sides == 0) | ~inside]).draw(ax, across, up)
-    look = style.dots(len(x)) | {"mew": 0.8, "mfc": "none"}
+    look: dict[str, Any] = style.dots(len(x)) | {"mew": 0.8, "mfc": "none"}
     for side, marker, label in ((1, "^", "right-censored"), (-1, "v", "left-censored")):
         if (rows := inside & (sides == side)).any():
-            ax.plot(x[rows], y[rows], label=label, **look | {"marker": marker})
+            look["marker"] = marker
+            ax.plot(x[rows], y[rows], label=label, **look)
 
 
 def _response(block: Block) -> Array:

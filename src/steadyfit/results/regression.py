@@ -449,7 +449,11 @@ class Regression(TableResult[LinearModel]):
         dict
             The coefficients, errors and tests, the counts of rows, the status and the notes.
         """
-        numbers = {"se": self.se, "pvalues": self.pvalues, "conf_int": self.conf_int()}
+        numbers: dict[str, Any] = {
+            "se": self.se,
+            "pvalues": self.pvalues,
+            "conf_int": self.conf_int(),
+        }
         numbers |= {"mle": self.mle, "dispersion": self.dispersion}
         numbers |= {
             "dispersion_params": self.dispersion_params,

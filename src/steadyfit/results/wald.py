@@ -29,7 +29,7 @@ class Coefficients(NamedTuple):
         """Return each combination less its value, and the root of their covariance."""
         matrix, aliased = hypotheses.matrix, np.isnan(self.values)
         gaps = matrix @ np.nan_to_num(self.values) - hypotheses.values
-        unknown = matrix[:, aliased].any(axis=1)
+        unknown = np.count_nonzero(matrix[:, aliased], axis=1) > 0
         root = matrix @ np.nan_to_num(self.root)
         return np.where(unknown, np.nan, gaps), np.where(unknown[:, None], np.nan, root)
 
@@ -120,11 +120,11 @@ class Contrasts(Printable):
         low, high = value + np.outer((-1, 1), critical_value(level, np.array(df)) * se)
         if ratio:
             value, se, low, high = np.exp(value), np.exp(value) * se, np.exp(low), np.exp(high)
-        estimate, se, pvalue, low, high = (
+        estimates, errors, pvalues, lows, highs = (
             dict(zip(hypotheses.labels, part.tolist(), strict=True))
             for part in (value, se, pvalue, low, high)
         )
-        return cls(estimate, se, pvalue, low, high, ratio or "estimate", level)
+        return cls(estimates, errors, pvalues, lows, highs, ratio or "estimate", level)
 
     def _columns(self) -> dict[str, dict[str, float]]:
         return {name: getattr(self, name) for name in ("estimate", "se", "pvalue", "low", "high")}

@@ -86,7 +86,8 @@ def find_basis(source: Source[Block], some: Block, columns: Columns, robust: boo
 
 def _widest_first(kept: list[int], root: Array, columns: Columns) -> tuple[list[int], Array]:
     """The indicators of one factor are orthogonal, so whitening them first keeps their zeros."""
-    widest = set(max(columns.terms.values(), key=len))
+    terms = columns.terms
+    widest = set(terms[max(terms, key=lambda name: len(terms[name]))])
     order = sorted(range(len(kept)), key=lambda place: kept[place] not in widest)
     root = _triangle(root[:, order])
     dust = np.abs(root) < _DUST * np.hypot.reduce(root, axis=0)

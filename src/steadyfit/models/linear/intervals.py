@@ -17,6 +17,7 @@ from steadyfit.numerics.special import scipy_special
 # Gauss and Hermite's rule in the normal score of the probability within an interval.
 # Under mild weights the short one is as good as the rows' own error; plain fits get every digit.
 _LONG, _SHORT = (np.array(np.polynomial.hermite_e.hermegauss(k))[:, :, None] for k in (16, 7))
+_NO_END = np.full((1, 1), np.inf)
 _MILD = 0.15
 # With less probability than this, an interval is all but its end nearest to the bulk.
 _LEAST_PROBABILITY = 1e-280
@@ -49,9 +50,9 @@ def observed_terms(
         parts[:, :, rows] = within(rows, low[:, rows], high[:, rows])
     if (rows := np.flatnonzero(entry[0] > -np.inf)).size:
         # The row's density is the family's over the chance of lasting until its entry.
-        survivors = within(rows, entry[:, rows], np.full((1, 1), np.inf))
+        survivors = within(rows, entry[:, rows], _NO_END)
         own = theta[:, :, rows] if theta.shape[2] > 1 else theta
-        anyone = _within(family, density, *np.array([[[-np.inf]], [[np.inf]]]), own, gamma)
+        anyone = _within(family, density, -_NO_END, _NO_END, own, gamma)
         parts[:, :, rows] -= survivors - anyone
     return Kernel(parts[0], list(parts[1 : 1 + size]), list(parts[1 + size :]))
 

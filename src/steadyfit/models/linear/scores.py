@@ -43,7 +43,7 @@ class Spread(NamedTuple):
             return None
         if (rows := np.flatnonzero(some.censored)).size:
             # A censored row has the size to expect, on the scale that is averaged below.
-            within = np.abs(spread_within(*ranges[:, rows], _WITHIN)) + _SOFT_SCORE
+            within = np.abs(spread_within(ranges[0, rows], ranges[1, rows], _WITHIN)) + _SOFT_SCORE
             sizes[rows] = np.exp(np.log(within).mean(axis=0)) - _SOFT_SCORE
         typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
         logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
