@@ -24,8 +24,6 @@ class GeneralisedExtremeValue(Extremes):
         "identity", ((1, 0, 0), (0, 1, 0), (0, 0, 1)), ("scale", "shape"), quantity="location"
     )
     shape_row = 2
-    # Firmer weights give a pilot with 4 to 20 times the variance of maximum likelihood.
-    most_gamma = 1.0
 
     @staticmethod
     @formula
