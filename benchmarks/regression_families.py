@@ -1,6 +1,6 @@
 """Regression on lifetimes, extremes, shares and extra zeros: error, coverage, size and speed.
 
-python benchmarks/regression_families.py [accuracy [REPLICATES [FAMILY ...]] | tests | scatter | speed]
+python benchmarks/regression_families.py [accuracy [SAMPLES [FAMILY ...]] | tests | scatter | speed]
 
 The peers are R's survival (Debian's r-cran-survival) and lifelines.
 """

@@ -53,7 +53,7 @@ def anova(*models: Regression) -> Anova:
             raise ValueError("An exact fit has no scatter, and so no likelihood to compare.")
         status, start = Status(large.core.estimates.status[0]), small.core.estimates.theta
         test = ratio_test(small.core.model, start, Plain.of(large.core), status)
-        residual_df = large.df if large.n_clusters else test.residual_df
+        residual_df = large.df if large.n_clusters or large.censoring else test.residual_df
         special = scipy_special()
         pvalue = (
             special.fdtrc(test.df, residual_df, test.statistic)

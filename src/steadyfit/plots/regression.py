@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from steadyfit.data.block import Block
 from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
 from steadyfit.plots import blocks, style
 from steadyfit.plots.scatter import Cloud
 from steadyfit.plots.subjects import LinearFit, Subject, require
@@ -117,6 +118,56 @@ def observed(fit: LinearFit, *, ax: Axes | None = None, variable: str | None = N
     ax.plot(across.grid(2), across.grid(2), label="the fit", **style.THIN)
     title = "Observed against fitted values"
     return style.finish(ax, title, across.name(_fitted(fit)), variable or "observed value")
+
+
+@np.errstate(all="ignore")
+def lifetimes(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
+    """Draw the failures' standardized residuals against where Kaplan and Meier place them.
+
+    Right-censored rows count as at risk up to their limits. Outliers are left out.
+
+    Parameters
+    ----------
+    fit : Regression
+        The fitted model, of a continuous response that is exact or right-censored.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default pyplot makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The plot.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> rows = {"x": [0, 1, 2, 3, 4], "t": [2, 1, 6, 5, 9], "e": [1, 1, 1, 1, 0]}
+    >>> sf.plots.lifetimes(sf.regress("Surv(t, e) ~ x", rows, "weibull")).get_ylabel()
+    'standardized residual'
+    """
+    require(fit, Subject.REGRESSION)
+    if not has_lifetimes(fit):
+        raise ValueError("This plot is for a Surv response. Use plots.residuals.")
+    table, flagged = blocks.sample(fit, functools.partial(_lifetime, fit.surface))
+    table = table[~flagged]
+    scores, ended, mass = table[np.lexsort((-table[:, 1], table[:, 0]))].T
+    hazards = ended * mass / mass[::-1].cumsum()[::-1]
+    lasting = np.cumprod(1 - hazards)
+    places = -scipy_special().ndtri((lasting + np.append(1.0, lasting[:-1])) / 2)[ended > 0]
+    ax, ends = style.axes(ax), [places.min(initial=-1.0), places.max(initial=1.0)]
+    ax.plot(places, scores[ended > 0], label="failures", **style.dots(len(places)))
+    ax.plot(ends, ends, label="the fit", **style.THIN)
+    return style.finish(ax, "Probability plot", "expected residual", "standardized residual")
+
+
+def has_lifetimes(fit: LinearFit) -> bool:
+    """Return whether the response has limits, and no row is censored but on the right."""
+    kinds = fit.core.model.censoring
+    return kinds is not None and not (kinds.left or kinds.interval)
+
+
+def _lifetime(surface: Surface, block: Block) -> Array:
+    return np.c_[surface.at_limits(block), ~block.censored, block.counts * block.weights]
 
 
 def _residuals(

@@ -46,6 +46,11 @@ def outcome(
             f"Under the {glm.link} link, the fit runs to means that the {response.family.name} "
             f"family does not allow. Use its own link, {response.link}."
         )
+    if response.inflated and glm.widths[-1] and not _running(glm, some, start, named):
+        raise FitError(
+            "The share of extra zeros runs to 0 or 1 for some rows, so there is no finite "
+            "estimate. Use fewer predictors for the inflation, or the family without it."
+        )
     if response.continuous:
         rise = np.abs(glm.typical_phi(fit.theta) - glm.typical_phi(start))[:1]
         collapsed = (rise > policy.COLLAPSE_RISE).any()

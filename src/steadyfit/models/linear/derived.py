@@ -1,4 +1,4 @@
-"""Quantiles, survival and other functions of a row's parameters, with limits by the delta method."""
+"""Quantiles, survival and means of new rows, with limits by the delta method."""
 
 from collections.abc import Callable
 from typing import NamedTuple

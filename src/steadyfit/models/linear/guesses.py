@@ -124,6 +124,11 @@ def _on_own_link(
         if not (far := (wrong & ~is_apart(some)).any(axis=1)).any():
             break
         delta[far] = level + 0.8 * (delta[far] - level)
+    if ((slope == 0) @ mass).min() > policy.LEAST_INLIERS * mass.sum():
+        raise DataError(
+            f"Under the {glm.link} link, these columns give many rows a mean that the family does "
+            f"not allow. Keep the intercept, or use the {glm.response.link} link."
+        )
     return starts.LinearFits(delta, own - eta, quantile(np.abs(own - eta), mass, 0.5) / 0.6745)
 
 

@@ -30,6 +30,7 @@ from steadyfit.models.variable.objective import gamma_of
 from steadyfit.numerics import Array, linalg
 
 _ROUGH, _ROUGH_STEPS = 0.02, 25
+_WIDENINGS = 12
 _NEAR_ENOUGH = 3e-5
 
 
@@ -218,6 +219,7 @@ class LinearModel(TableModel):
             first = driver.find_pilot(self.rough)[0] if robust else self.climb(0 * q, self.rivals)
             start = first.theta
         gamma, status = gamma_of(q, corrected=method.corrected), np.zeros(1, dtype=np.int8)
+        glm = glm if gamma[0] else self.glm
         if self.exact:
             cov, spare = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
             return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
@@ -260,7 +262,12 @@ class LinearModel(TableModel):
         for name, value in family.endless.items():
             at = self.glm.places[1 + others.index(name)]
             start[at], start[at.start] = 0.0, family.parameters[name].forward(np.array(value))
-        return start
+        # Rows that were beyond the end are now in a thin tail, which a wider scale may spare them.
+        rivals = np.repeat(start[:, :1], _WIDENINGS, axis=1)
+        rivals[self.glm.width] += np.arange(_WIDENINGS) / 2
+        objective = GlmObjective(self.glm, self.summed, np.zeros(_WIDENINGS))
+        values = objective.evaluate(rivals, np.arange(_WIDENINGS)).value
+        return rivals[:, [np.fmax(values, -np.inf).argmax()]]
 
     def _within_reach(self, start: Array) -> Array:
         """Return the start, or a level one if it puts a far row that counts out of reach."""

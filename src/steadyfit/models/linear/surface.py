@@ -179,7 +179,8 @@ class Surface:
 
     def at_limits(self, block: Block) -> Array:
         """Return `standardised`, but for a censored row the score of its limit."""
-        return self.standardised(block._replace(limits=block.limits[:0]))
+        limits = np.array([block.y, block.y, *block.limits[2:]])[: len(block.limits)]
+        return self.standardised(block._replace(limits=limits))
 
     def sizes(self, block: Block) -> Array:
         return np.abs(self.standardised(block))
