@@ -154,6 +154,8 @@ def test_the_thread_count_changes_nothing():
     )
 
 
+# One small sample in a hundred may seem to have a long tail.
+@pytest.mark.filterwarnings("ignore:The rows have a longer tail")
 @pytest.mark.parametrize("family", ["normal", "poisson"])
 def test_intervals_cover(family):
     covered, inside = [], []
