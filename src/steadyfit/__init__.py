@@ -7,14 +7,17 @@ from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
+    from steadyfit.api.anova import anova
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
     from steadyfit.api.location_test import location_test
     from steadyfit.api.regress import regress
     from steadyfit.data.record import Intervals
+    from steadyfit.families.composite import Inflated
     from steadyfit.families.generic.custom import custom_family
     from steadyfit.location.result import LocationTest
     from steadyfit.methods import Hellinger, MLq
+    from steadyfit.results.anova import Anova
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
@@ -25,12 +28,14 @@ if TYPE_CHECKING:
     from steadyfit.results.ranking import Ranking
     from steadyfit.results.regression import Regression
     from steadyfit.results.trace import Trace
-    from steadyfit.results.wald import WaldTests
+    from steadyfit.results.wald import Contrasts, WaldTests
     from steadyfit.sources import scan
 
 __version__ = "0.1.0"
 __all__ = [
+    "Anova",
     "Bootstrap",
+    "Contrasts",
     "DataError",
     "Estimate",
     "Fit",
@@ -39,6 +44,7 @@ __all__ = [
     "Fits",
     "GoodnessOfFit",
     "Hellinger",
+    "Inflated",
     "Intervals",
     "LocationTest",
     "MLq",
@@ -48,6 +54,7 @@ __all__ = [
     "Regression",
     "Trace",
     "WaldTests",
+    "anova",
     "compare",
     "custom_family",
     "datasets",
@@ -64,12 +71,15 @@ __all__ = [
 # Names load on first use, so that the command line's help does not wait for NumPy.
 _SUBMODULES = {"datasets", "plots", "sklearn", "theory"}
 _HOMES = {
+    "Anova": "results.anova",
     "Bootstrap": "results.bootstrap",
+    "Contrasts": "results.wald",
     "Estimate": "results.derived",
     "Fit": "results.fit",
     "Fits": "results.fits",
     "GoodnessOfFit": "results.goodness",
     "Hellinger": "methods",
+    "Inflated": "families.composite",
     "Intervals": "data.record",
     "LocationTest": "location.result",
     "MLq": "methods",
@@ -79,6 +89,7 @@ _HOMES = {
     "Regression": "results.regression",
     "Trace": "results.trace",
     "WaldTests": "results.wald",
+    "anova": "api.anova",
     "compare": "api.fit",
     "custom_family": "families.generic.custom",
     "fit": "api.fit",

@@ -20,6 +20,9 @@ MOST_GAMMA_OF_EXTREMES = 1.0
 MOST_GAMMA_WITH_AN_END = 0.55
 # An unsound pilot is tried again at these shares of its gamma.
 MILDER_PILOTS = (0.4, 0.15)
+# A regression's pilot with fewer degrees of freedom stretches its tail over the junk
+# [regression families].
+LEAST_PILOT_DF = 8.0
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -232,6 +235,9 @@ LEAST_UNCENSORED = 0.1
 THRESHOLD_GAIN = 4.0
 # A threshold within this many standard errors of a truncation may be hidden by it.
 CLEAR_OF_WINDOW = 5.0
+# Rival pilots of a censored regression are compared as if a row had these odds of lying anywhere.
+# At lower odds, a wide fit that takes in the junk wins where most rows are censored.
+JUNK_AMONG_CENSORED = 0.15
 # A regression's trimmed starts keep this share of the rows.
 TRIMMED_SHARE = 0.6
 # Rows this many times further out than the median row take no part in the search.

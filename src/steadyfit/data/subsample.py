@@ -65,7 +65,7 @@ def _merged(blocks: Iterable[Block]) -> Block:
     """Return each distinct row once, in the order of the keys."""
     block = _joined(blocks)
     block = block.take(np.lexsort((block.weights, block.y, block.key)))
-    columns = np.vstack((block.x, block.y, block.offset, block.trials, block.weights))
+    columns = np.vstack((block.x, block.y, block.offset, block.trials, block.weights, block.limits))
     first = np.flatnonzero(np.append(True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)))
     if len(first) >= block.size:
         return block

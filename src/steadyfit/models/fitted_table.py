@@ -64,8 +64,15 @@ class FittedTable(Generic[M]):
         rows = rows.take(np.flatnonzero(rows.mass > 0))
         n = rows.counts.sum()
 
+        labels, cluster = np.unique(rows.clusters.ravel(), return_inverse=True)
+
+        def counts(rng: np.random.Generator) -> Array:
+            if size := len(labels):
+                return rows.counts * rng.multinomial(size, np.full(size, 1 / size))[cluster]
+            return rng.multinomial(round(n), rows.counts / n).astype(float)
+
         def refit(rng: np.random.Generator) -> dict[str, float] | None:
-            drawn = rows._replace(counts=rng.multinomial(round(n), rows.counts / n).astype(float))
+            drawn = rows._replace(counts=counts(rng))
             other = model.on(InMemory([drawn]), drawn)
             other.is_resample = True
             try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.numerics import Array
 
+_LARGE = 100
 _COFACTOR_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])[:, :, None]
 
 
@@ -25,9 +26,25 @@ def invert(matrix: Array) -> tuple[Array, Array]:
     scale = 1.0 / np.sqrt(np.abs(diagonal(matrix)))
     balanced = np.moveaxis(matrix * outer(scale), -1, 0)
     finite = np.isfinite(balanced).all(axis=(1, 2))
+    if size >= _LARGE:
+        return _invert_large(balanced, finite, scale)
     values, vectors = np.linalg.eigh(np.where(finite[:, None, None], balanced, np.eye(size)))
     inverse = np.moveaxis((vectors / values[:, None, :]) @ vectors.mT, 0, -1) * outer(scale)
     return np.where(finite, inverse, np.nan), finite & (values[:, 0] > 1e-14)
+
+
+def _invert_large(balanced: Array, finite: Array, scale: Array) -> tuple[Array, Array]:
+    """Cholesky's factors are many times quicker than eigenvalues. NaN unless definite."""
+    from scipy.linalg import lapack
+
+    inverse, definite = np.full(balanced.shape, np.nan), finite.copy()
+    for entry in np.flatnonzero(finite):
+        root, failed = lapack.dpotrf(balanced[entry])
+        definite[entry] = not failed and root.diagonal().min() > 1e-7
+        if definite[entry]:
+            upper = lapack.dpotri(root)[0]
+            inverse[entry] = upper + np.triu(upper, 1).T
+    return np.moveaxis(inverse, 0, -1) * outer(scale), definite
 
 
 def apply(matrix: Array, vector: Array) -> Array:

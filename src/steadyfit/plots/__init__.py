@@ -8,7 +8,7 @@ from steadyfit.plots.many import group_outliers, groups, ranking
 from steadyfit.plots.multivariate import distances, ellipses
 from steadyfit.plots.panels import overview
 from steadyfit.plots.path import along_q
-from steadyfit.plots.regression import leverage, observed, residuals
+from steadyfit.plots.regression import leverage, lifetimes, observed, residuals
 from steadyfit.plots.sample import density, qq, weights
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "group_outliers",
     "groups",
     "leverage",
+    "lifetimes",
     "observed",
     "overview",
     "qq",

@@ -163,6 +163,7 @@ def _of_groups(fits: GroupFits) -> list[Panel]:
 
 
 def _of_regression(fit: LinearFit, variable: str | None) -> list[Panel]:
+    caption = "If the family suits the lifetimes, the failures follow the line."
     return [
         Panel(
             partial(regression.observed, fit, variable=variable),
@@ -178,6 +179,7 @@ def _of_regression(fit: LinearFit, variable: str | None) -> list[Panel]:
             "Rows on the right have unusual predictors. Outliers there would pull a plain fit "
             "the most.",
         ),
+        *[Panel(partial(regression.lifetimes, fit), caption)] * regression.has_lifetimes(fit),
     ]
 
 

@@ -63,8 +63,13 @@ class LinearFit(TableFit, Protocol):
     dispersion: dict[str, float]
     dispersion_params: dict[str, dict[str, float]]
     cutoff: float
+    r2: float
 
     def wald_test(self) -> Any: ...
+
+    def ratios(self) -> Any: ...
+
+    def describe_rows(self) -> list[str]: ...
 
 
 class NormalFit(TableFit, Protocol):

@@ -118,8 +118,9 @@ def _exact_fit(share: float, **_: Any) -> str:
 
 
 @_words
-def _unequal_scatter(**_: Any) -> str:
-    model = say("Model it with dispersion='~ ...', or try", "Try")
+def _unequal_scatter(predictors: str = "", **_: Any) -> str:
+    formula = f"~ {predictors or '...'}"
+    model = f"Model it with {say(f'dispersion={formula!r}', f'--dispersion {formula!r}')}, or try"
     return (
         "The scatter of the response changes with the predictors. The errors allow for that, but "
         f"prediction intervals hold only on average. {model} log(y) or {option('family', 'gamma')}."

@@ -22,15 +22,17 @@ def row_scores(
         low = family.count_scores(np.nan_to_num(censoring.low + 0.5, neginf=0.0).clip(0), at)[0]
         high = family.count_scores(np.nan_to_num(censoring.high - 0.5, posinf=0.0), at)[1]
     elif censoring is None:
-        return _continuous(family, data.batch.values, theta, events), None
+        return continuous_scores(family, data.batch.values, theta, events), None
     else:
-        low, high = (_continuous(family, y, theta, events) for y in (censoring.low, censoring.high))
+        low, high = (
+            continuous_scores(family, y, theta, events) for y in (censoring.low, censoring.high)
+        )
     return np.where(censoring.low == -np.inf, -np.inf, low), np.where(
         censoring.high == np.inf, np.inf, high
     )
 
 
-def _continuous(family: Family, y: Array, theta: Array, events: Array) -> Array:
+def continuous_scores(family: Family, y: Array, theta: Array, events: Array) -> Array:
     scores = family.normal_scores(y, theta[:, :, None])
     if not (family.moving_end or family.threshold_parameter):
         return scores
