@@ -12,7 +12,8 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
-# Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
+# Firmer weights see nothing of a t's or a negative binomial's tail, and one guessed too long hides
+# any junk.
 MOST_GAMMA_WITH_DF = 0.7
 # With a free tail of extremes, they give 4 to 20 times the variance of maximum likelihood.
 MOST_GAMMA_OF_EXTREMES = 1.0
@@ -117,6 +118,9 @@ ONE_VALUE = 0.9
 SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
 # Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
 FAR_OUT = 3.0
+# Under a curved link, one with less say than this is judged by a fit that includes it, if its
+# response is ordinary.
+UNHEARD_SAY = 0.9
 # From this share on, rows far out in a predictor are likely a part of the design. They stand apart
 # only past a gap, and disagree only from this normal score on [boards].
 FEW_APART, DISAGREEMENT_OF_MANY = 0.1, 3.5

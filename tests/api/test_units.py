@@ -145,3 +145,6 @@ def test_durations_are_said_to_be_seconds():
 def test_labels_that_differ_only_in_case_or_spaces_are_named():
     with pytest.warns(sf.FitWarning, match="'North' and 'north '"):
         sf.fit_many(G(0).normal(size=60), "normal", by=["North", "north ", "South"] * 20)
+    rows = {"y": G(0).normal(size=60), "site": ["North", "north ", "South"] * 20}
+    with pytest.warns(sf.FitWarning, match="'North' and 'north '"):
+        sf.regress("y ~ site", rows)

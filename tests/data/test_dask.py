@@ -213,6 +213,7 @@ def test_results_for_rows_can_be_assigned_to_a_frame_from_files(tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS, ids=repr)
+@pytest.mark.filterwarnings("ignore:.*long tail")
 def test_samples_in_rows(scheduler, method):
     x = np.random.default_rng(2).normal(size=(50, 60))
     x[:20, :3] += 30

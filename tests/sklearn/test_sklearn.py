@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from pytest import approx
 from scipy import optimize, special
+from sklearn.base import is_classifier
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
@@ -51,6 +53,9 @@ def logistic_fit(columns, labels):
     ]
 )
 def test_estimator_checks(estimator, check):
+    compares_weights = "sample_weight_equivalence" in check.func.__name__
+    if compares_weights and is_classifier(estimator) and sklearn.__version__.startswith("1.6"):
+        pytest.skip("scikit-learn 1.6 gives the two fits that it compares different classes")
     check(estimator)
 
 

@@ -1,6 +1,6 @@
 """A design from arrays or data frames, without a formula."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -29,6 +29,10 @@ class Recipe(Protocol):
     @property
     def success(self) -> str: ...
 
+    @property
+    def look_alikes(self) -> Sequence[Sequence[str]]:
+        """Levels of one factor that differ only in case or spaces."""
+
     def predictors(self, data: Any) -> tuple[Array, Array | None]:
         """Return the predictors, one a row, and any offset. Unusable rows hold NaN."""
 
@@ -40,6 +44,7 @@ class Columns:
     intercept: bool
     names: list[str]
     description = success = ""
+    look_alikes = ()
 
     @classmethod
     def of(cls, data: Any, intercept: bool, threads: int = 1) -> tuple["Columns", Array]:

@@ -10,6 +10,7 @@ from formulaic import ModelSpec, SimpleFormula
 
 from steadyfit.data.block import Table
 from steadyfit.data.columns import frame_columns
+from steadyfit.data.labels import look_alikes
 from steadyfit.design.censoring import LIMITS, stand_ins
 from steadyfit.design.formulas.coding import Coding, check_size, design
 from steadyfit.design.formulas.expression import Expression
@@ -84,6 +85,10 @@ class Formula:
     @property
     def names(self) -> list[str]:
         return np.array(self.spec.column_names, dtype=object)[~self._is_offset].tolist()
+
+    @property
+    def look_alikes(self) -> list[list[str]]:
+        return [alike for coding in self.codings.values() for alike in look_alikes(coding.levels)]
 
     @property
     def success(self) -> str:

@@ -79,7 +79,7 @@ def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdi
         if (some := np.flatnonzero(going)).size == 0:
             break
         part, before = rough.take(some), verdict.take(some)
-        kept = part.keeping(fit.take(some), before.sure)
+        kept = part.keeping(fit.take(some), before.sure).with_unheard()
         plain = kept.climb(0.0 * some, fit.theta[:, some])
         # A long tail widens the plain fit, so its bulk has narrow scores.
         how = Slack(widen=True, narrow=True, least=np.sqrt(kept.dispersion(plain)))

@@ -115,6 +115,10 @@ class Model(ABC):
         """Return the log likelihood of the rows. Only a flexible model must."""
         raise NotImplementedError
 
+    def with_unheard(self) -> Self:
+        """Return the model with the rows again that only a fit that hears them can judge."""
+        return self
+
     def dispersion(self, fit: Climb) -> Array:
         """Return how many times as much the rows vary as a plain fit with no scale allows."""
         return np.ones(len(fit.sound))

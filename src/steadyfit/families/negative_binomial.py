@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.counting import Counting, node_steps
 from steadyfit.families.density import Escort
@@ -28,6 +29,7 @@ _DEPTH = 32.0
 
 class NegativeBinomial(Counting):
     name = "negative_binomial"
+    most_gamma = policy.MOST_GAMMA_WITH_DF
     parameters = {"mean": ABOVE_ZERO, "size": UP_TO_INFINITY}
     predictors = Predictors("log", ((1, 0), (0, 1)), ("size",))
     bounds = (

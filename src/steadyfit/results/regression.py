@@ -16,6 +16,7 @@ from steadyfit.display import Summary, interval, number, p_value
 from steadyfit.errors import DataError, FitError, unknown_name
 from steadyfit.families.zero_inflated import INFLATION
 from steadyfit.inference.covariance import critical_value
+from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import check_choice
 from steadyfit.models.fitted_table import FittedTable
@@ -74,7 +75,9 @@ class Regression(TableResult[LinearModel]):
         self._offset_by_row = bool(np.ndim(options.offset))
         self._offset = None if self._offset_by_row else options.offset
         self._has_trials = options.trials is not None
-        super().__init__(core, *self.surface.diagnostics(core))
+        labels = self.recipe.look_alikes
+        alike = [Diagnostic.of("alike labels", labels=labels)] if labels else []
+        super().__init__(core, *self.surface.diagnostics(core), *alike)
         self.link, names = self.surface.glm.link, self.recipe.names
         self.quantity = self.surface.response.declared.quantity
         self.n_clusters, self.censoring = self.surface.n_clusters, core.model.censoring

@@ -134,8 +134,7 @@ def _on_own_link(
 
 def _rounding_error(basis: Basis, delta: Array, t: Array, mass: Array) -> float:
     """Return the size below which a residual is only the rounding of the inputs."""
-    middle = quantile(t[None], mass, 0.5)[0]
-    spread = quantile(np.abs(t - middle)[None], mass, 0.5)[0]
+    (middle,), (spread,), _ = Frame.of(t[None], mass)
     offsets = np.abs(basis.frame.centre / basis.frame.spread) @ np.abs(basis.matrix @ delta)
     return float(max(1e-9 * spread, 2e-15 * (abs(middle) + offsets), 1e-300))
 

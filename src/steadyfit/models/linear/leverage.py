@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.data.block import Block
+from steadyfit.data.block import Block, Kind
 from steadyfit.data.frame import Frame
 from steadyfit.inference.contamination import judge
 from steadyfit.inference.scores import Scores
@@ -37,7 +37,10 @@ class Reach(NamedTuple):
         # Rows beyond those seen here are apart only if a gap comes before them.
         ends = policy.GAP_RATIO * np.array([z.min(axis=1), z.max(axis=1)])
         cuts = np.where(np.abs(ends) > np.abs(verdict.far), ends, verdict.far)
-        for own, most in ((verdict.far, 1.0), (verdict.cuts, policy.FEW_APART)):
+        # Where one value fills half of a column, the others are all tail, and only a gap tells.
+        tied = 2 * ((z == 0) @ some.counts) > scores.n
+        near = np.where(tied, verdict.far, verdict.cuts)
+        for own, most in ((verdict.far, 1.0), (near, policy.FEW_APART)):
             out = np.array([z < own[0, :, None], z > own[1, :, None]]) @ some.counts
             cuts = np.where((out > 0) & (out < most * scores.n), own, cuts)
         return cls(columns, frame, cuts)
@@ -59,6 +62,13 @@ def calmed(block: Block, *, pilot: bool = False) -> Block:
     # No weight is small enough for a row whose mean overflows, so such rows are drawn in too.
     x = block.x * block.marks[1] if is_apart(block).any() else block.x
     return block._replace(x=x, weights=block.weights * say)
+
+
+def heard(low: float, high: float, block: Block) -> Block:
+    """Return the block with its far rows kept, if not apart and with a response in this range."""
+    far = (block.marks[0] < policy.UNHEARD_SAY) & ~is_apart(block)
+    again = far & (block.kind == int(Kind.JUNK)) & (block.y >= low) & (block.y <= high)
+    return block._replace(kind=block.kind * ~again)
 
 
 def is_apart(block: Block) -> Array:

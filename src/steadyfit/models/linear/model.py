@@ -20,7 +20,7 @@ from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
 from steadyfit.models.linear.clusters import clustered_cov, count_clusters
-from steadyfit.models.linear.leverage import calmed, is_apart
+from steadyfit.models.linear.leverage import calmed, heard, is_apart
 from steadyfit.models.linear.objective import Glm, GlmObjective
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
@@ -119,6 +119,22 @@ class LinearModel(TableModel):
     def has_suspects(self) -> bool:  # type: ignore[override]
         return bool(is_apart(self.subsample).any())
 
+    @property
+    def _hears_far_rows(self) -> bool:
+        """Whether a pilot's curve may overflow at some row that counts."""
+        some = self.subsample
+        far = some.mass @ (some.marks[0] < policy.UNHEARD_SAY) > 0
+        return bool(far and self.glm.response.link != "identity" and self.glm.relink is None)
+
+    def with_unheard(self) -> "LinearModel":
+        """A row in a predictor's long tail had no say in the pilot, whose curve explodes there."""
+        if not self._hears_far_rows:
+            return self
+        some = self.subsample
+        kept = some.y[some.mass > 0]
+        mark = functools.partial(heard, kept.min(initial=np.inf), kept.max(initial=-np.inf))
+        return self.on(self.source.mapped(mark), mark(some))
+
     def start(self) -> Array:
         return self.rivals
 
@@ -127,7 +143,9 @@ class LinearModel(TableModel):
         if self.exact:
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
         rows = self.summed.mapped(functools.partial(calmed, pilot=bool(gamma[0])))
-        start = start if gamma[0] else self._holding_all(start)
+        if not gamma[0]:
+            start = self._holding_all(start)
+            start = self._within_reach(start[:, :1]) if self._hears_far_rows else start
         if gamma[0] and self.method.sets_aside and glm.response.declared.pilot_bounds:
             glm = replace(glm, is_pilot=True)
             start = glm.move(start, 0 * start)
@@ -174,7 +192,8 @@ class LinearModel(TableModel):
     def inflation(self, n: float) -> float:
         """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
         response, width = self.glm.response, self.glm.width
-        return n / max(n - width, 1.0) if response.continuous and response.others else 1.0
+        n *= self._uncensored_share if self.glm.censored else 1.0
+        return max(n / max(n - width, 1.0), 1.0) if response.continuous and response.others else 1.0
 
     def _model_cov(self, theta: Array, local: Local, gamma: Array, n: float) -> Array:
         # Exact for a normal response, and near enough for the others.
@@ -223,9 +242,13 @@ class LinearModel(TableModel):
         if self.exact:
             cov, spare = np.zeros((glm.size, glm.size, 1)), np.array([n - glm.width])
             return Estimates.of(start, cov, q[None], np.ones(1), spare, status + Status.EXACT_FIT)
-        if self.has_suspects and (method.sets_aside or not method.resists):
+        if (self.has_suspects or self._hears_far_rows) and (
+            method.sets_aside or not method.resists
+        ):
             start = self._within_reach(start)
-        start = start if gamma[0] else self._holding_all(start)
+        if not gamma[0]:
+            start = self._holding_all(start)
+            start = self._within_reach(start[:, :1]) if self._hears_far_rows else start
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
