@@ -7,6 +7,7 @@ from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
+    from steadyfit.api.anova import anova
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
     from steadyfit.api.location_test import location_test
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from steadyfit.families.generic.custom import custom_family
     from steadyfit.location.result import LocationTest
     from steadyfit.methods import Hellinger, MLq
+    from steadyfit.results.anova import Anova
     from steadyfit.results.bootstrap import Bootstrap
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
@@ -28,12 +30,14 @@ if TYPE_CHECKING:
     from steadyfit.results.ranking import Ranking
     from steadyfit.results.regression import Regression
     from steadyfit.results.trace import Trace
-    from steadyfit.results.wald import WaldTests
+    from steadyfit.results.wald import Contrasts, WaldTests
     from steadyfit.sources import scan
 
 __version__ = "0.1.0"
 __all__ = [
+    "Anova",
     "Bootstrap",
+    "Contrasts",
     "DataError",
     "Estimate",
     "Fit",
@@ -55,6 +59,7 @@ __all__ = [
     "Regression",
     "Trace",
     "WaldTests",
+    "anova",
     "compare",
     "custom_family",
     "datasets",
@@ -71,7 +76,9 @@ __all__ = [
 # Names load on first use, so that the command line's help does not wait for NumPy.
 _SUBMODULES = {"datasets", "plots", "sklearn", "theory"}
 _HOMES = {
+    "Anova": "results.anova",
     "Bootstrap": "results.bootstrap",
+    "Contrasts": "results.wald",
     "Estimate": "results.derived",
     "Fit": "results.fit",
     "Fits": "results.fits",
@@ -90,6 +97,7 @@ _HOMES = {
     "Regression": "results.regression",
     "Trace": "results.trace",
     "WaldTests": "results.wald",
+    "anova": "api.anova",
     "compare": "api.fit",
     "custom_family": "families.generic.custom",
     "fit": "api.fit",

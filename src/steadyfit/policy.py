@@ -12,7 +12,8 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
-# Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
+# Firmer weights see nothing of a t's or a negative binomial's tail, and one guessed too long hides
+# any junk.
 MOST_GAMMA_WITH_DF = 0.7
 # With a free tail of extremes, they give 4 to 20 times the variance of maximum likelihood.
 MOST_GAMMA_OF_EXTREMES = 1.0
@@ -20,6 +21,9 @@ MOST_GAMMA_OF_EXTREMES = 1.0
 MOST_GAMMA_WITH_AN_END = 0.55
 # An unsound pilot is tried again at these shares of its gamma.
 MILDER_PILOTS = (0.4, 0.15)
+# A regression's pilot with fewer degrees of freedom stretches its tail over the junk
+# [regression families].
+LEAST_PILOT_DF = 8.0
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -114,6 +118,9 @@ ONE_VALUE = 0.9
 SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
 # Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
 FAR_OUT = 3.0
+# Under a curved link, one with less say than this is judged by a fit that includes it, if its
+# response is ordinary.
+UNHEARD_SAY = 0.9
 # From this share on, rows far out in a predictor are likely a part of the design. They stand apart
 # only past a gap, and disagree only from this normal score on [boards].
 FEW_APART, DISAGREEMENT_OF_MANY = 0.1, 3.5
@@ -232,6 +239,9 @@ LEAST_UNCENSORED = 0.1
 THRESHOLD_GAIN = 4.0
 # A threshold within this many standard errors of a truncation may be hidden by it.
 CLEAR_OF_WINDOW = 5.0
+# Rival pilots of a censored regression are compared as if a row had these odds of lying anywhere.
+# At lower odds, a wide fit that takes in the junk wins where most rows are censored.
+JUNK_AMONG_CENSORED = 0.15
 # A regression's trimmed starts keep this share of the rows.
 TRIMMED_SHARE = 0.6
 # Rows this many times further out than the median row take no part in the search.

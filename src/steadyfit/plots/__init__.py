@@ -9,7 +9,7 @@ from steadyfit.plots.multivariate import distances, ellipses
 from steadyfit.plots.panels import overview
 from steadyfit.plots.path import along_q
 from steadyfit.plots.probability import probability, return_levels
-from steadyfit.plots.regression import leverage, observed, residuals
+from steadyfit.plots.regression import leverage, lifetimes, observed, residuals
 from steadyfit.plots.sample import density, qq, weights
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "group_outliers",
     "groups",
     "leverage",
+    "lifetimes",
     "observed",
     "overview",
     "probability",
