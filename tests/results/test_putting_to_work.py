@@ -173,3 +173,13 @@ def test_dask_groups_answer_as_those_in_memory():
         np.asarray(plain[0].is_outlier(lazy.x + 25).compute()).tolist()
         == (plain[0].limits.high < CLEAN + 25).tolist()
     )
+
+
+def test_mixtures_judge_what_lies_between_their_components():
+    rows = np.random.default_rng(2).normal(size=(400, 2)) + 30 * (np.arange(400) % 2)[:, None]
+    rows[0] = 15
+    new = np.array([[0.5, 0.5], [14, 14], [30, 29], [99, 99]])
+    table = sf.fit(rows, sf.Mixture("multivariate_normal", 2)).snapshot()
+    column = sf.fit(rows[:, 0], sf.Mixture("normal", 2)).snapshot()
+    assert table.is_outlier(new).tolist() == column.is_outlier(new[:, 0]).tolist() == [0, 1, 0, 1]
+    assert column.mean().value == pytest.approx(rows[1:, 0].mean(), rel=1e-3)

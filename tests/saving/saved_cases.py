@@ -33,6 +33,19 @@ def results():
             "mixture": sf.fit(
                 np.r_[x, 60 + x[:80], np.zeros(30)], sf.Inflated(sf.Mixture("gamma", 2))
             ),
+            "inflated_regression": sf.regress(
+                "k ~ x", d.assign(k=d.k * (t % 0.3 > 0.1)), sf.Inflated("poisson"), inflation="~ g"
+            ),
+            "linked_regression": sf.regress(
+                "y ~ x",
+                d.assign(firm=np.arange(120) % 20),
+                "gamma",
+                link="identity",
+                cluster="firm",
+            ),
+            "multivariate_mixture": sf.fit(
+                d[["x", "y"]].assign(x=t + 20 * (d.g == "a")), sf.Mixture("multivariate_normal", 2)
+            ),
             "ranking": sf.compare(x, ["gamma", "normal"]),
             "location_test": sf.location_test(x, mu=8),
         }
@@ -43,12 +56,13 @@ def answers(name, result):
     if name == "location_test":
         return [result.estimate, result.pvalue, *result.conf_int(), *result.conf_int(0.99)]
     result = result.best if name == "ranking" else result
-    found = [*result.params.values(), *result.se.values(), *result.conf_int().values()]
+    found = [*result.params.values(), *result.se.values()]
+    found += [] if name == "multivariate_mixture" else result.conf_int().values()
     found += result.limits
     if "regression" in name:
         found += [*result.predict(NEW_ROWS, interval="prediction"), result.cov]
         found += [result.is_outlier(NEW_ROWS), result.tail_probability(NEW_ROWS)]
-    elif name == "multivariate":
+    elif "multivariate" in name:
         found += [result.is_outlier(NEW_ROWS), result.tail_probability(NEW_ROWS)]
     else:
         by = {"by": list("abcabc")} if name == "groups" else {}

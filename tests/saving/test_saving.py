@@ -47,7 +47,7 @@ def test_every_kind_answers_alike_in_a_new_process(tmp_path):
     )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     for name, result in fitted.items():
-        slack = 1e-9 if "regression" in name or name == "multivariate" else 0
+        slack = 1e-9 if "regression" in name or "multivariate" in name else 0
         np.testing.assert_allclose(loaded[name], answers(name, result), rtol=slack, err_msg=name)
 
 

@@ -9,7 +9,7 @@ from steadyfit.results.saved import Given, Saved
 from steadyfit.results.saved_choices import SavedLocationTest, SavedRanking
 from steadyfit.results.saved_fits import SavedFit, SavedFits
 from steadyfit.results.saved_mixture import SavedMixtureFit
-from steadyfit.results.saved_multivariate import SavedMultivariateFit
+from steadyfit.results.saved_multivariate import SavedMultivariateFit, SavedMultivariateMixture
 from steadyfit.results.saved_regression import SavedRegression
 from steadyfit.saving import document
 
@@ -21,6 +21,7 @@ KINDS: dict[str, type[Saved]] = {
         SavedLocationTest,
         SavedMixtureFit,
         SavedMultivariateFit,
+        SavedMultivariateMixture,
         SavedRanking,
         SavedRegression,
     )

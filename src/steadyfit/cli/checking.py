@@ -241,5 +241,6 @@ _CHECKS: dict[str, Callable[..., Checked]] = {
     "mixture": _variable,
     "groups": _variable,
     "multivariate": _jointly,
+    "multivariate mixture": _jointly,
     "regression": _regression,
 }

@@ -7,17 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.data.block import Block
-from steadyfit.data.columns import holds_dask
-from steadyfit.data.source import InMemory, Source
-from steadyfit.design.columns import named_columns
-from steadyfit.design.options import RowOptions
-from steadyfit.design.reading import read_multivariate
+from steadyfit.data.source import InMemory
 from steadyfit.display import Summary, interval, number, outlier_remark
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.diagnostics import Diagnostic
-from steadyfit.inference.drift import tally_positions
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.fitted_table import FittedTable
@@ -26,20 +20,17 @@ from steadyfit.models.multivariate.errors import distance_quantile, standard_err
 from steadyfit.models.multivariate.model import MultivariateModel
 from steadyfit.models.variable.hellinger.estimator import distance_of
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
-from steadyfit.results.estimate import Limits
+from steadyfit.results.joint_verdicts import JudgesTable
 from steadyfit.results.table import TableResult, plain_values
 
 if TYPE_CHECKING:
     from steadyfit.results.saved import Saved
 
-# The cutoff may be a kept row's own distance, which rounding error must not put beyond it.
-_SLACK = 1 + 1e-9
 _CORRELATIONS_SHOWN = 6
 
 
-class MultivariateFit(TableResult[MultivariateModel]):
+class MultivariateFit(JudgesTable, TableResult[MultivariateModel]):
     """A multivariate normal fitted to the bulk of a table. Print it for a summary.
 
     Attributes
@@ -66,7 +57,7 @@ class MultivariateFit(TableResult[MultivariateModel]):
         model, fits, n = core.model, core.estimates, core.judged.rows.n
         few = model.method.sets_aside and n < policy.FEW_ROWS_PER_COLUMN * model.width
         super().__init__(core, *[Diagnostic.of("few rows", n=n, columns=model.width)] * few)
-        self.columns = model.names or tuple(f"x{place + 1}" for place in range(model.width))
+        self.columns = tuple(model.names or (f"x{place + 1}" for place in range(model.width)))
         self.params, self.normal = model.params(fits), model.normal(fits.theta[:, 0])
         self._by_name, self._cov_factor = model.names is not None, model.shrinkage(fits)
         self._df = float(fits.df[0])
@@ -161,94 +152,11 @@ class MultivariateFit(TableResult[MultivariateModel]):
         """
         return self.core.judged.source.each(self.normal.distances)
 
-    def mahalanobis(self, rows: Any) -> Array:
-        """Return the distances of new rows, to compare with ``cutoff``.
+    def _measure(self) -> Any:
+        return self.normal.distances
 
-        Parameters
-        ----------
-        rows : array-like, data frame or dict
-            If both they and the fitted table have column names, columns are matched by name.
-
-        Returns
-        -------
-        ndarray
-            Each row's Mahalanobis distance, not squared.
-        """
-        return self._read(rows).each(self.normal.distances)
-
-    def _read(self, rows: Any) -> Source[Block]:
-        names, given = self.columns if self._by_name else None, named_columns(rows)
-        if given is not None and names is not None:
-            if absent := [name for name in names if name not in given]:
-                raise DataError(f"The new rows lack column {absent[0]!r}, which the fit needs.")
-            rows = {name: given[name] for name in names}
-        elif given is None and not holds_dask(rows) and np.ndim(rows) == 1:
-            rows = [rows]
-        source = read_multivariate(rows, RowOptions())[1]
-        if (width := len(source.blank().x)) != len(self.columns):
-            raise DataError(
-                f"The fit has {len(self.columns)} columns, but the new rows have {width}."
-            )
-        return source
-
-    @property
-    def limits(self) -> Limits:
-        """The least and the greatest Mahalanobis distance that is no outlier."""
-        return Limits(0.0, self.cutoff)
-
-    def is_outlier(self, rows: Any) -> Array:
-        """Return whether each new row lies beyond ``cutoff``, which was frozen at the fit.
-
-        Parameters
-        ----------
-        rows : array-like, data frame or dict
-            As for `mahalanobis`.
-
-        Returns
-        -------
-        ndarray of bool
-            A row with an infinite value is an outlier, and an incomplete one is not.
-
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> fit = sf.fit(np.random.default_rng(0).normal(size=(200, 2)), "multivariate_normal")
-        >>> fit.is_outlier([[1, 1], [5, -5]])
-        array([False,  True])
-        """
-        return self.flags_of(self.mahalanobis(rows))
-
-    def flags_of(self, distances: Array) -> Array:
-        """Return which distances are those of outliers."""
-        return distances > self.cutoff * _SLACK
-
-    def tail_probability(self, rows: Any) -> Array:
-        """Return the chance of a distance as great as each new row's, by Hotelling's law."""
-        return self.chances_of(self.mahalanobis(rows))
-
-    def chances_of(self, distances: Array) -> Array:
-        """Return the tail probabilities of distances."""
-        n, d = self._effective_rows, len(self.columns)
-        return scipy_special().betainc((n - d) / 2, d / 2, (n + 1) / (n + 1 + distances**2))
-
-    def positions(self, rows: Any) -> Array:
-        """Return how many new rows that are no outliers lie in each twentieth of the fit.
-
-        There is a count for each column, and then one for the distances.
-        """
-        return self._read(rows).total(self._tally)
-
-    def kept_positions(self) -> Array:
-        """Return `positions` of the fit's own rows."""
-        return self.core.judged.source.total(self._tally)
-
-    @quietly
-    def _tally(self, block: Block) -> Array:
-        normal, distances = self.normal, self.normal.distances(block)
-        columns = scipy_special().ndtr((block.x - normal.location[:, None]) / normal.sd[:, None])
-        counts = block.counts * (block.usable & ~self.flags_of(distances))
-        each = [*columns, 1 - self.chances_of(distances)]
-        return np.hstack([tally_positions(positions, counts) for positions in each])
+    def _moments(self) -> tuple[Array, Array]:
+        return self.normal.location, self.normal.sd
 
     def snapshot(self) -> "Saved":
         from steadyfit.results.saved_multivariate import SavedMultivariateFit

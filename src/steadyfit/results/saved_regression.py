@@ -60,11 +60,17 @@ class SavedRegression(Saved, Regression):
             "predictors": predictors,
             "covariance": _write_covariance(whole, fits.cov[:, :, 0]),
             "df": fits.df[0],
+            "test_df": surface.df,
+            "clusters": surface.n_clusters,
+            "censored": glm.censored,
             "needs_offset": result._offset_by_row,
             "given": {"offset": result._offset, "trials": result._trials},
             "needs_trials": result._has_trials,
             "variance_factor": surface.inflation,
             "overdispersion": surface.overdispersion,
+            "loglik": result.loglik,
+            "aic": result.aic,
+            "r2": result.r2,
             "residual_quantiles": surface.own_residuals,
             "residuals": {
                 "cutoff": result.cutoff,
@@ -76,14 +82,6 @@ class SavedRegression(Saved, Regression):
         }
 
     @classmethod
-    def of(cls, result: Any) -> Any:
-        saved = super().of(result)
-        limits = (list(model.conf_int().values()) for model in (saved, result))
-        if not np.array_equal(next(limits), next(limits), equal_nan=True):
-            raise ValueError("This regression cannot be saved yet without losing part of it.")
-        return saved
-
-    @classmethod
     def code_of(cls, result: Any) -> Given:
         contexts = (getattr(recipe, "context", {}) for recipe in result._recipes)
         return Given(context={name: value for own in contexts for name, value in own.items()})
@@ -93,8 +91,7 @@ class SavedRegression(Saved, Regression):
         response, parts = Response.named(model.get("family", str)), model.parts("predictors")
         if [part.get("parameter") for part in parts] != [None, *response.others]:
             raise Damaged(f"its predictors are not those of the {response.family.name} family")
-        if model.get("link", str) != response.link:
-            raise Damaged(f"the {response.family.name} family has no such link")
+        relink = response.relinked(model.get("link", str))
         values = [part.array("coefficients", -1) for part in parts]
         se, correlation = _read_covariance(model.part("covariance"), sum(map(len, values)))
         # Each column is put in units of its coefficient's error, so that nothing can overflow.
@@ -114,7 +111,13 @@ class SavedRegression(Saved, Regression):
                 raise Damaged("a predictor lacks its design")
         width, theta = len(values[0]), (np.concatenate(values) / scale)[:, None]
         widths = width, *(len(own) - 1 for own in values[1:])
-        glm = Glm(Weighting(response), widths, theta[:width, 0].copy())
+        glm = Glm(
+            Weighting(response),
+            widths,
+            theta[:width, 0].copy(),
+            relink,
+            model.get("censored", bool),
+        )
         theta[:width] = 0.0
         steps = se / scale / glm.units(theta)[:, 0]
         cov, one = (correlation * np.outer(steps, steps))[:, :, None], np.ones(1)
@@ -127,7 +130,17 @@ class SavedRegression(Saved, Regression):
         residuals = None
         if model.has("residual_quantiles"):
             residuals = model.array("residual_quantiles", _RESIDUAL_QUANTILES)
-        self.surface = Surface(glm, columns, bases, fits, scorer, *factors, residuals)
+        self.surface = Surface(
+            glm,
+            columns,
+            bases,
+            fits,
+            scorer,
+            *factors,
+            residuals,
+            round(model.number("clusters")),
+            model.number("test_df"),
+        )
         self.recipe, self._recipes, options = recipes[0], recipes, model.part("given")
         self._offset, self._trials = (
             options.get(name, str | int | float | None) for name in ("offset", "trials")
@@ -137,16 +150,14 @@ class SavedRegression(Saved, Regression):
         self.cutoff, self.bulk = judging.number("cutoff"), judging.array("bulk", SLICES)[:, None]
         self.params, self.se = self.facts.numbers("params"), self.facts.numbers("se")
         self.mle = self.facts.numbers("mle")
+        self.loglik, self.aic, self.r2 = map(model.number, ("loglik", "aic", "r2"))
+        self.quantity, self.n_clusters = response.declared.quantity, self.surface.n_clusters
         self.aliased = tuple(self.facts.texts("aliased"))
         self.dispersion = self.surface.dispersion() | {
             name: value
             for name, value in self.facts.numbers("dispersion").items()
             if value == value
         }
-
-    @property
-    def _df(self) -> float:
-        return float(self.surface.fits.df[0])
 
     @property
     def columns(self) -> list[Any]:
