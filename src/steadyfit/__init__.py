@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from steadyfit.api.anova import anova
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
+    from steadyfit.api.load import load
     from steadyfit.api.location_test import location_test
     from steadyfit.api.regress import regress
     from steadyfit.data.record import Intervals
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.anova import Anova
     from steadyfit.results.bootstrap import Bootstrap
-    from steadyfit.results.derived import Estimate
+    from steadyfit.results.estimate import Estimate
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
     from steadyfit.results.goodness import GoodnessOfFit
@@ -65,6 +66,7 @@ __all__ = [
     "datasets",
     "fit",
     "fit_many",
+    "load",
     "location_test",
     "plots",
     "regress",
@@ -79,7 +81,7 @@ _HOMES = {
     "Anova": "results.anova",
     "Bootstrap": "results.bootstrap",
     "Contrasts": "results.wald",
-    "Estimate": "results.derived",
+    "Estimate": "results.estimate",
     "Fit": "results.fit",
     "Fits": "results.fits",
     "GoodnessOfFit": "results.goodness",
@@ -102,6 +104,7 @@ _HOMES = {
     "custom_family": "families.generic.custom",
     "fit": "api.fit",
     "fit_many": "api.fit_many",
+    "load": "api.load",
     "location_test": "api.location_test",
     "regress": "api.regress",
     "reweight": "api.fit",

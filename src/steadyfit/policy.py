@@ -323,3 +323,22 @@ LONE_SCATTERED, FEW_SCATTERED = 0.004, 0.02
 MOST_ROWS_JUDGED = 5000
 # The families with a free skew that the search tries; the others add nothing to these.
 SEARCHED_FLEXIBLE = ("sinh_arcsinh", "generalised_gamma")
+
+# New rows have drifted if a check of unchanged rows would say so this seldom, and if the two
+# distribution functions part by this much, which a shift of an eighth of a standard deviation
+# does. Without the second, any large batch would drift (benchmarks/use.py).
+DRIFT_LEVEL = 0.01
+DRIFT_GAP = 0.05
+
+# Naming junk; the junk table of benchmarks/use.py defends these. A value is a code if chance would
+# repeat any so often this seldom.
+CODE_LEVEL = 0.01
+# A slip of unit needs this log odds over shapeless junk. Its rows are those whose log has at least
+# this log density once the factor is undone.
+UNITS_EVIDENCE = 2.5
+UNITS_DENSITY = -6.0
+# A cluster has this many rows, and a middle half no wider than so many of the bulk's, or than this
+# share of its distance from the bulk.
+LEAST_CLUSTER = 3
+CLUSTER_SPREAD = 2.0
+CLUSTER_SHARE_OF_GAP = 0.1

@@ -56,6 +56,7 @@ def fit(
     counts: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
+    threshold: float | None = None,
     n_jobs: int | None = None,
 ) -> Fit: ...
 def fit(
@@ -70,6 +71,7 @@ def fit(
     counts: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
+    threshold: float | None = None,
     n_jobs: int | None = None,
 ) -> "Fit | MultivariateFit":
     """Fit a distribution to the bulk of a sample, and find the rows that do not belong.
@@ -103,6 +105,9 @@ def fit(
     resolution : float, optional
         The step to which values were rounded; each then stands for an interval that wide around
         it. The default of each method notices rounding that would bias the fit; 0 turns that off.
+    threshold : float, optional
+        Fit only the amounts by which rows exceed this value, by default with ``"genpareto"``.
+        Quantiles, tails and return levels are then those of all the rows.
     n_jobs : int, optional
         Threads for large inputs; by default one a core. It never changes the result.
 
@@ -126,7 +131,12 @@ def fit(
     """
     if is_multivariate(family) or is_table_mixture(family):
         _refuse_for_tables(
-            column=column, fixed=fixed, shift=shift, truncated=truncated, resolution=resolution
+            column=column,
+            fixed=fixed,
+            shift=shift,
+            truncated=truncated,
+            resolution=resolution,
+            threshold=threshold,
         )
         joint = _fit_jointly(x, family, method, counts, weights, thread_count(n_jobs))
         warn_of(joint.notes)
@@ -136,6 +146,7 @@ def fit(
             f"The table has {width:,} columns. To fit them jointly, use "
             f"fit(x, {MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
         )
+    family = "genpareto" if family is None and threshold is not None else family
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
     chosen = None if family is None else resolve_model(family, shift=shift)
@@ -145,9 +156,15 @@ def fit(
 
         result = describe(sample, method)
     elif isinstance(chosen, Mixture | Inflated):
+        if threshold is not None:
+            raise ValueError("threshold takes one family, such as genpareto, and no mixture.")
         from steadyfit.results.mixture import MixtureFit
 
         result = MixtureFit.fitted(sample, chosen, method, fixed)
+    elif threshold is not None:
+        from steadyfit.api.peaks import fit_peaks
+
+        result = fit_peaks(sample, threshold, chosen, method, fixed)
     else:
         result = Fit.of(fit_column(sample, chosen.placed(sample.rows.preview), method, fixed))
         if result.status == Status.SECOND_POPULATION.label:

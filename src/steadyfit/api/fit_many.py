@@ -33,6 +33,7 @@ def fit_many(
     counts: Any = None,
     truncated: tuple[float | None, float | None] | None = None,
     resolution: float | None = None,
+    threshold: float | None = None,
     n_jobs: int | None = None,
 ) -> Fits:
     """Fit one family to each of many samples, far faster than a loop over `fit`.
@@ -50,6 +51,8 @@ def fit_many(
         names of its columns that hold them. Missing labels form one group.
     family, method, fixed, shift, weights, counts, truncated, resolution, n_jobs
         As in `fit`.
+    threshold : float, optional
+        As in `fit`; one value for all the groups.
 
     Returns
     -------
@@ -73,8 +76,8 @@ def fit_many(
 
         if holds_dask(x, by):
             raise DataError("Mixtures need the groups in memory. Call .compute() first.")
-        if truncated is not None:
-            raise ValueError("truncated does not apply to mixtures or point masses.")
+        if truncated is not None or threshold is not None:
+            raise ValueError("truncated and threshold do not apply to mixtures or point masses.")
         mixtures = MixtureFits.fitted(
             as_groups(x, by, counts, resolution, weights), chosen, method, fixed
         )
@@ -86,7 +89,16 @@ def fit_many(
             f"each group, or pass Mixture({chosen.name!r}, 1)."
         )
     estimator = estimator_for(chosen, method, fixed, checked_window(truncated))
-    if holds_dask(x, by):
+    if threshold is not None:
+        from steadyfit.api.peaks import fit_peaks_of_groups
+
+        if holds_dask(x, by) or truncated is not None:
+            raise ValueError("threshold needs groups that are in memory, and not truncated.")
+        fit_all = functools.partial(fit_groups, estimator, threads=threads)
+        result = fit_peaks_of_groups(
+            as_groups(x, by, counts, resolution, weights), threshold, fit_all
+        )
+    elif holds_dask(x, by):
         from steadyfit.results.dask_fits import fit_collection
 
         if counts is not None or weights is not None:

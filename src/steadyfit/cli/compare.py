@@ -50,7 +50,7 @@ def compare(
         # A mistyped option should not have to wait for a large file.
         model: dict[str, Any] = {"method": method.build(asked.treatment), "n_jobs": threads}
         model |= recording.arguments(has_column=column is not None)
-        asked.check(recording)
+        asked.check()
         names = [name.strip() for name in ",".join(family or ()).split(",") if name.strip()]
         families = candidates(names if family else None)
         saving.check(outputs, file)

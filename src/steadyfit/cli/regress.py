@@ -148,7 +148,8 @@ def regress(
             # The library converts any column whose name is a part of one that is used.
             unused = np.broadcast_to(0.0, table.size)
             data = dict.fromkeys(table.columns, unused) | variables
-            size = trials and (int(trials) if trials.isdecimal() else table.numbers(trials))
+            size = trials and (int(trials) if trials.isdecimal() else table.find(trials))
+            data |= {size: table.numbers(size)} if size and isinstance(size, str) else {}
             per_row = selection.read_amounts(table, amounts)
             places = {text: read_place(text, variables, table) for text in at or []}
             model: dict[str, Any] = {

@@ -91,6 +91,14 @@ class Formula:
         return [alike for coding in self.codings.values() for alike in look_alikes(coding.levels)]
 
     @property
+    def all_columns(self) -> list[Any]:
+        """Those that the response and the predictors read."""
+        own = (
+            name for label in self.sides.responses for name in self.sides.expressions[label].columns
+        )
+        return list(dict.fromkeys([*self.columns, *own]))
+
+    @property
     def success(self) -> str:
         """The label that counts as a success, if the response has labels."""
         label = self.sides.responses[0]
@@ -114,9 +122,9 @@ class Formula:
         return ":".join(names) or "Intercept"
 
     def predictors(self, data: Any) -> tuple[Array, Array | None]:
-        if self._dependent_term:
+        if self.dependent_term:
             raise DataError(
-                f"The term {self._dependent_term} depends on the other rows, so it would mean "
+                f"The term {self.dependent_term} depends on the other rows, so it would mean "
                 "something else for new ones. Use center(x) or scale(x), which keep their "
                 "constants, or write the constants out."
             )
@@ -128,7 +136,7 @@ class Formula:
         return self._split(design(self.spec, values, self.codings, _missing(values, len(frame)))[0])
 
     @functools.cached_property
-    def _dependent_term(self) -> str:
+    def dependent_term(self) -> str:
         for witnesses in self.witnesses:
             label = witnesses.expression.label
             # A lag means the same among new rows, if they are in order too.

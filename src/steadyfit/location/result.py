@@ -170,6 +170,11 @@ class LocationTest(Result):
             return root
         return self.estimate + math.copysign(gap_at(abs(root), self._toward(above=root > 0)), root)
 
+    def snapshot(self) -> Any:
+        from steadyfit.results.saved_choices import SavedLocationTest
+
+        return SavedLocationTest.of(self)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold; an open limit is None.
 

@@ -17,7 +17,9 @@ from steadyfit.inference.status import Status
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.fitted import FittedMixture, Sieve
 from steadyfit.models.mixture.fitting import fit_mixture
+from steadyfit.models.mixture.gaps import junk_ranges
 from steadyfit.models.variable import errors
+from steadyfit.models.variable.judging import Judge
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
@@ -150,6 +152,17 @@ class MixtureFit(Fit):
         failed = count_failures(int(fitted.sum()), replicates)
         columns = dict(zip(self.params, self.core.spec.params(theta[:, fitted]), strict=True))
         return Bootstrap(self.params, columns, failed, {})
+
+    @functools.cached_property
+    @quietly
+    def judge(self) -> Judge:
+        limits = self.family_limits
+        return Judge(self.laws, limits, junk_ranges(self.core, limits[:, 0]))
+
+    def snapshot(self) -> Any:
+        from steadyfit.results.saved_mixture import SavedMixtureFit
+
+        return SavedMixtureFit.of(self)
 
     def goodness_of_fit(self) -> GoodnessOfFit:
         """Test whether the bulk of the sample comes from this mixture; see `Fit`."""

@@ -1,6 +1,7 @@
 """The result of fitting a mixture, or an inflated family, to many samples."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from steadyfit.families.composite import Inflated, Mixture
 from steadyfit.inference.status import Status
 from steadyfit.models.mixture.fitting import checked_method, checked_specs
 from steadyfit.numerics import Array
+from steadyfit.results.estimate import Estimate
 from steadyfit.results.fits import Fits
 from steadyfit.results.mixture import MixtureFit
 
@@ -76,6 +78,35 @@ class MixtureFits(Fits):
         if isinstance(outcome := self.outcomes[self._places[key]], Exception):
             raise outcome
         return outcome
+
+    def _stacked(self, ask: Callable[[MixtureFit], Estimate]) -> Estimate:
+        found = [
+            np.array(ask(fit)) if isinstance(fit, MixtureFit) else None for fit in self.outcomes
+        ]
+        lacking = next(own for own in found if own is not None) * np.nan
+        return Estimate(*np.stack([lacking if own is None else own for own in found], axis=1))
+
+    def quantile(self, p: Any, level: float = 0.95, *, side: str = "both") -> Estimate:
+        """Return each group's `Fit.quantile`."""
+        return self._stacked(lambda fit: fit.quantile(p, level, side=side))
+
+    def tail(self, x: Any, level: float = 0.95) -> Estimate:
+        """Return each group's `Fit.tail`."""
+        return self._stacked(lambda fit: fit.tail(x, level))
+
+    def mean(self, level: float = 0.95) -> Estimate:
+        """Return each group's `Fit.mean`."""
+        return self._stacked(lambda fit: fit.mean(level))
+
+    def tail_mean(self, p: Any, level: float = 0.95) -> Estimate:
+        """Return each group's `Fit.tail_mean`."""
+        return self._stacked(lambda fit: fit.tail_mean(p, level))
+
+    def _per_group(self, measure: Any, *given: Array) -> Array:
+        raise ValueError(
+            "The mixtures of groups differ in their components, so they do this one "
+            "at a time. Take each with fits[key], as in fits[key].is_outlier(new) or .save(path)."
+        )
 
     def _limits(self, level: float) -> Array:
         pairs = self._gathered(lambda fit: fit.conf_int(level), (np.nan, np.nan))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.block import Block, Kind
 from steadyfit.data.source import Source
 from steadyfit.display import Summary, number, plural
@@ -15,13 +16,15 @@ from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.mixture.em import Normals
 from steadyfit.models.mixture.joint_distribution import JointMixture
 from steadyfit.models.mixture.table import MixtureModel, fit_table_mixture
+from steadyfit.models.multivariate.errors import distance_quantile
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
+from steadyfit.results.joint_verdicts import JudgesTable
 from steadyfit.results.mixture import Component
 from steadyfit.results.table import TableResult, plain_values
 
 
-class MultivariateMixtureFit(TableResult[MixtureModel]):
+class MultivariateMixtureFit(JudgesTable, TableResult[MixtureModel]):
     """Several multivariate normals fitted to the rows of a table. Print it for a summary.
 
     Attributes
@@ -50,6 +53,7 @@ class MultivariateMixtureFit(TableResult[MixtureModel]):
         model = core.model
         self.mixture: Normals = model.frame.natural(model.normals(core.estimates.theta))
         self.columns = tuple(model.names or range(model.frame.shape.width))
+        self._by_name = model.names is not None
         self.dist = JointMixture(self.mixture)
         self.components = tuple(
             Component(float(share), MULTIVARIATE, {"mean": mean, "cov": cov})
@@ -83,6 +87,30 @@ class MultivariateMixtureFit(TableResult[MixtureModel]):
     def distances(self) -> Any:
         """Each input row's Mahalanobis distance from the component that it is nearest to."""
         return self.core.judged.source.each(functools.partial(_distances, self.mixture))
+
+    def _measure(self) -> Any:
+        return functools.partial(_distances, self.mixture)
+
+    def _moments(self) -> tuple[Array, Array]:
+        return self.dist.mean, np.sqrt(self.dist.cov.diagonal())
+
+    @functools.cached_property
+    def _effective_rows(self) -> float:
+        """Those of a typical component."""
+        return max(self.core.judged.rows.mass / len(self.components), len(self.columns) + 2.0)
+
+    @functools.cached_property
+    @quietly
+    def cutoff(self) -> float:
+        """The distance from every component beyond which a new row is an outlier."""
+        tail = policy.FALSE_DISCOVERY_RATE / self.n
+        least = distance_quantile(tail, len(self.columns), self._effective_rows) ** 0.5
+        return self.core.cutoff(self._measure(), least)
+
+    def snapshot(self) -> Any:
+        from steadyfit.results.saved_multivariate import SavedMultivariateMixture
+
+        return SavedMultivariateMixture.of(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold.

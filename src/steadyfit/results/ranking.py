@@ -126,6 +126,11 @@ class Ranking(Result):
         """Return the winner's `Fit.bootstrap`."""
         return self.best.bootstrap(replicates, rng=rng, n_jobs=n_jobs)
 
+    def snapshot(self) -> Any:
+        from steadyfit.results.saved_choices import SavedRanking
+
+        return SavedRanking.of(self)
+
     def __len__(self) -> int:
         return len(self.fits)
 

@@ -28,11 +28,12 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
 from steadyfit.results.prediction import Prediction
+from steadyfit.results.regression_verdicts import JudgesRegression
 from steadyfit.results.table import TableResult, plain_values
 from steadyfit.results.wald import Coefficients, Contrasts, WaldTests
 
 
-class Regression(TableResult[LinearModel]):
+class Regression(JudgesRegression, TableResult[LinearModel]):
     """A fitted regression. Print it for a summary.
 
     Arrays with one entry a row keep the input's order, and hold NaN where a row was not used.
@@ -75,6 +76,7 @@ class Regression(TableResult[LinearModel]):
         self._offset_by_row = bool(np.ndim(options.offset))
         self._offset = None if self._offset_by_row else options.offset
         self._has_trials = options.trials is not None
+        self._trials = None if np.ndim(options.trials) else options.trials
         labels = self.recipe.look_alikes
         alike = [Diagnostic.of("alike labels", labels=labels)] if labels else []
         super().__init__(core, *self.surface.diagnostics(core), *alike)

@@ -70,10 +70,10 @@ def test_too_few_values_are_refused():
         goodness([1.0, 2.0, 4.0, 4.5], "normal")
 
 
-def test_intervals_are_refused():
+def test_censored_rows_with_few_events_are_refused():
     x = G(7).exponential(size=50)
-    with pytest.raises(sf.DataError, match="intervals"):
-        goodness(sf.Intervals.right_censored(x, x > 2), "exponential")
+    with pytest.raises(sf.DataError, match="Too few"):
+        goodness(sf.Intervals.right_censored(x, x > np.sort(x)[2]), "exponential")
 
 
 @pytest.mark.parametrize("step", [1e-9, 0.5])

@@ -1,7 +1,5 @@
 """Standard errors and Wald intervals of one variable's parameters."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from steadyfit.models.variable.spec import Spec
@@ -36,21 +34,3 @@ def intervals(model: Spec, theta: Array, cov: Array, critical: Array) -> tuple[A
     # A link may run either way.
     ends = [model.params(model.shift(theta, sign * half_width)) for sign in (-1, 1)]
     return np.minimum(*ends), np.maximum(*ends)
-
-
-def spread_of(
-    function: Callable[[Array], Array], model: Spec, theta: Array, cov: Array, reach: float = 0.0
-) -> Array:
-    """Return the standard error of a function of one fit's ``theta``.
-
-    Secants over ``reach`` standard errors along the axes of ``cov`` stand for derivatives, so
-    that a function with steps, such as a quantile of counts, has one too. They are never so short
-    that the rounding of a large offset would swallow them.
-    """
-    rounding = np.nanmax(model.resolution(theta) / np.sqrt(linalg.diagonal(cov)), initial=0.0)
-    reach = max(reach, float(np.clip(1e3 * rounding, 1e-3, 1.0)))
-    values, vectors = np.linalg.eigh(cov[:, :, 0])
-    steps = reach * vectors * np.sqrt(np.maximum(values, 0.0))
-    centres = np.repeat(theta, model.size, axis=1)
-    rise = function(model.move(centres, steps)) - function(model.move(centres, -steps))
-    return np.hypot.reduce(rise, axis=-1, initial=0.0) / (2 * reach)
