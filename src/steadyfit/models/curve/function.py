@@ -1,0 +1,91 @@
+"""A user's function as the fit sees it: of the free parameters alone, and of any rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyfit.numerics import Array
+
+_STEP = 1.5e-8
+# A difference must move the curve by a share in this range, or it is rounding error or a chord.
+_LEAST_MOVE, _MOST_MOVE = 1e-10, 1e-5
+_STEP_TRIES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """``x`` has one predictor a row, and ``theta`` the parameters that are not fixed."""
+
+    f: Callable[..., Any]
+    label: str
+    names: tuple[str, ...]
+    given: Array  # every parameter's start, or its fixed value
+    free: Array  # the places of those that are fitted
+    low: Array
+    high: Array
+    jac: Callable[..., Any] | None = None
+    formula: str = ""  # of a named curve
+    width: int = 1  # how many predictors there are
+    flat: bool = True  # whether f takes its one predictor as a vector
+    # If f ties its rows together, as a convolution does, this holds what it must always be called
+    # on, and ``x`` has the rows' places in that.
+    whole: tuple[Any] | None = None
+
+    @property
+    def free_names(self) -> list[str]:
+        return [self.names[place] for place in self.free]
+
+    def full(self, theta: Array) -> Array:
+        """Return all the parameters."""
+        if len(theta) == len(self.given):
+            return theta
+        values = self.given.copy()
+        values[self.free] = theta
+        return values
+
+    def describe(self, theta: Array) -> str:
+        pairs = zip(self.names, self.full(theta), strict=True)
+        return ", ".join(f"{name} = {value:.6g}" for name, value in pairs)
+
+    def _call(self, function: Callable[..., Any], x: Array, theta: Array) -> Array:
+        if self.whole is None:
+            return np.asarray(function(x[0] if self.flat else x, *self.full(theta)), dtype=float)
+        found = np.asarray(function(self.whole[0], *self.full(theta)), dtype=float)
+        return found[x[0].astype(np.intp)] if found.ndim else found
+
+    def __call__(self, x: Array, theta: Array) -> Array:
+        """Return the curve's height at each row; NaN where a search has left its domain."""
+        try:
+            heights = self._call(self.f, x, theta)
+        except (ArithmeticError, ValueError):
+            return np.full(x.shape[1], np.nan)
+        return heights if heights.ndim else np.full(x.shape[1], heights)
+
+    def slopes(self, x: Array, theta: Array, heights: Array, steps: Array) -> Array:
+        """Return the derivatives, one parameter a row, by these ``steps`` if there is no jac."""
+        if self.jac is not None:
+            return self._call(self.jac, x, theta).T[self.free]
+        moved = theta + np.diag(steps)
+        found = np.array([self(x, point) for point in moved])
+        found -= heights
+        found /= (moved.diagonal() - theta)[:, None]
+        return found
+
+    def linearised(self, x: Array, theta: Array, heights: Array) -> tuple[Array, Array]:
+        """Return the derivatives and steps that suit them, whatever the parameters' units."""
+        sizes, level = _STEP * np.where(theta == 0, 1.0, np.abs(theta)), np.abs(heights).max()
+        for _ in range(_STEP_TRIES):
+            steps = np.where(theta + sizes > self.high, -sizes, sizes)
+            slopes = self.slopes(x, theta, heights, steps)
+            moves = np.abs(slopes).max(axis=1) * sizes / (level or 1.0)
+            if self.jac is not None or (moves.min() > _LEAST_MOVE and moves.max() < _MOST_MOVE):
+                break
+            off = ~((moves > _LEAST_MOVE) & (moves < _MOST_MOVE))
+            wanted = sizes * np.fmin(_STEP / moves, np.where(np.isnan(moves), 1e-2, 1e6))
+            wanted = wanted.clip(1e-14 * np.abs(theta), 1e-4 * np.maximum(np.abs(theta), level))
+            sizes = np.where(off & (wanted > 0), wanted, sizes)
+        return (
+            slopes if np.isfinite(moves).all() else np.nan_to_num(slopes, False, 0, 0, 0)
+        ), steps

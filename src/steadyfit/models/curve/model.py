@@ -1,0 +1,248 @@
+"""A curve, as the driver sees it."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.data.block import Block, join
+from steadyfit.data.source import InMemory
+from steadyfit.errors import FitError
+from steadyfit.estimation import driver
+from steadyfit.estimation.estimates import Estimates
+from steadyfit.estimation.model import Climb
+from steadyfit.inference.dispersion import is_overdispersed
+from steadyfit.inference.status import Status
+from steadyfit.methods import MLq
+from steadyfit.models.curve.function import Curve
+from steadyfit.models.curve.noise import Noise, compete
+from steadyfit.models.curve.scores import Band
+from steadyfit.models.curve.solver import Problem, Settled, least_squares, settle
+from steadyfit.models.curve.starts import find_starts, sum_of_squares
+from steadyfit.models.table import TableModel
+from steadyfit.numerics import Array
+from steadyfit.voice import option
+
+_ROUGH, _ROUGH_STEPS = 0.2, 15
+_FINE, _FINE_FOR_MANY, _FINE_STEPS = 1e-5, 0.01, 30
+# Scatter within this many times the rounding error is an exact fit.
+_EXACT = 3.0
+
+
+class Options(NamedTuple):
+    family: str = "normal"
+    noise: str = "auto"
+    absolute_sigma: bool = False
+    has_sigma: bool = False
+    calls: int = 2000  # for each parameter, in the last descent
+    # Of all the rows, whose blocks then hold their places as offsets.
+    correlations: Array | None = None
+
+
+class CurveModel(TableModel):
+    """``theta`` has the free parameters, and then the `Noise`."""
+
+    method: MLq
+    curve: Curve
+    guesses: Array
+    options: Options
+    judge: Band  # by which `keeping` cut the rows
+    last: Settled  # where `finish` ended
+    rounds = 2
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.options.family
+
+    @property
+    def counts(self) -> bool:
+        return self.options.family == "poisson"
+
+    @property
+    def has_scale(self) -> bool:  # type: ignore[override]
+        return not self.counts
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return len(self.curve.free)
+
+    @property
+    def cost(self) -> float:
+        """As in a regression, a parameter of the curve costs half as much as a scale."""
+        return max(self.size / 2, 2)
+
+    def problem(self) -> Problem:
+        """Return the kept rows of the subsample in the order of x, whatever order they came in."""
+        known = vars(self).get("_problem")
+        if known is None or known[0] is not self.subsample:
+            rows = Problem.of(self.curve, self.subsample, self.counts)
+            keys = self.subsample.key[self.subsample.mass > 0]
+            known = self._problem = self.subsample, rows.take(np.lexsort((keys, *rows.x[::-1])))
+        return known[1]
+
+    def start(self) -> Array:
+        found = find_starts(self.problem(), self.guesses)
+        return np.array([[*theta, *Noise()] for theta in found]).T
+
+    def _noise(self, problem: Problem, heights: Array) -> tuple[Noise, float]:
+        rows, kind = problem.untied, "constant" if self.counts else self.options.noise
+        least = 1.0 if self.counts else problem.least_scale
+        return compete(problem.residuals(heights)[rows], heights[rows], self.size, least, kind)
+
+    def climb(self, gamma: Array, start: Array) -> Climb:
+        problem, rivals = self.problem(), start[: self.size].T
+        found = [self._noise(problem, self.curve(problem.x, theta)) for theta in rivals]
+        best = int(np.argmax([np.fmax(value, -np.inf) for _, value in found]))
+        theta, noise = rivals[best], found[best][0]
+        fit = settle(problem, theta, noise, gamma[0], _ROUGH, _ROUGH_STEPS)
+        if noise.power or len(rivals) > 1:
+            # The first residuals were those of a fit that knew nothing of the noise.
+            again = self._noise(problem, fit.heights)[0]
+            if again.power or noise.power:
+                fit = settle(problem, fit.theta, again, gamma[0], _ROUGH, _ROUGH_STEPS)
+        share = problem.mass @ fit.say / problem.mass.sum() * np.sqrt(1 + gamma[0])
+        sound = np.array([share > policy.LEAST_INLIERS])
+        return Climb(np.r_[fit.theta, fit.noise][:, None], sound, self._band(fit))
+
+    def _band(self, fit: Settled) -> Band:
+        # No row within the errors that the user vouches for is junk.
+        least = 1.0 if self.options.absolute_sigma and not fit.noise.power else 0.0
+        noise = fit.noise._replace(scale=max(fit.noise.scale, least))
+        cov = noise.scale**2 * fit.information.inverse
+        return Band(self.curve, fit.theta, cov, fit.steps, noise, self.counts)
+
+    def scorer(self, fit: Climb) -> Callable[[Block], Array]:
+        return fit.context
+
+    def keeping(self, fit: Climb, cuts: Array) -> Self:
+        kept = super().keeping(fit, cuts)
+        kept.judge = fit.context
+        return kept
+
+    def band(self, fits: Estimates) -> Band:
+        """Return a finished fit in the form that predicts."""
+        theta, noise = fits.theta[: self.size, 0], Noise(*fits.theta[self.size :, 0].tolist())
+        return Band(self.curve, theta, fits.cov[:, :, 0], self.last.steps, noise, self.counts)
+
+    def reference(self, fits: Estimates) -> Climb:
+        return Climb(fits.theta, fits.found, self.band(fits))
+
+    def _all_rows(self) -> Problem:
+        assert isinstance(self.source, InMemory)
+        correlations = self.options.correlations
+        if self.is_whole and correlations is None:
+            return self.problem()
+        pieces = self.source.pieces
+        block = pieces[0] if len(pieces) == 1 else join(pieces)
+        problem = Problem.of(self.curve, block, self.counts)
+        if correlations is None:
+            return problem
+        rows = block.offset[block.mass > 0].astype(np.intp)
+        return replace(problem, correlation=np.linalg.cholesky(correlations[np.ix_(rows, rows)]))
+
+    def _own_start(self) -> Array:
+        """Return the start of a fit at a given q."""
+        rough = self.rough
+        if self.method.resists and self.method.start == "robust":
+            return driver.find_pilot(rough)[0].theta
+        problem = rough.problem()
+        rivals = find_starts(problem, self.guesses)
+        found = [least_squares(problem, theta, 1e-8, self.options.calls) for theta in rivals[::-1]]
+        costs = np.array([sum_of_squares(problem, theta) for theta in found])
+        theta = found[int(np.argmax(costs <= costs.min() * (1 + 1e-6)))]
+        noise = Noise(np.sqrt(costs.min() / rough.df[0]) or 1.0)
+        if self.options.noise == "growing":
+            return rough.climb(np.zeros(1), np.r_[theta, noise][:, None]).theta
+        return np.r_[theta, noise][:, None]
+
+    def finish(self, q: Array | None, start: Array | None) -> Estimates:
+        if q is None or start is None:
+            q, start = np.array([float(self.method.q)]), self._own_start()
+        if self.counts or self.options.correlations is not None:
+            q = np.ones(1)
+        gamma, problem = float(1 / q[0] - 1), self._all_rows()
+        theta, noise = start[: self.size, 0], Noise(*start[self.size :, 0])
+        # A row's say is judged against its own noise, so a fit at q < 1 has to be weighted.
+        weighted = bool(gamma) or self._gains_by_weights(theta, noise)
+        fit = self.last = self._converge(problem, theta, noise if weighted else Noise(), gamma)
+        n = float(problem.mass.sum())
+        share = min(problem.mass @ fit.say / n * np.sqrt(1 + gamma), 1.0) if gamma > 0 else 1.0
+        df = max(n * share - self.size, 1.0)
+        noise, cov = self._errors(problem, fit, noise, gamma, df)
+        exact = fit.noise.scale <= _EXACT * problem.least_scale and not self.counts
+        status = Status.EXACT_FIT if exact and not self.options.absolute_sigma else Status.OK
+        if self.counts and noise.scale > 1:
+            status = Status.TOO_NARROW
+        parts = np.array([share]), np.array([df]), np.array([status], dtype=np.int8)
+        return Estimates.of(np.r_[fit.theta, noise][:, None], cov[:, :, None], q[None], *parts)
+
+    def _gains_by_weights(self, theta: Array, noise: Noise) -> bool:
+        """Whether noise is so unequal that SciPy's answer must give way to a weighted one."""
+        if not noise.power or self.options.absolute_sigma:
+            return False
+        if self.options.noise == "growing":
+            return True
+        shape = np.asarray(noise.shape(self.curve(self.problem().x, theta)))
+        return bool(shape.max() > policy.NOISE_RATIO_TO_WEIGHT * shape.min())
+
+    def _converge(self, problem: Problem, theta: Array, noise: Noise, gamma: float) -> Settled:
+        tolerance = _FINE if self.is_whole and not self.is_resample else _FINE_FOR_MANY
+        fit = settle(problem, theta, noise, gamma, tolerance, _FINE_STEPS)
+        for _ in range(2):
+            if fit.converged:
+                break
+            frozen = problem.weighted(fit.say / np.square(fit.noise.shape(fit.heights)))
+            theta = least_squares(frozen, fit.theta, 1e-12, self.options.calls)
+            fit = settle(problem, theta, fit.noise, gamma, tolerance, _FINE_STEPS)
+        if fit.converged or settle(problem, fit.theta, fit.noise, gamma, 0.01, 2).converged:
+            return fit
+        raise FitError(
+            f"The fit of {self.curve.label} did not converge: it was still moving at "
+            f"{self.curve.describe(fit.theta)}. The data may not show all of the curve's shape. "
+            f"Give a better {option('p0')}, or hold a parameter with {option('fixed')}."
+        )
+
+    def _errors(
+        self, problem: Problem, fit: Settled, noise: Noise, gamma: float, df: float
+    ) -> tuple[Noise, Array]:
+        """Return the noise about the finished curve, and the covariance of its parameters."""
+        inverse = fit.information.inverse
+        if self.counts:
+            # Rows with a tiny mean would make Pearson's ratio erratic.
+            squares = np.square(problem.y - fit.heights) / np.maximum(fit.heights, 1.0)
+            ratio = problem.mass @ squares / df
+            ratio = ratio if is_overdispersed(ratio, df) else 1.0
+            return Noise(np.sqrt(ratio)), ratio * inverse
+        loss = (1 + gamma) ** 2.5 / (1 + 2 * gamma) ** 1.5 if gamma > -0.5 else np.inf
+        if self.options.absolute_sigma:
+            return Noise(), loss * inverse
+        if fit.noise.power or not noise.power:
+            return fit.noise, loss * fit.noise.scale**2 * inverse
+        variances = problem.mass * np.square(noise.scale * noise.shape(fit.heights))
+        return noise, inverse @ ((fit.slopes * variances) @ fit.slopes.T) @ inverse
+
+    def entries(self, fits: Estimates) -> dict[str, float]:
+        values = self.curve.full(fits.theta[: self.size, 0])
+        return dict(zip(self.curve.names, values.tolist(), strict=True))
+
+    def log_weigher(self, fits: Estimates) -> Callable[[Block], Array]:
+        theta, noise = fits.theta[: self.size, 0], Noise(*fits.theta[self.size :, 0])
+        gamma = 1 / fits.tuning[0, 0] - 1
+        return functools.partial(_log_weights, self.curve, theta, noise, self.counts, gamma)
+
+
+def _log_weights(
+    curve: Curve, theta: Array, noise: Noise, counts: bool, gamma: float, block: Block
+) -> Array:
+    if not gamma:
+        return np.zeros(block.size)
+    heights = curve(block.x, theta)
+    residuals = Problem(curve, block.x, block.y, block.trials, block.mass, counts).residuals(
+        heights
+    )
+    return np.fmax(
+        -0.5 * gamma * np.square(residuals / noise.scale / noise.shape(heights)), -np.inf
+    )

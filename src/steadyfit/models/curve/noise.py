@@ -1,0 +1,72 @@
+"""How far rows scatter about a curve, and which description of that the residuals support."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.numerics import Array
+from steadyfit.numerics.special import scipy_special
+
+LEAST_MEAN = 1e-100
+_MAD = 0.6745
+_REWEIGHTINGS = 3
+_POWERS, _KNEES = np.array(policy.NOISE_SHAPES).T[:, :, None]
+
+
+class Noise(NamedTuple):
+    """A row's standard deviation is ``scale·(1 + (height / knee)²)^(power / 2)`` of its sigma."""
+
+    scale: float = 1.0
+    power: float = 0.0
+    knee: float = 1.0
+
+    def shape(self, heights: Array) -> Array | float:
+        return (1 + np.square(heights / self.knee)) ** (self.power / 2) if self.power else 1.0
+
+
+def deviance_residuals(counts: Array, means: Array) -> Array:
+    """Return the signed roots of Poisson's deviances; NaN for a negative mean."""
+    means = np.where(means < 0, np.nan, np.maximum(means, LEAST_MEAN))
+    return np.copysign(np.sqrt(2 * np.abs(scipy_special().kl_div(counts, means))), counts - means)
+
+
+def typical_size(sizes: Array, fitted: int) -> Array:
+    """Return a robust scale of each row of absolute residuals, some of which a fit has made 0."""
+    n = sizes.shape[-1]
+    middle = min((n + fitted) // 2, n - 1)
+    return np.partition(sizes, middle, axis=-1)[..., middle] / _MAD
+
+
+def support(sizes: Array, fitted: int, least: float) -> tuple[Array, Array]:
+    """Return the log likelihood of each row of absolute residuals, and its scale.
+
+    They are taken for normal noise with some junk, whose distance is even on a log scale.
+    """
+    scale = np.maximum(typical_size(sizes, fitted), least)[..., None]
+    for _ in range(_REWEIGHTINGS):
+        z = np.fmin(sizes / scale, 1e100)
+        squares = z * z
+        real = np.exp(-0.5 * squares)
+        density = real + policy.CURVE_JUNK_DENSITY / (1 + z)
+        real /= density
+        used, spare = scale[..., 0], np.maximum(real.sum(axis=-1) - fitted, 1.0)
+        scale = np.maximum(used * np.sqrt(np.vecdot(real, squares) / spare), least)[..., None]
+    return np.log(density).sum(axis=-1) - (sizes.shape[-1] - fitted) * np.log(used), scale[..., 0]
+
+
+def compete(
+    residuals: Array, heights: Array, fitted: int, least: float, kind: str
+) -> tuple[Noise, float]:
+    """Return the noise that the residuals support best, and its penalised log likelihood."""
+    top, sizes = np.abs(heights).max(), np.abs(residuals)
+    if kind == "constant" or not top > 0:
+        value, scale = support(sizes, fitted, least)
+        return Noise(float(scale)), float(value)
+    logs = _POWERS / 2 * np.log1p(np.square(heights / (top * _KNEES)))
+    middle = logs.mean(axis=1)
+    values, scales = support(sizes * np.exp(middle[:, None] - logs), fitted, least)
+    values[0] += policy.EVIDENCE_OF_GROWTH if kind == "auto" else -np.inf
+    best = values.argmax()
+    scale = scales[best] * np.exp(-middle[best])
+    return Noise(scale, _POWERS[best, 0], top * _KNEES[best, 0]), float(values[best])

@@ -1,0 +1,165 @@
+"""Guesses that survive junk and a poor start."""
+
+import functools
+
+import numpy as np
+
+from steadyfit import policy
+from steadyfit.models.curve.noise import support, typical_size
+from steadyfit.models.curve.solver import Information, Problem, least_squares
+from steadyfit.numerics import Array
+
+_LOOSE, _CALLS, _FEW_CALLS = 1e-4, 200, 40
+_MOST_ROWS = 400
+_SUBSETS, _TRIMMINGS = 64, 6
+_SCATTERED, _FOLLOWED = 400, 12
+
+
+def find_starts(problem: Problem, guesses: Array) -> Array:
+    """Return rival fits, one a row, from ``guesses``. The rows must be in the order of x."""
+    if len(problem.y) > _MOST_ROWS:
+        first = least_squares(problem, guesses[0], _LOOSE, _FEW_CALLS)
+        few = problem.take(np.linspace(0, len(problem.y) - 1, _MOST_ROWS).astype(np.intp))
+        found = find_starts(few, np.vstack((guesses, first)))
+        # A narrow feature may slip between so few rows.
+        better = _merit(problem, first) > _merit(problem, found[0])
+        return np.vstack((first, found)) if better else found
+    found, doubtful = _descend(problem, guesses[0], _CALLS)
+    if doubtful:
+        best = max(found, key=functools.partial(_merit, problem))
+        others = [_ignoring_far_rows(problem, guesses[0]), *guesses[1:]]
+        for start in [*others, *_scattered(problem, guesses[0])]:
+            found += _descend(problem, start, _FEW_CALLS)[0]
+        return np.array(_best(problem, found, best, guesses[0]))
+    return np.array(found)
+
+
+def _best(problem: Problem, found: list[Array], first: Array, guess: Array) -> list[Array]:
+    """Curves often have twins, with terms swapped or signs changed: stay near the user's guess."""
+    merits = np.array([_merit(problem, theta) for theta in found])
+    good = merits.max() - policy.AS_GOOD_A_CURVE
+    best = first
+    if _merit(problem, first) < good:
+        near = [theta for theta, merit in zip(found, merits, strict=True) if merit >= good]
+        units = 0.01 * np.where(guess == 0, 1.0, np.abs(guess))
+        best = min(
+            near, key=lambda t: np.abs(np.arcsinh(t / units) - np.arcsinh(guess / units)).sum()
+        )
+    plain = [found[0], least_squares(problem, best, _LOOSE, _CALLS)]
+    return [best, min(plain, key=functools.partial(sum_of_squares, problem))]
+
+
+def _sizes(problem: Problem, theta: Array) -> Array:
+    return np.fmin(np.abs(problem.residuals(problem.curve(problem.x, theta))), 1e150)
+
+
+def sum_of_squares(problem: Problem, theta: Array) -> float:
+    return float(problem.mass @ np.square(_sizes(problem, theta)))
+
+
+def _merit(problem: Problem, theta: Array) -> float:
+    sizes = _sizes(problem, theta)
+    if sizes.max() >= 1e150:
+        return -np.inf
+    return float(support(sizes[problem.untied], len(theta), problem.least_scale)[0])
+
+
+def _descend(problem: Problem, start: Array, calls: int) -> tuple[list[Array], bool]:
+    """Return the plain fit and any trimmed one, and whether a better curve may lie elsewhere."""
+    curve, fitted = problem.curve, len(start)
+    found = [least_squares(problem, start, _LOOSE, calls)]
+    theta, kept = found[0], np.ones(len(problem.y), dtype=bool)
+    for _ in range(_TRIMMINGS):
+        heights = curve(problem.x, theta)
+        residuals = problem.residuals(heights)
+        if not np.isfinite(residuals).all():
+            return found, True
+        slopes = curve.linearised(problem.x, theta, heights)[0] / problem.spread(heights)
+        information = Information.of((slopes * kept) @ slopes.T)
+        near = _near_a_tangent(problem, residuals, slopes.T @ information.axes)
+        if (near >= kept).all() and np.count_nonzero(near > kept) <= len(kept) // 10:
+            break
+        trimmed = least_squares(problem.take(np.flatnonzero(near)), theta, _LOOSE, calls)
+        if not _merit(problem, trimmed) > _merit(problem, theta) - policy.AS_GOOD_A_CURVE:
+            break
+        theta, kept, found = trimmed, near, [found[0], trimmed]
+    doubtful = information.lost.any() or _misfits(problem, residuals, kept, fitted)
+    return found, bool(doubtful)
+
+
+def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> Array:
+    """Return the rows near the best of many fits of the linearised curve to a few rows each."""
+    n, fitted = slopes.shape
+    sizes = np.abs(residuals)[None]
+    if n > fitted + 2:
+        rows = _subsets(n, fitted + 1)
+        some = slopes[rows]
+        products = some.mT @ some + 1e-13 * np.eye(fitted)
+        try:
+            moves = np.linalg.solve(products, some.mT @ residuals[rows, None])[..., 0]
+        except np.linalg.LinAlgError:
+            moves = np.zeros((1, fitted))
+        sizes = np.vstack((sizes, np.fmin(np.abs(residuals - moves @ slopes.T), 1e150)))
+    shown = sizes[:, problem.untied]
+    likely = np.argsort(typical_size(shown, fitted))[: _SUBSETS // 8]
+    values, scales = support(shown[likely], fitted, problem.least_scale)
+    best = values.argmax()
+    return sizes[likely[best]] <= policy.NEAR_A_CURVE * scales[best]
+
+
+@functools.lru_cache(64)
+def _subsets(n: int, size: int) -> Array:
+    """Return sets of rows that each spread along the curve, so that they pin all of it."""
+    rng, edges = np.random.default_rng(0), np.linspace(0, n, size + 1).astype(np.intp)
+    return rng.integers(edges[:-1], edges[1:], (_SUBSETS, size))
+
+
+def serial_score(residuals: Array) -> float:
+    """Return the normal score of the likeness of neighbouring residuals."""
+    if len(residuals) < 3:
+        return 0.0
+    reach = 2 * typical_size(np.abs(residuals), 0)
+    tamed = residuals.clip(-reach, reach)
+    return float(np.sqrt(len(tamed)) * (tamed[1:] @ tamed[:-1]) / (tamed @ tamed or 1.0))
+
+
+def _misfits(problem: Problem, residuals: Array, kept: Array, fitted: int) -> bool:
+    """Whether the curve explains little, or leaves a pattern or a run of far rows."""
+    y = problem.y[kept]
+    level = problem.residuals(np.full(len(kept), y.mean()))[kept]
+    little = residuals[kept] @ residuals[kept] > policy.UNEXPLAINED * (level @ level)
+    run = ~(kept[2:] | kept[1:-1] | kept[:-2])
+    few = len(y) < policy.FEW_ROWS_PER_COLUMN * fitted and not kept.all()
+    return little or few or run.any() or serial_score(residuals[kept]) > policy.PATTERN_TO_SEARCH
+
+
+def _ignoring_far_rows(problem: Problem, theta: Array) -> Array:
+    """Descend by Cauchy's loss, since junk can lead a plain fit off to where there is no way back."""
+    for _ in range(_TRIMMINGS):
+        sizes = _sizes(problem, theta)
+        scale = max(typical_size(sizes, len(theta)), problem.least_scale)
+        weights = 1 / (1 + np.square(sizes / scale))
+        theta = least_squares(problem.weighted(weights), theta, 1e-2, _FEW_CALLS)
+    return theta
+
+
+def _scattered(problem: Problem, guess: Array) -> Array:
+    """Return the likeliest of many starts: around the guess, and of the sizes that the data have."""
+    rng, curve, shape = np.random.default_rng(0), problem.curve, (_SCATTERED, len(guess))
+    x, y = (np.quantile(v, np.linspace(0.02, 0.98, 9), axis=-1) for v in (problem.x, problem.y))
+    spans = np.ravel((x[-1] - x[0]) * np.array([[1.0], [0.3], [0.1], [0.03]]))
+    natural = np.r_[x.ravel(), y, y[-1] - y[0], y[0] - y[-1], spans, 1 / spans, -1 / spans[:2]]
+    around = guess * np.exp(rng.normal(size=shape) * rng.choice([0.3, 1.0, 2.5], (_SCATTERED, 1)))
+    borrowed = rng.random(shape) < rng.choice([0.0, 0.3, 0.9], (_SCATTERED, 1))
+    starts = np.where(borrowed, rng.choice(natural[np.isfinite(natural)], shape), around)
+    outside = (starts < curve.low) | (starts > curve.high)
+    within = curve.low + rng.random(shape) * (curve.high - curve.low)
+    starts = np.where(outside, np.where(np.isfinite(within), within, guess), starts)
+    # A curve of the right shape is a good start whatever its height, so rank by correlation too.
+    heights = np.array([curve(problem.x, start) for start in starts])
+    level = problem.y.clip(y[0], y[-1])
+    errors = np.fmin(np.abs(heights - level).sum(axis=1), np.inf)
+    heights -= heights.mean(axis=1, keepdims=True)
+    likeness = np.nan_to_num(heights @ (level - level.mean()) / np.linalg.norm(heights, axis=1))
+    ranks = np.c_[errors.argsort(), np.argsort(-likeness)][: _FOLLOWED // 2]
+    return starts[ranks.ravel()]

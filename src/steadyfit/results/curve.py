@@ -1,0 +1,323 @@
+"""The result of fitting a curve."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from steadyfit.data.block import Block
+from steadyfit.display import Summary, interval, number
+from steadyfit.errors import DataError, FitError
+from steadyfit.inference.covariance import critical_value
+from steadyfit.inference.status import Status
+from steadyfit.methods import MLq, check_choice
+from steadyfit.models.curve.checks import diagnose
+from steadyfit.models.curve.model import CurveModel
+from steadyfit.models.curve.new_rows import flag, limits, place
+from steadyfit.models.curve.noise import Noise
+from steadyfit.models.fitted_table import FittedTable
+from steadyfit.numerics import Array
+from steadyfit.results.base import quietly
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.frames import to_frame
+from steadyfit.results.prediction import Prediction
+from steadyfit.results.table import TableResult, plain_values
+
+
+class CurveFit(TableResult[CurveModel]):
+    """A fitted curve. Print it for a summary, or unpack it as ``popt, pcov``.
+
+    Arrays with one entry a row keep the input's order, and hold NaN where a row was not used.
+
+    Attributes
+    ----------
+    params, se : dict
+        Each parameter and its standard error, which is 0 if the parameter is fixed and infinite
+        if the data cannot tell it from others.
+    popt, pcov : ndarray
+        The parameters and their covariance, as SciPy returns them.
+    curve : str
+        The function's name.
+    fixed : tuple of str
+        The parameters that were held.
+    noise : str
+        The description that won: ``"constant"``, ``"growing"`` with the curve, or a
+        ``"long tail"``; ``"poisson"`` for counts.
+    band, judge : Band
+        The curve that predicts, and the one by which rows are judged. Plots and reports read them.
+    cuts : tuple of float
+        The scores under ``judge`` beyond which a row is an outlier.
+
+    Examples
+    --------
+    >>> import steadyfit as sf
+    >>> fit = sf.curve_fit("power_law", [1, 2, 3, 4, 5, 6], [3.1, 11.8, 27.2, 47.9, 75.3, 107.8])
+    >>> round(fit.params["exponent"], 1), fit.noise
+    (2.0, 'constant')
+    """
+
+    def __init__(self, core: FittedTable[CurveModel]) -> None:
+        model, fits, doubts = core.model, core.estimates, diagnose(core)
+        self.band, self.judge, curve = model.band(fits), core.judged.judge, model.curve
+        self.cuts: tuple[float, ...] = tuple(fits.limits[:, 0].tolist())
+        self.df, self.has_sigma = float(fits.df[0]), model.options.has_sigma
+        self.absolute_sigma, self.is_weighted = (
+            model.options.absolute_sigma,
+            model.last.noise.power > 0,
+        )
+        super().__init__(core, *doubts)
+        if doubts and (self.status == "ok" or doubts[0].code == "not identified"):
+            self.status = doubts[0].code
+        self.curve = curve.label
+        self.fixed = tuple(name for name in curve.names if name not in curve.free_names)
+        self.popt, self.pcov = curve.full(self.band.theta).copy(), np.zeros((len(curve.names),) * 2)
+        lost = model.last.information.lost
+        self.pcov[curve.free[:, None], curve.free] = np.where(
+            lost & lost[:, None], np.inf, self.band.cov
+        )
+        self.se = dict(zip(curve.names, np.sqrt(self.pcov.diagonal()).tolist(), strict=True))
+        self.noise = "growing" if self.band.noise.power else "constant"
+        if self.band.counts or fits.status[0] == Status.LONG_TAIL:
+            self.noise = "poisson" if self.band.counts else "long tail"
+
+    def _values(self, status: Status) -> dict[str, Any]:
+        return super()._values(status) | {
+            "hint": "Check that the curve has the right shape.",
+            "ratio": self.band.noise.scale**2,
+            "counts": True,
+            "better": "the normal family with growing noise",
+        }
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.popt, self.pcov))
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self.popt, self.pcov)[index]
+
+    def _critical(self, level: float) -> float:
+        known = self.absolute_sigma or (self.band.counts and self.band.noise.scale == 1)
+        return float(critical_value(level, np.array(np.inf if known else self.df)))
+
+    def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Return a confidence interval for each parameter, within its bounds.
+
+        Parameters
+        ----------
+        level : float
+            The chance that each interval covers.
+
+        Returns
+        -------
+        dict
+            The lower and the upper limit of each parameter.
+        """
+        curve, reach = self.band.curve, self._critical(level) * np.sqrt(self.pcov.diagonal())
+        ends = self.popt + np.array([-reach, reach])
+        ends[:, curve.free] = ends[:, curve.free].clip(curve.low, curve.high)
+        return dict(zip(curve.names, zip(*ends.tolist(), strict=True), strict=True))
+
+    @functools.cached_property
+    @quietly
+    def mle(self) -> dict[str, float]:
+        """The plain fit to all the rows, outliers included; NaN if it does not converge."""
+        plain = self.core.judged.with_junk(MLq(1))
+        try:
+            return plain.entries(plain.finish(np.ones(1), np.r_[self.band.theta, Noise()][:, None]))
+        except (DataError, FitError):
+            return dict.fromkeys(self.params, math.nan)
+
+    def _usable(self, function: Any) -> Array:
+        def values(block: Block) -> Array:
+            return np.where(block.usable, function(block), np.nan)
+
+        return self.core.judged.source.each(values)
+
+    @functools.cached_property
+    def fitted(self) -> Array:
+        """The curve's height at each row."""
+        return self._usable(self.band.heights)
+
+    @functools.cached_property
+    def residuals(self) -> Array:
+        """Each row's y less the curve's height."""
+        return self._usable(lambda block: block.y) - self.fitted
+
+    @functools.cached_property
+    def standardized_residuals(self) -> Array:
+        """Each row's residual over the standard deviation of the noise there."""
+        return self._usable(self.band.standardised)
+
+    @quietly
+    def predict(
+        self, x: Any = None, *, interval: str | None = None, level: float = 0.95, sigma: Any = None
+    ) -> Any:
+        """Return the curve's height at new points, or by default at the fit's own.
+
+        Parameters
+        ----------
+        x : number or array-like, optional
+            The points, laid out as they were for the fit.
+        interval : "confidence" or "prediction", optional
+            A band for the curve itself, or for a new row. Each holds point by point.
+        level : float
+            The chance that the band covers.
+        sigma : number or array-like, optional
+            That of the new rows. A prediction band needs it if the fit had one.
+
+        Returns
+        -------
+        ndarray or Prediction
+            The heights, or with ``interval`` a `Prediction` with ``value``, ``low`` and ``high``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> fit = sf.curve_fit(lambda x, a: a * x, [1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9])
+        >>> fit.predict([10]).round(1)
+        array([19.9])
+        """
+        if interval is not None:
+            check_choice("interval", interval, ("confidence", "prediction"))
+        if x is None:
+            if interval is not None:
+                raise ValueError("For a band, pass the points at which to predict.")
+            return self.fitted
+        curve, points, heights = place(self.band, x)
+        if interval is None:
+            return heights
+        own = self._sigma(sigma) if interval == "prediction" else None
+        band = self.band._replace(curve=curve)
+        return Prediction(heights, *limits(band, points, heights, self._critical(level), own))
+
+    def _sigma(self, sigma: Any) -> Any:
+        if (sigma is None) == self.has_sigma:
+            raise ValueError(
+                "The fit had a sigma for each row, so new rows need sigma= too."
+                if self.has_sigma
+                else "The fit had no sigma, so new rows take none."
+            )
+        return 1.0 if sigma is None else sigma
+
+    @quietly
+    def is_outlier(self, x: Any, y: Any, *, sigma: Any = None) -> Array:
+        """Say which new rows are outliers, by the rule that flagged the fit's own.
+
+        The cutoff is frozen at the fit, so a row's flag does not depend on the other new rows.
+
+        Parameters
+        ----------
+        x, y : number or array-like
+            The rows, laid out as they were for the fit. One with a missing value is no outlier.
+        sigma : number or array-like, optional
+            That of the new rows, if the fit had one.
+
+        Returns
+        -------
+        ndarray of bool
+            One flag for each value of ``y``.
+
+        Examples
+        --------
+        >>> import steadyfit as sf
+        >>> fit = sf.curve_fit(lambda x, a: a * x, [1, 2, 3, 4, 5], [2.1, 3.9, 6.1, 7.9, 10])
+        >>> fit.is_outlier([6, 7], [12.1, 40])
+        array([False,  True])
+        """
+        return flag(self.judge, self.cuts, x, y, self._sigma(sigma))
+
+    def bootstrap(
+        self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
+    ) -> Bootstrap:
+        """Refit resamples of the rows that the estimate rests on, at this fit's q.
+
+        Parameters
+        ----------
+        replicates : int
+            How many resamples to draw.
+        rng : int or numpy.random.Generator
+            Seeds them.
+        n_jobs : int, optional
+            Threads for large tables; by default one, since the function may not be thread-safe.
+
+        Returns
+        -------
+        Bootstrap
+            The estimates from each resample, with their errors and intervals.
+        """
+        if self.core.model.options.correlations is not None:
+            raise ValueError("Correlated rows cannot be resampled. Use the fit's own intervals.")
+        found = super().bootstrap(replicates, rng=rng, n_jobs=n_jobs or 1)
+        free = [name for name in found.params if name not in self.fixed]
+        params, draws = (
+            {name: part[name] for name in free} for part in (found.params, found.draws)
+        )
+        return replace(found, params=params, draws=draws)  # type: ignore[arg-type]
+
+    def describe_noise(self) -> str:
+        """Return a sentence on the noise."""
+        noise, unit = self.band.noise, " times sigma" * self.has_sigma
+        if self.band.counts:
+            return (
+                "Noise: Poisson"
+                + f", with {noise.scale:.2g} times its sd" * (noise.scale > 1)
+                + "."
+            )
+        if not noise.power:
+            kind = "a long tail" if self.noise == "long tail" else "constant"
+            return f"Noise: {kind}, sd {number(noise.scale)}{unit}."
+        size = number(noise.scale / noise.knee**noise.power)
+        law = f"{size}·{'|curve|' if noise.power == 1 else '√|curve|'}"
+        tail = ", with a long tail" * (self.noise == "long tail")
+        use = "The fit is weighted for it." if self.is_weighted else "The errors allow for it."
+        return f"Noise: grows with the curve{tail}, from sd {number(noise.scale)} to {law}{unit}. {use}"
+
+    def to_frame(self, backend: str | None = None) -> Any:
+        """Return a pandas or Polars table with one row a parameter.
+
+        Parameters
+        ----------
+        backend : "pandas" or "polars", optional
+            By default pandas, if it is installed.
+
+        Returns
+        -------
+        data frame
+            Each parameter's estimate, standard error and limits.
+        """
+        low, high = np.array([*self.conf_int().values()]).T
+        columns = {"parameter": np.array([*self.params], dtype=object), "estimate": self.popt}
+        return to_frame(
+            columns | {"se": np.array([*self.se.values()]), "low": low, "high": high}, backend
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values that JSON can hold.
+
+        Returns
+        -------
+        dict
+            The parameters with their errors, the noise, the counts of rows, the status and notes.
+        """
+        numbers = {"se": self.se, "conf_int": self.conf_int(), "cov": self.pcov, "mle": self.mle}
+        numbers["noise_params"] = self.band.noise._asdict()
+        about = {"curve": self.curve, "fixed": list(self.fixed), "noise": self.noise}
+        return super().to_dict() | about | plain_values(numbers)
+
+    def summary(self) -> Summary:
+        """Return the table that printing shows."""
+        ends, rows = self.conf_int(), []
+        for name, value in self.params.items():
+            se = self.se[name]
+            limit = "fixed" if name in self.fixed else interval(*ends[name], se)
+            rows.append([name, number(value, se), limit, number(self.mle[name], se)])
+        header = ["", "estimate", "95% interval", "plain MLE"]
+        title = f"{self.curve} curve fitted to {self._rows()}"
+        formula = self.band.curve.formula
+        remarks = [f"Curve: y = {formula}."] * bool(formula)
+        return self._summary(title, header, rows, *remarks, self.describe_noise())
