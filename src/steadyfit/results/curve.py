@@ -66,7 +66,7 @@ class CurveFit(TableResult[CurveModel]):
         self.df, self.has_sigma = float(fits.df[0]), model.options.has_sigma
         self.absolute_sigma, self.is_weighted = (
             model.options.absolute_sigma,
-            model.last.noise.power > 0,
+            model.is_weighted,
         )
         super().__init__(core, *doubts)
         if doubts and (self.status == "ok" or doubts[0].code == "not identified"):
@@ -79,6 +79,8 @@ class CurveFit(TableResult[CurveModel]):
             lost & lost[:, None], np.inf, self.band.cov
         )
         self.se = dict(zip(curve.names, np.sqrt(self.pcov.diagonal()).tolist(), strict=True))
+        sizes = np.asarray(self.band.noise.scale * self.band.noise.shape(model.last.heights))
+        self.noise_range = float(sizes.min()), float(sizes.max())
         self.noise = "growing" if self.band.noise.power else "constant"
         if self.band.counts or fits.status[0] == Status.LONG_TAIL:
             self.noise = "poisson" if self.band.counts else "long tail"
@@ -263,19 +265,15 @@ class CurveFit(TableResult[CurveModel]):
         """Return a sentence on the noise."""
         noise, unit = self.band.noise, " times sigma" * self.has_sigma
         if self.band.counts:
-            return (
-                "Noise: Poisson"
-                + f", with {noise.scale:.2g} times its sd" * (noise.scale > 1)
-                + "."
-            )
+            wider = f", with {noise.scale:.2g} times its sd" * (noise.scale > 1)
+            return f"Noise: Poisson{wider}."
         if not noise.power:
             kind = "a long tail" if self.noise == "long tail" else "constant"
             return f"Noise: {kind}, sd {number(noise.scale)}{unit}."
-        size = number(noise.scale / noise.knee**noise.power)
-        law = f"{size}·{'|curve|' if noise.power == 1 else '√|curve|'}"
+        least, most = map(number, self.noise_range)
         tail = ", with a long tail" * (self.noise == "long tail")
         use = "The fit is weighted for it." if self.is_weighted else "The errors allow for it."
-        return f"Noise: grows with the curve{tail}, from sd {number(noise.scale)} to {law}{unit}. {use}"
+        return f"Noise: grows with the curve{tail}, from sd {least} to {most}{unit}. {use}"
 
     def to_frame(self, backend: str | None = None) -> Any:
         """Return a pandas or Polars table with one row a parameter.

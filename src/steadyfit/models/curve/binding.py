@@ -29,7 +29,7 @@ def fit_curve(
 ) -> FittedTable[CurveModel]:
     """Return the fit, or raise the error that says why there is none."""
     block, n = rows.block(options.family == "poisson"), len(rows.y)
-    curve = replace(request.curve, flat=rows.flat, width=len(block.x))
+    curve = replace(request.curve, flat=rows.flat, width=len(block.x), predictor=rows.predictor)
     usable = np.flatnonzero(block.kind == 0)
     _check_rows(curve, block, len(usable), options)
     if len(usable) < n:
@@ -65,8 +65,8 @@ def _check_rows(curve: Curve, block: Block, usable: int, options: Options) -> No
         )
     if usable < size + (not options.absolute_sigma):
         raise DataError(
-            f"{plural(size, 'parameter')} and the noise need at least {size + 1} complete rows, but "
-            f"there are {usable}. Give more rows, or hold a parameter with {option('fixed')}."
+            f"{plural(size, 'parameter')} and the noise need at least {size + 1} complete rows, "
+            f"but there are {usable}. Give more, or hold a parameter with {option('fixed')}."
         )
 
 

@@ -6,8 +6,8 @@ from steadyfit import policy
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.status import Status
+from steadyfit.models.curve.misfit import serial_score
 from steadyfit.models.curve.model import CurveModel
-from steadyfit.models.curve.starts import serial_score
 from steadyfit.models.fitted_table import FittedTable
 
 
@@ -20,9 +20,9 @@ def diagnose(core: FittedTable[CurveModel]) -> list[Diagnostic]:
     reach = 1e-3 * np.sqrt(core.estimates.cov[:, :, 0].diagonal())
     if (held := np.minimum(fit.theta - curve.low, curve.high - fit.theta) <= reach).any():
         found.append(Diagnostic.of("at a bound", names=names[held].tolist()))
-    ratio = fit.noise.scale**2
+    ratio = float(np.mean(np.square(fit.noise.scale * fit.noise.shape(fit.heights))))
     if model.options.absolute_sigma and is_overdispersed(ratio, core.estimates.df[0]):
-        found.append(Diagnostic.of("sigma too small", ratio=fit.noise.scale))
+        found.append(Diagnostic.of("sigma too small", ratio=ratio**0.5))
     if core.estimates.status[0] != Status.EXACT_FIT and _leaves_a_pattern(core):
         found.append(Diagnostic.of("lack of fit"))
     return found

@@ -27,6 +27,7 @@ class Curve:
     high: Array
     jac: Callable[..., Any] | None = None
     formula: str = ""  # of a named curve
+    predictor: str = "x"  # its name, for plots
     width: int = 1  # how many predictors there are
     flat: bool = True  # whether f takes its one predictor as a vector
     # If f ties its rows together, as a convolution does, this holds what it must always be called
@@ -51,7 +52,7 @@ class Curve:
 
     def _call(self, function: Callable[..., Any], x: Array, theta: Array) -> Array:
         if self.whole is None:
-            return np.asarray(function(x[0] if self.flat else x, *self.full(theta)), dtype=float)
+            return np.asarray(function(x[0] if self.flat else x, *self.full(theta)), float)
         found = np.asarray(function(self.whole[0], *self.full(theta)), dtype=float)
         return found[x[0].astype(np.intp)] if found.ndim else found
 
@@ -68,8 +69,9 @@ class Curve:
         if self.jac is not None:
             return self._call(self.jac, x, theta).T[self.free]
         moved = theta + np.diag(steps)
-        found = np.array([self(x, point) for point in moved])
-        found -= heights
+        found = np.empty((len(theta), len(heights)))
+        for row, point in zip(found, moved, strict=True):
+            np.subtract(self(x, point), heights, out=row)
         found /= (moved.diagonal() - theta)[:, None]
         return found
 
@@ -79,8 +81,10 @@ class Curve:
         for _ in range(_STEP_TRIES):
             steps = np.where(theta + sizes > self.high, -sizes, sizes)
             slopes = self.slopes(x, theta, heights, steps)
-            moves = np.abs(slopes).max(axis=1) * sizes / (level or 1.0)
-            if self.jac is not None or (moves.min() > _LEAST_MOVE and moves.max() < _MOST_MOVE):
+            moves = np.maximum(slopes.max(axis=1), -slopes.min(axis=1)) * sizes / (level or 1.0)
+            if moves.min() > _LEAST_MOVE and moves.max() < _MOST_MOVE:
+                return slopes, steps
+            if self.jac is not None:
                 break
             off = ~((moves > _LEAST_MOVE) & (moves < _MOST_MOVE))
             wanted = sizes * np.fmin(_STEP / moves, np.where(np.isnan(moves), 1e-2, 1e6))

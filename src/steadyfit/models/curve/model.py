@@ -18,7 +18,8 @@ from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.curve.function import Curve
-from steadyfit.models.curve.noise import Noise, compete
+from steadyfit.models.curve.misfit import along_a_misfit
+from steadyfit.models.curve.noise import Claim, Noise, claims
 from steadyfit.models.curve.scores import Band
 from steadyfit.models.curve.solver import Problem, Settled, least_squares, settle
 from steadyfit.models.curve.starts import find_starts, sum_of_squares
@@ -27,7 +28,9 @@ from steadyfit.numerics import Array
 from steadyfit.voice import option
 
 _ROUGH, _ROUGH_STEPS = 0.2, 15
-_FINE, _FINE_FOR_MANY, _FINE_STEPS = 1e-5, 0.01, 30
+# In standard errors, before a last step that needs no new derivatives.
+_FINEST, _FINE, _FINE_FOR_MANY, _FINE_STEPS = 1e-5, 2e-3, 0.1, 30
+_WIDENINGS = 4
 # Scatter within this many times the rounding error is an exact fit.
 _EXACT = 3.0
 
@@ -51,7 +54,7 @@ class CurveModel(TableModel):
     options: Options
     judge: Band  # by which `keeping` cut the rows
     last: Settled  # where `finish` ended
-    rounds = 2
+    is_weighted = False  # whether that allowed for growing noise
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -87,32 +90,74 @@ class CurveModel(TableModel):
         found = find_starts(self.problem(), self.guesses)
         return np.array([[*theta, *Noise()] for theta in found]).T
 
-    def _noise(self, problem: Problem, heights: Array) -> tuple[Noise, float]:
-        rows, kind = problem.untied, "constant" if self.counts else self.options.noise
-        least = 1.0 if self.counts else problem.least_scale
-        return compete(problem.residuals(heights)[rows], heights[rows], self.size, least, kind)
+    def _claims(self, problem: Problem, heights: Array) -> tuple[Claim, Claim]:
+        rows, least = problem.untied, 1.0 if self.counts else problem.least_scale
+        return claims(problem.residuals(heights)[rows], heights[rows], self.size, least)
+
+    def _rough_fit(self, problem: Problem, rivals: Array, gamma: float) -> tuple[Settled, float]:
+        """Return the fit under the noise that wins, and a close constant rival's scale."""
+        found = [self._claims(problem, self.curve(problem.x, theta)) for theta in rivals]
+        (first, constant), (second, growing) = (
+            max(zip(rivals, kind, strict=True), key=lambda pair: pair[1].value)
+            for kind in zip(*found, strict=True)
+        )
+        asked = "constant" if self.counts else self.options.noise
+        lead = {"constant": -np.inf, "growing": np.inf}.get(asked, 0.0) - constant.value
+        if growing.value + lead > policy.HINT_OF_GROWTH:
+            # The first residuals are those of a fit that knew nothing of such noise.
+            fit = settle(problem, second, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
+            growing = self._claims(problem, fit.heights)[1]
+            if growing.value + lead > policy.EVIDENCE_OF_GROWTH:
+                fit = settle(problem, fit.theta, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
+                return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
+        return settle(problem, first, constant.noise, gamma, _ROUGH, _ROUGH_STEPS), 0.0
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        problem, rivals = self.problem(), start[: self.size].T
-        found = [self._noise(problem, self.curve(problem.x, theta)) for theta in rivals]
-        best = int(np.argmax([np.fmax(value, -np.inf) for _, value in found]))
-        theta, noise = rivals[best], found[best][0]
-        fit = settle(problem, theta, noise, gamma[0], _ROUGH, _ROUGH_STEPS)
-        if noise.power or len(rivals) > 1:
-            # The first residuals were those of a fit that knew nothing of the noise.
-            again = self._noise(problem, fit.heights)[0]
-            if again.power or noise.power:
-                fit = settle(problem, fit.theta, again, gamma[0], _ROUGH, _ROUGH_STEPS)
+        problem = self.problem()
+        fit, least = self._rough_fit(problem, start[: self.size].T, gamma[0])
         share = problem.mass @ fit.say / problem.mass.sum() * np.sqrt(1 + gamma[0])
         sound = np.array([share > policy.LEAST_INLIERS])
-        return Climb(np.r_[fit.theta, fit.noise][:, None], sound, self._band(fit))
+        # Among few rows for each parameter, some always line up by chance.
+        few = len(problem.y) < policy.FEW_ROWS_PER_COLUMN * self.size
+        band = self._band(problem, fit, gamma[0], least, policy.SPREAD_SLACK if few else 1.0)
+        if gamma[0] and self.method.tail == "real" and (plain := self._despite_misfit(fit)):
+            fit, band = plain[1], self._band(*plain, 0.0, 0.0, policy.SPREAD_SLACK)
+        return Climb(np.r_[fit.theta, fit.noise][:, None], sound, band)
 
-    def _band(self, fit: Settled) -> Band:
+    def _despite_misfit(self, fit: Settled) -> tuple[Problem, Settled] | None:
+        """Return the rows that are real and their plain fit, if the curve has the wrong shape.
+
+        A firm fit then follows one stretch closely, and disowns the others.
+        """
+        problem, found, count = self.problem(), None, 0
+        heights = fit.heights
+        for _ in range(_WIDENINGS):
+            scores = problem.residuals(heights) / fit.noise.shape(heights) / fit.noise.scale
+            if (rows := along_a_misfit(problem.x, scores)) is None or len(rows) <= count:
+                break
+            some, count = problem.take(rows), len(rows)
+            theta = least_squares(some, fit.theta, 1e-6, self.options.calls // 10)
+            if self.options.noise == "growing":
+                fit = self._rough_fit(some, theta[None], 0.0)[0]
+            else:
+                fit = settle(some, theta, Noise(), 0.0, _ROUGH, _ROUGH_STEPS)
+            found, heights = (some, fit), self.curve(problem.x, fit.theta)
+        return found
+
+    def _band(
+        self, problem: Problem, fit: Settled, gamma: float, least: float, slack: float
+    ) -> Band:
         # No row within the errors that the user vouches for is junk.
-        least = 1.0 if self.options.absolute_sigma and not fit.noise.power else 0.0
-        noise = fit.noise._replace(scale=max(fit.noise.scale, least))
+        least = max(least, float(self.options.absolute_sigma))
+        noise = fit.noise._replace(scale=slack * fit.noise.scale)
         cov = noise.scale**2 * fit.information.inverse
-        return Band(self.curve, fit.theta, cov, fit.steps, noise, self.counts)
+        x = problem.x[
+            :, fit.say >= min(np.exp(-0.5 * gamma * policy.NEAR_A_CURVE**2), fit.say.max())
+        ]
+        reach = (
+            np.array([x.min(axis=1), x.max(axis=1)]) if x.size and not self.curve.whole else None
+        )
+        return Band(self.curve, fit.theta, cov, fit.steps, noise, self.counts, reach, least)
 
     def scorer(self, fit: Climb) -> Callable[[Block], Array]:
         return fit.context
@@ -165,9 +210,8 @@ class CurveModel(TableModel):
             q = np.ones(1)
         gamma, problem = float(1 / q[0] - 1), self._all_rows()
         theta, noise = start[: self.size, 0], Noise(*start[self.size :, 0])
-        # A row's say is judged against its own noise, so a fit at q < 1 has to be weighted.
-        weighted = bool(gamma) or self._gains_by_weights(theta, noise)
-        fit = self.last = self._converge(problem, theta, noise if weighted else Noise(), gamma)
+        self.is_weighted = self._gains_by_weights(theta, noise)
+        fit = self.last = self._converge(problem, theta, noise, gamma)
         n = float(problem.mass.sum())
         share = min(problem.mass @ fit.say / n * np.sqrt(1 + gamma), 1.0) if gamma > 0 else 1.0
         df = max(n * share - self.size, 1.0)
@@ -189,15 +233,23 @@ class CurveModel(TableModel):
         return bool(shape.max() > policy.NOISE_RATIO_TO_WEIGHT * shape.min())
 
     def _converge(self, problem: Problem, theta: Array, noise: Noise, gamma: float) -> Settled:
-        tolerance = _FINE if self.is_whole and not self.is_resample else _FINE_FOR_MANY
-        fit = settle(problem, theta, noise, gamma, tolerance, _FINE_STEPS)
+        tolerance = _FINE if self.method.sets_aside else _FINEST
+        if self.is_resample or not self.is_whole:
+            tolerance = _FINE_FOR_MANY
+        descend = functools.partial(settle, problem, gamma=gamma, weighted=self.is_weighted)
+        fit = descend(theta, noise, tolerance=tolerance, most=_FINE_STEPS)
         for _ in range(2):
             if fit.converged:
                 break
-            frozen = problem.weighted(fit.say / np.square(fit.noise.shape(fit.heights)))
+            frozen = problem.weighted(
+                fit.say / fit.noise.shape(fit.heights) ** (2 * self.is_weighted)
+            )
             theta = least_squares(frozen, fit.theta, 1e-12, self.options.calls)
-            fit = settle(problem, theta, fit.noise, gamma, tolerance, _FINE_STEPS)
-        if fit.converged or settle(problem, fit.theta, fit.noise, gamma, 0.01, 2).converged:
+            fit = descend(theta, fit.noise, tolerance=tolerance, most=_FINE_STEPS)
+        if (
+            fit.converged
+            or descend(fit.theta, fit.noise, tolerance=max(tolerance, 0.01), most=2).converged
+        ):
             return fit
         raise FitError(
             f"The fit of {self.curve.label} did not converge: it was still moving at "
@@ -216,12 +268,14 @@ class CurveModel(TableModel):
             ratio = problem.mass @ squares / df
             ratio = ratio if is_overdispersed(ratio, df) else 1.0
             return Noise(np.sqrt(ratio)), ratio * inverse
-        loss = (1 + gamma) ** 2.5 / (1 + 2 * gamma) ** 1.5 if gamma > -0.5 else np.inf
+        loss = (1 + gamma) ** 2.5 / (1 + 2 * gamma) ** 1.5
         if self.options.absolute_sigma:
             return Noise(), loss * inverse
-        if fit.noise.power or not noise.power:
+        if self.is_weighted or not noise.power:
             return fit.noise, loss * fit.noise.scale**2 * inverse
-        variances = problem.mass * np.square(noise.scale * noise.shape(fit.heights))
+        variances = (
+            loss * problem.mass * fit.say * np.square(noise.scale * noise.shape(fit.heights))
+        )
         return noise, inverse @ ((fit.slopes * variances) @ fit.slopes.T) @ inverse
 
     def entries(self, fits: Estimates) -> dict[str, float]:

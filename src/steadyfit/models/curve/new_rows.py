@@ -25,6 +25,8 @@ def place(band: Band, x: Any) -> tuple[Curve, Array, Array]:
         given = given.reshape(-1 if curve.flat else (curve.width, -1))
     heights = np.asarray(curve.f(given, *curve.full(band.theta)), dtype=float)
     heights = heights if heights.ndim else np.full(np.shape(given)[-1], heights)
+    if curve.whole is None and isinstance(given, np.ndarray):
+        return curve, np.atleast_2d(given), heights
     return replace(curve, whole=(given,)), np.arange(float(len(heights)))[None], heights
 
 
@@ -52,5 +54,6 @@ def flag(judge: Band, cuts: Sequence[float], x: Any, y: Any, sigma: Any) -> Arra
     if len(heights) != len(rows.y):
         raise DataError(f"x has {len(heights):,} points and y has {len(rows.y):,}. Pair them up.")
     block = rows.block(judge.counts)._replace(x=points)
-    scores = nearest(*np.broadcast_to(judge._replace(curve=curve)(block), (2, block.size)))
+    judge = judge._replace(curve=curve, reach=None if curve.whole else judge.reach)
+    scores = nearest(*np.broadcast_to(judge(block), (2, block.size)))
     return block.flagged | (block.usable & ((scores < cuts[0]) | (scores > cuts[1])))

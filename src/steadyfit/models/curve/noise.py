@@ -55,18 +55,20 @@ def support(sizes: Array, fitted: int, least: float) -> tuple[Array, Array]:
     return np.log(density).sum(axis=-1) - (sizes.shape[-1] - fitted) * np.log(used), scale[..., 0]
 
 
-def compete(
-    residuals: Array, heights: Array, fitted: int, least: float, kind: str
-) -> tuple[Noise, float]:
-    """Return the noise that the residuals support best, and its penalised log likelihood."""
-    top, sizes = np.abs(heights).max(), np.abs(residuals)
-    if kind == "constant" or not top > 0:
-        value, scale = support(sizes, fitted, least)
-        return Noise(float(scale)), float(value)
+class Claim(NamedTuple):
+    """A description of the noise, and its log likelihood."""
+
+    value: float
+    noise: Noise
+
+
+def claims(residuals: Array, heights: Array, fitted: int, least: float) -> tuple[Claim, Claim]:
+    """Return the best constant noise for these residuals, and the best that grows."""
+    top = np.abs(heights).max() or 1.0
     logs = _POWERS / 2 * np.log1p(np.square(heights / (top * _KNEES)))
-    middle = logs.mean(axis=1)
-    values, scales = support(sizes * np.exp(middle[:, None] - logs), fitted, least)
-    values[0] += policy.EVIDENCE_OF_GROWTH if kind == "auto" else -np.inf
-    best = values.argmax()
-    scale = scales[best] * np.exp(-middle[best])
-    return Noise(scale, _POWERS[best, 0], top * _KNEES[best, 0]), float(values[best])
+    middle = logs.sum(axis=1) / len(heights)
+    values, scales = support(np.abs(residuals) * np.exp(middle[:, None] - logs), fitted, least)
+    values = np.fmax(values, -np.inf)
+    best = 1 + values[1:].argmax()
+    growing = Noise(scales[best] * np.exp(-middle[best]), _POWERS[best, 0], top * _KNEES[best, 0])
+    return Claim(values[0], Noise(scales[0])), Claim(values[best], growing)

@@ -1,6 +1,7 @@
 """The columns that a curve is fitted to, in any of the forms that SciPy takes."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,14 @@ from steadyfit.families.support import COUNTS, REAL
 from steadyfit.numerics import Array
 
 
+@dataclass(frozen=True)
+class Labelled:
+    """A column with a name for plots to show, as a series has."""
+
+    name: str
+    values: Array
+
+
 class Rows(NamedTuple):
     given: Any  # x as it came
     x: Array | None  # one predictor a row; None if only the user's function can read it
@@ -19,17 +28,26 @@ class Rows(NamedTuple):
     y: Array
     sigma: Array | None
     correlations: Array | None = None
+    predictor: str = "x"
 
     @classmethod
     def of(cls, x: Any, y: Any, sigma: Any = None) -> "Rows":
         refuse_shuffled(*(x if isinstance(x, tuple) else [x]), y, sigma)
         values = as_column(y).astype(float, copy=False)
-        given = as_predictors(x)
+        given = as_predictors(x.values if isinstance(x, Labelled) else x)
         table = None
         if isinstance(given, np.ndarray) and given.ndim in (1, 2):
             table = np.atleast_2d(given) if given.shape[-1] == len(values) else None
         flat = table is not None and given.ndim == 1
-        return cls(given, table, flat, values, *_errors(sigma, len(values)))
+        name = getattr(x, "name", None)
+        return cls(
+            given,
+            table,
+            flat,
+            values,
+            *_errors(sigma, len(values)),
+            name if isinstance(name, str) and name else "x",
+        )
 
     @property
     def argument(self) -> Any:
@@ -37,7 +55,7 @@ class Rows(NamedTuple):
         return self.given if self.x is None else self.x[0] if self.flat else self.x
 
     def block(self, counts: bool) -> Block:
-        """Return the rows with sigma as their trials and, if correlated, places as their offsets."""
+        """Return the rows with sigma as their trials and, if correlated, places as offsets."""
         x = np.zeros((1, len(self.y))) if self.x is None else self.x.copy()
         places = None if self.correlations is None else np.arange(float(len(self.y)))
         return Block.of(Table(x, self.y, places, self.sigma), COUNTS if counts else REAL)
@@ -47,7 +65,9 @@ class Rows(NamedTuple):
             raise DataError("With by=, x must have a value for each y, or a row of them.")
         sigma = None if self.sigma is None else self.sigma[rows]
         correlations = None if self.correlations is None else self.correlations[np.ix_(rows, rows)]
-        return Rows(None, self.x[:, rows], self.flat, self.y[rows], sigma, correlations)
+        return Rows(
+            None, self.x[:, rows], self.flat, self.y[rows], sigma, correlations, self.predictor
+        )
 
 
 def rows_by_group(codes: Array) -> list[Array]:
@@ -85,8 +105,8 @@ def _errors(sigma: Any, n: int) -> tuple[Array | None, Array | None]:
         )
     for row in np.flatnonzero(sizes <= 0)[:1]:
         raise DataError(
-            f"sigma must be above 0, but is {sizes[row]:g} at index {row}. For counts, leave it out "
-            "and use the poisson family."
+            f"sigma must be above 0, but is {sizes[row]:g} at index {row}. For counts, leave it "
+            "out and use the poisson family."
         )
     # An infinite sigma is SciPy's way to leave a row out.
     return np.broadcast_to(np.where(np.isinf(sizes), np.nan, sizes), n), correlations

@@ -24,6 +24,9 @@ class Band(NamedTuple):
     steps: Array  # for the derivatives
     noise: Noise
     counts: bool
+    # The least and the greatest of each predictor among the rows that the curve rests on.
+    reach: Array | None = None
+    least: float = 0.0  # standard deviation, in sigmas
 
     def heights(self, block: Block) -> Array:
         return self.curve(block.x, self.theta)
@@ -32,7 +35,8 @@ class Band(NamedTuple):
         """Return the standard deviation of a row about the true curve."""
         if self.counts:
             return self.noise.scale * np.sqrt(np.maximum(heights, LEAST_MEAN))
-        return self.noise.scale * self.noise.shape(heights) * np.broadcast_to(sigma, heights.shape)
+        sd = np.maximum(self.noise.scale * self.noise.shape(heights), self.least)
+        return sd * np.broadcast_to(sigma, heights.shape)
 
     def standardised(self, block: Block) -> Array:
         heights = self.heights(block)
@@ -57,6 +61,10 @@ class Band(NamedTuple):
             rows = np.flatnonzero(np.abs(scores).max(axis=0) > policy.TAIL_BEGINS)
         if len(some := heights[rows]):
             leverage = self.variance(block.x[:, rows], some) / np.square(sd[rows])
+            if self.reach is not None:
+                # Beyond its rows, nothing vouches for the curve's shape either.
+                x, (low, high) = block.x[:, rows], self.reach[:, :, None]
+                leverage *= 1 + leverage * ((x < low) | (x > high)).any(axis=0)
             scores[:, rows] /= np.sqrt(1 + np.where(np.isfinite(leverage), leverage, 0.0))
         # A row at which the curve has no value cannot belong to it.
         return np.fmin(scores, np.inf)

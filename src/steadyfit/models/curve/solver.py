@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
 
 from steadyfit import policy
 from steadyfit.data.block import Block
@@ -74,6 +73,8 @@ class Problem:
     def whitened(self, values: Array) -> Array:
         if self.correlation is None:
             return values
+        from scipy import linalg
+
         return linalg.solve_triangular(self.correlation, values.T, lower=True, check_finite=False).T
 
     def spread(self, heights: Array) -> Array:
@@ -83,6 +84,9 @@ class Problem:
 
 def least_squares(problem: Problem, start: Array, tolerance: float, calls: int) -> Array:
     """Return where SciPy's solvers get to from a start, in about ``calls`` for each parameter."""
+    # This import is slow, and every command loads this module.
+    from scipy import optimize
+
     curve, x, roots = problem.curve, problem.x, np.sqrt(problem.mass)
     bounded, refused = np.isfinite([curve.low, curve.high]).any(), []
     if len(roots) < len(start):
@@ -146,33 +150,43 @@ class Settled(NamedTuple):
 
 
 def settle(
-    problem: Problem, theta: Array, noise: Noise, gamma: float, tolerance: float, most: int
+    problem: Problem,
+    theta: Array,
+    noise: Noise,
+    gamma: float,
+    tolerance: float,
+    most: int,
+    *,
+    weighted: bool = True,
 ) -> Settled:
-    """Solve the corrected Lq equations, to ``tolerance`` standard errors in ``most`` steps."""
+    """Solve the corrected Lq equations, to ``tolerance`` standard errors in ``most`` steps.
+
+    Unless ``weighted``, the shape of the noise decides only how unlikely each row is.
+    """
     curve, x, mass, scale = problem.curve, problem.x, problem.mass, noise.scale
     heights, converged, say, first = curve(x, theta), False, np.ones(len(mass)), 0
     for _ in range(most):
         shape, before = noise.shape(heights), scale
-        residuals = problem.residuals(heights) / shape
-        scale, say = _scale_and_say(problem, residuals, scale, gamma)
+        residuals = problem.residuals(heights)
+        scale, say = _scale_and_say(problem, residuals / shape, scale, gamma)
+        unit, shape = (scale, shape) if weighted else (scale * np.mean(shape), 1.0)
+        residuals /= shape
         slopes, steps = curve.linearised(x, theta, heights)
         spread, weights = problem.spread(heights) * shape, mass * say
         slopes = problem.whitened(slopes / spread)
-        weighted = slopes * weights
-        products = weighted @ slopes.T
-        pull = weighted @ ((problem.y - heights) / spread if problem.counts else residuals)
+        counted = slopes * weights
+        products = counted @ slopes.T
+        pull = counted @ ((problem.y - heights) / spread if problem.counts else residuals)
         local = information = Information.of(products)
         held = np.where(pull < 0, theta <= curve.low, theta >= curve.high)
         if held.any():
             local = Information.of(products * np.outer(~held, ~held))
         along = pull @ local.axes
-        distance = np.sqrt(along @ (along / local.values)) / scale
-        if distance < tolerance:
-            if converged := not gamma or abs(scale / before - 1) < tolerance:
-                break
-            continue
+        distance = np.sqrt(along @ (along / local.values)) / unit
+        close = distance < tolerance
+        converged = close and (not gamma or abs(scale / before - 1) < tolerance)
         cost = weights @ np.fmin(residuals * residuals, _FAR**2)
-        for tried in range(first, len(_DAMPINGS)):
+        for tried in range(1) if close else range(first, len(_DAMPINGS)):
             step = local.axes @ (along / (local.values + _DAMPINGS[tried]))
             trial = np.minimum(np.maximum(theta + step, curve.low), curve.high)
             moved = curve(x, trial)
@@ -180,8 +194,11 @@ def settle(
                 theta, heights, first = trial, moved, max(tried - 3, 0)
                 break
         else:
-            rounding = np.sqrt(len(mass)) * problem.least_scale / scale
-            converged = bool(distance < _NEAR_ENOUGH + rounding)
+            if not close:
+                rounding = np.sqrt(len(mass)) * problem.least_scale / unit
+                converged = bool(distance < _NEAR_ENOUGH + rounding)
+                break
+        if converged:
             break
     noise = noise._replace(scale=scale)
     return Settled(theta, noise, converged, heights, say, slopes, steps, information)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from steadyfit import policy
+from steadyfit.models.curve.misfit import serial_score
 from steadyfit.models.curve.noise import support, typical_size
 from steadyfit.models.curve.solver import Information, Problem, least_squares
 from steadyfit.numerics import Array
@@ -12,6 +13,7 @@ from steadyfit.numerics import Array
 _LOOSE, _CALLS, _FEW_CALLS = 1e-4, 200, 40
 _MOST_ROWS = 400
 _SUBSETS, _TRIMMINGS = 64, 6
+_LEFT_OUT, _CLEARLY = 3, 0.9
 _SCATTERED, _FOLLOWED = 400, 12
 
 
@@ -27,8 +29,10 @@ def find_starts(problem: Problem, guesses: Array) -> Array:
     found, doubtful = _descend(problem, guesses[0], _CALLS)
     if doubtful:
         best = max(found, key=functools.partial(_merit, problem))
-        others = [_ignoring_far_rows(problem, guesses[0]), *guesses[1:]]
-        for start in [*others, *_scattered(problem, guesses[0])]:
+        guess = guesses[0]
+        for theta in _ignoring_far_rows(problem, guess), *_from_few_rows(problem, guess):
+            found += _trim(problem, guess, theta, _FEW_CALLS)[0]
+        for start in [*guesses[1:], *_scattered(problem, guess)]:
             found += _descend(problem, start, _FEW_CALLS)[0]
         return np.array(_best(problem, found, best, guesses[0]))
     return np.array(found)
@@ -58,17 +62,25 @@ def sum_of_squares(problem: Problem, theta: Array) -> float:
 
 
 def _merit(problem: Problem, theta: Array) -> float:
-    sizes = _sizes(problem, theta)
-    if sizes.max() >= 1e150:
-        return -np.inf
-    return float(support(sizes[problem.untied], len(theta), problem.least_scale)[0])
+    return _support(problem, _sizes(problem, theta))[0]
+
+
+def _support(problem: Problem, sizes: Array) -> tuple[float, float]:
+    if not sizes.max() < 1e150:
+        return -np.inf, np.inf
+    value, scale = support(sizes[problem.untied], len(problem.curve.free), problem.least_scale)
+    return float(value), float(scale)
 
 
 def _descend(problem: Problem, start: Array, calls: int) -> tuple[list[Array], bool]:
     """Return the plain fit and any trimmed one, and whether a better curve may lie elsewhere."""
+    return _trim(problem, start, least_squares(problem, start, _LOOSE, calls), calls)
+
+
+def _trim(problem: Problem, start: Array, theta: Array, calls: int) -> tuple[list[Array], bool]:
+    """Refit to the rows that are near, until those no longer change."""
     curve, fitted = problem.curve, len(start)
-    found = [least_squares(problem, start, _LOOSE, calls)]
-    theta, kept = found[0], np.ones(len(problem.y), dtype=bool)
+    found, kept = [theta], np.ones(len(problem.y), dtype=bool)
     for _ in range(_TRIMMINGS):
         heights = curve(problem.x, theta)
         residuals = problem.residuals(heights)
@@ -76,19 +88,39 @@ def _descend(problem: Problem, start: Array, calls: int) -> tuple[list[Array], b
             return found, True
         slopes = curve.linearised(problem.x, theta, heights)[0] / problem.spread(heights)
         information = Information.of((slopes * kept) @ slopes.T)
-        near = _near_a_tangent(problem, residuals, slopes.T @ information.axes)
+        whitened = slopes.T @ (information.axes / np.sqrt(information.values))
+        near, expected = _near_a_tangent(problem, residuals, whitened)
         if (near >= kept).all() and np.count_nonzero(near > kept) <= len(kept) // 10:
             break
-        trimmed = least_squares(problem.take(np.flatnonzero(near)), theta, _LOOSE, calls)
-        if not _merit(problem, trimmed) > _merit(problem, theta) - policy.AS_GOOD_A_CURVE:
+        # Junk may have led the plain fit to a twin of the user's curve, so begin afresh.
+        some = problem.take(np.flatnonzero(near))
+        trimmed = least_squares(some, start, _LOOSE, calls)
+        if (cost := sum_of_squares(some, trimmed)) > expected:
+            other = least_squares(some, theta, _LOOSE, calls)
+            trimmed = other if sum_of_squares(some, other) < _CLEARLY * cost else trimmed
+        after = problem.residuals(curve(problem.x, trimmed))
+        value, scale = _support(problem, np.abs(after))
+        if not value > _support(problem, np.abs(residuals))[0] - policy.AS_GOOD_A_CURVE:
             break
-        theta, kept, found = trimmed, near, [found[0], trimmed]
+        theta, kept, residuals, found = trimmed, near, after, [found[0], trimmed]
+        if cost <= expected and ((np.abs(after) <= policy.NEAR_A_CURVE * scale) == near).all():
+            break
+    leverages = np.vecdot(whitened, whitened) * kept
+    if leverages.max() > policy.LEVERAGE_TO_BEND and np.count_nonzero(kept) > fitted + 3:
+        # A curve can bend so far toward such a row that no tangent shows the way back.
+        for row in np.argsort(
+            -leverages - np.abs(residuals * kept) / np.abs(residuals[kept]).max() / 2
+        )[:_LEFT_OUT]:
+            others = problem.take(np.flatnonzero(kept & (np.arange(len(kept)) != row)))
+            trimmed = least_squares(others, start, _LOOSE, _FEW_CALLS)
+            if _merit(problem, trimmed) > _merit(problem, found[-1]):
+                found = [found[0], trimmed]
     doubtful = information.lost.any() or _misfits(problem, residuals, kept, fitted)
     return found, bool(doubtful)
 
 
-def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> Array:
-    """Return the rows near the best of many fits of the linearised curve to a few rows each."""
+def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> tuple[Array, float]:
+    """Return the rows near the best of many linearised fits to a few rows, and their squares."""
     n, fitted = slopes.shape
     sizes = np.abs(residuals)[None]
     if n > fitted + 2:
@@ -104,7 +136,9 @@ def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> Array:
     likely = np.argsort(typical_size(shown, fitted))[: _SUBSETS // 8]
     values, scales = support(shown[likely], fitted, problem.least_scale)
     best = values.argmax()
-    return sizes[likely[best]] <= policy.NEAR_A_CURVE * scales[best]
+    sizes = sizes[likely[best]]
+    near = sizes <= policy.NEAR_A_CURVE * scales[best]
+    return near, float(problem.mass @ np.square(sizes * near))
 
 
 @functools.lru_cache(64)
@@ -114,27 +148,20 @@ def _subsets(n: int, size: int) -> Array:
     return rng.integers(edges[:-1], edges[1:], (_SUBSETS, size))
 
 
-def serial_score(residuals: Array) -> float:
-    """Return the normal score of the likeness of neighbouring residuals."""
-    if len(residuals) < 3:
-        return 0.0
-    reach = 2 * typical_size(np.abs(residuals), 0)
-    tamed = residuals.clip(-reach, reach)
-    return float(np.sqrt(len(tamed)) * (tamed[1:] @ tamed[:-1]) / (tamed @ tamed or 1.0))
-
-
 def _misfits(problem: Problem, residuals: Array, kept: Array, fitted: int) -> bool:
     """Whether the curve explains little, or leaves a pattern or a run of far rows."""
     y = problem.y[kept]
     level = problem.residuals(np.full(len(kept), y.mean()))[kept]
     little = residuals[kept] @ residuals[kept] > policy.UNEXPLAINED * (level @ level)
-    run = ~(kept[2:] | kept[1:-1] | kept[:-2])
-    few = len(y) < policy.FEW_ROWS_PER_COLUMN * fitted and not kept.all()
-    return little or few or run.any() or serial_score(residuals[kept]) > policy.PATTERN_TO_SEARCH
+    n, longest = len(kept), np.diff(np.flatnonzero(np.r_[True, kept, True])).max() - 1
+    run = longest > 2 and n * (1 - len(y) / n) ** longest < policy.FALSE_DISCOVERY_RATE
+    few = len(y) < policy.FEW_ROWS_PER_COLUMN * fitted and len(y) < n
+    pattern = min(policy.MISFIT_CORRELATION * np.sqrt(n), policy.PATTERN_TO_SEARCH)
+    return little or few or run or serial_score(residuals[kept]) > pattern
 
 
 def _ignoring_far_rows(problem: Problem, theta: Array) -> Array:
-    """Descend by Cauchy's loss, since junk can lead a plain fit off to where there is no way back."""
+    """Descend by Cauchy's loss, since junk can lead a plain fit to where there is no way back."""
     for _ in range(_TRIMMINGS):
         sizes = _sizes(problem, theta)
         scale = max(typical_size(sizes, len(theta)), problem.least_scale)
@@ -143,8 +170,16 @@ def _ignoring_far_rows(problem: Problem, theta: Array) -> Array:
     return theta
 
 
+def _from_few_rows(problem: Problem, guess: Array) -> list[Array]:
+    """Return the best of the plain fits to small sets of rows, some of which hold no junk."""
+    n = len(problem.y)
+    sets = _subsets(n, max(min(3 * len(guess), n // 2), min(len(guess) + 1, n)))[:_FOLLOWED]
+    found = [least_squares(problem.take(rows), guess, _LOOSE, _FEW_CALLS) for rows in sets]
+    return sorted(found, key=functools.partial(_merit, problem))[-2:]
+
+
 def _scattered(problem: Problem, guess: Array) -> Array:
-    """Return the likeliest of many starts: around the guess, and of the sizes that the data have."""
+    """Return the likeliest of many starts: around the guess, and of the data's own sizes."""
     rng, curve, shape = np.random.default_rng(0), problem.curve, (_SCATTERED, len(guess))
     x, y = (np.quantile(v, np.linspace(0.02, 0.98, 9), axis=-1) for v in (problem.x, problem.y))
     spans = np.ravel((x[-1] - x[0]) * np.array([[1.0], [0.3], [0.1], [0.03]]))
