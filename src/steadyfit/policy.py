@@ -12,6 +12,14 @@ PILOT_GAMMA, PILOT_SPARE_EVENTS = 0.14, 3.0
 # With too few events, the pilot is still blind to gross junk. Past the upper end it grows noisy and
 # resists no better [accuracy].
 LEAST_GAMMA, MOST_GAMMA = 0.05, 1.5
+# Firmer weights see nothing of the degrees of freedom, and a tail guessed too long hides any junk.
+MOST_GAMMA_WITH_DF = 0.7
+# With a free tail of extremes, they give 4 to 20 times the variance of maximum likelihood.
+MOST_GAMMA_OF_EXTREMES = 1.0
+# They pull a SciPy family's fitted end, or a spike, into the bulk.
+MOST_GAMMA_WITH_AN_END = 0.55
+# An unsound pilot is tried again at these shares of its gamma.
+MILDER_PILOTS = (0.4, 0.15)
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.
@@ -30,13 +38,17 @@ GAP_EVIDENCE = 2.3
 GAP_BEYOND_CUT = 1.5
 # The normal score at which a tail begins, and so the least at which a gap can.
 TAIL_BEGINS = 2.0
-# The rivals' prior chances: the family alone, with scattered junk, with a cluster, a long tail
+# The rivals' prior odds: the family alone, with scattered junk, with a cluster, a long tail
 # and a shoulder.
-RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.235, 0.005)
+RIVAL_PRIORS = (0.4, 0.16, 0.2, 0.2, 0.07)
 # With n rows, a long tail's prior odds are divided by 1 + (this / n)² [accuracy, small samples].
 ROWS_TO_SHOW_A_TAIL = 50.0
-# With this chance, a kept row counts in full and a long tail is named.
+# And a shoulder's by 1 + (this / n)⁴ as well.
+ROWS_TO_SHOW_A_SHOULDER = 400.0
+# With this chance, a kept row counts in full.
 AS_GOOD_AS_SURE = 0.9
+# With this chance a long tail is named, as it then is in 0.2% of clean samples.
+LONG_TAIL_NAMED = 0.75
 # A refit by which the rows are judged again leaves out those that are less sure to be real, since
 # beyond this score they would mask the others [regression].
 SURE_ENOUGH, MASKING_SCORE = 0.75, 3.0
@@ -47,9 +59,9 @@ SPREAD_SLACK = 1.5
 # Rows set aside are a second population if this share of all rows, and this many, lie on one side
 # and begin within this normal score, or with no gap before them.
 POPULATION_SHARE, POPULATION_ROWS, POPULATION_REACH = 0.15, 8, 8.0
-# A family with a free tail or end keeps its suspects if they cost the other rows less than this
-# deviance, and are then no surprise [small samples].
-AFFORDABLE_DEVIANCE = 9.0
+# A family with a free tail or end keeps its suspects if they are then no surprise, and cost
+# less than this deviance: to the other rows, and by how far out they still lie [small samples].
+AFFORDABLE_DEVIANCE = 12.0
 # It keeps many suspects at any cost if it then passes Kolmogorov's test, whose statistic for a
 # fitted family seldom exceeds this.
 KOLMOGOROV = 0.9
@@ -78,7 +90,7 @@ CLUSTER_PLACES = (3.7, 4.4, 5.2, 6.1, 7.2, 8.5, 10.0, 12.0, 15.0)
 TAIL_SKEWS, TAIL_DEGREES = (1.0, 1.4, 2.0, 3.2, 6.0), (1.1, 1.9, 3.0, 4.5, 6.5, 10.0, 50.0)
 # Or it is a flat shoulder that holds this share of the rows and reaches this far, as ages and
 # trending series have. Without these, a shoulder is taken for a cluster [boards].
-SHOULDER_SHARES, SHOULDER_REACHES = (0.2, 0.32, 0.48), (3.6, 4.5, 5.6, 7.0, 10.0)
+SHOULDER_SHARES, SHOULDER_REACHES = (0.2, 0.32, 0.48), (4.2, 5.0, 6.0, 7.5, 10.0)
 # Half of the long-tailed candidates have scattered junk too, of this share and scale.
 JUNK_BEYOND_TAIL = (0.03, 80.0)
 # Every candidate allows for this share of rows anywhere, so that no one row rules it out.
@@ -115,6 +127,8 @@ DISAGREEMENT, DISAGREEING_SHARE = 2.0, 0.3
 CLEAR_DISAGREEMENT = 2.5
 # The score of any other row is shrunk for a leverage of at most this.
 MOST_LEVERAGE = 3.0
+# Beyond this score, Hotelling's law for few rows would crowd far junk onto the bulk.
+HOTELLING_UP_TO = 3.0
 # Scatter that follows the predictors at this level is no junk. It is named from this ratio of
 # spreads on.
 UNEQUAL_SCATTER_LEVEL, UNEQUAL_SCATTER_RATIO = 1e-4, 2.0
@@ -131,9 +145,9 @@ FEW_FRACTIONS, FRACTION_SHARE = 2, 0.005
 
 # With more events than this, Wald's intervals are as good as the likelihood's.
 MOST_EVENTS_PROFILED = 2000
-# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. For
-# a normal mean that is exact [small samples].
-BARTLETT_PER_PARAMETER = 0.75
+# The likelihood ratio's mean exceeds χ²'s by about this for each parameter, over the events. It is
+# 0.75 for a normal mean, and more under heavy censoring [small samples].
+BARTLETT_PER_PARAMETER = 1.0
 # At this many events, a plain fit's sandwich and its model's variance are trusted equally.
 EVENTS_FOR_SANDWICH = 100.0
 # Kept rows that stand apart in a predictor are noted if they set this share of a coefficient, and
@@ -180,3 +194,79 @@ TEST_DF_LOSS = 0.5
 # this many times the squared lean of the rows, less from this many rows on. The lean is taken at
 # a gamma that sees a tail but not far junk [location].
 LEAN_COST, LEAN_FADES_FROM, LEAN_GAMMA = 4.0, 30, 0.05
+
+# Rounding.
+
+# Values are rounded if this share of them lie on one lattice; junk need not.
+LEAST_ON_LATTICE = 0.6
+# Rounding biases a log scale by r²/24, for cells r scales wide. From this value of r²√n on, that
+# is half a standard error.
+COARSE_ROUNDING = 8.0
+# At a kink or a jump the bias is of the order of r itself, and this is the limit for r√n.
+SHARP_ROUNDING = 1.0
+# The steepest rise toward an end that is believed: a probability of x^0.1 below x.
+LEAST_GROWTH = 3**0.1
+
+# Starts.
+
+# A gap may part two clusters if it has 20% of the rows on each side, is this share of the shortest
+# half, and is so many times wider than any other.
+BULK_EDGE, WIDE_GAP, STANDS_OUT = 7, 0.6, 2.2
+# A Pareto's density is highest at its minimum, so a value there has at least this lower tail.
+LEAST_LOWER_TAIL = 0.02
+# The upper quartile of a standard normal's distances from 0 is 1.15; skew makes it larger.
+SKEWED_QUARTILE = 1.6
+# Rival starts are compared under these weights: robust, yet safe from collapse.
+CONTEST_GAMMA = 0.5
+# In interquartile ranges: how far outside a robust fit's support the bulk may still reach.
+START_MARGIN = 0.4
+# With fewer open intervals than this, their finite ends can pass for values.
+FEW_CENSORED = 0.05
+# A censored start trusts rows within this many halves of the shortest half: 3 sd of a normal.
+CENSORED_FENCE = 4.5
+# A censored start is refitted beyond its threshold only on more rows than this.
+LEAST_BEYOND_EDGE = 10
+# Fewer uncensored rows than this share, outside the fence, are not the bulk's.
+LEAST_UNCENSORED = 0.1
+# The lowest value is the threshold unless leaving it out gains the weight of this many rows.
+THRESHOLD_GAIN = 4.0
+# A threshold within this many standard errors of a truncation may be hidden by it.
+CLEAR_OF_WINDOW = 5.0
+# A regression's trimmed starts keep this share of the rows.
+TRIMMED_SHARE = 0.6
+# Rows this many times further out than the median row take no part in the search.
+GROSS_DISTANCE = 5.0
+# A cut that explains this share of the variance parts two clusters. The best cut of a normal sample
+# explains 64%, and of a uniform one 75%.
+CLEAR_SPLIT = 0.8
+# A tied value is a plane of its own if it has this many times the rows of the next commonest.
+PLANE_STANDS_OUT = 6
+
+# The Hellinger method.
+
+# A kernel estimate's tails are less ragged than Poisson counts. With this share of their bias
+# removed, a fitted normal sd has about the bias of maximum likelihood at every sample size.
+ROUGHNESS_FELT = 0.45
+# That holds for the few rows' worth of affinity that noise takes from a light tail. What a long,
+# sparse tail loses beyond them is all bias.
+LIGHT_TAIL_ROWS = 3.0
+# A width of more robust scales than this leaves no trace of the data's own spread.
+WIDEST_BANDWIDTH = 20
+# A smoothed model has no bias from a wide kernel, and less from the estimate's noise.
+BANDWIDTH_WIDENING, LEAST_SMOOTHED_WIDTH = 1.5, 0.35
+
+# The test of fit.
+
+# Junk often reaches further in than the flags do, so each flag widens the margin left untested.
+MARGIN_PER_FLAG, WIDEST_MARGIN = 1.0, 0.025
+# Cells are merged until each expects this many rows, so that χ² holds.
+LEAST_EXPECTED = 1.5
+
+# SciPy's and custom families.
+
+# A fit whose quantiles are this near a normal's, in sd, tends to one: a skewness of about 0.04.
+NEARLY_NORMAL = 0.02
+# Kolmogorov's distance that sampling and the neglect of junk do not explain.
+FAR_FROM_DATA = 0.015
+# Where a fitted location could put an infinite density on a row, the log kernel stops here.
+DENSITY_CEILING = 5.5
