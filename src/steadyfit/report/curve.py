@@ -97,7 +97,7 @@ def _flagged(
         for y, fitted, score, *x in worst.kept
     ]
     header = [setting.variable or "y", *names, "fitted", "standardized residual"]
-    worst = worst if rows is None else worst._replace(places=rows[worst.places])
+    worst = worst if rows is None else replace(worst, places=rows[worst.places])
     return wording.flagged_rows(setting, worst, header, cells, heading=heading)
 
 

@@ -92,6 +92,7 @@ def _guesses(request: Request, block: Block, usable: Array, rows: Rows) -> Array
 
 def _first_call(curve: Curve, x: Any, theta: Array, n: int) -> Array:
     """Return the heights at the start, having checked what f and jac give there."""
+    calls: list[tuple[Any, str, list[tuple[int, ...]]]]
     calls = [(curve.jac, "jac", [(n, len(curve.names))]), (curve.f, curve.label, [(n,), ()])]
     for function, label, shapes in calls:
         if function is None:

@@ -41,7 +41,8 @@ def along_a_misfit(x: Array, scores: Array) -> Array | None:
     real, least = near | _agreeing(x, scores), 1 if drifts else policy.MISFIT_RUN
     rows = list(zip(range(len(near)), scores.tolist(), near.tolist(), strict=True))
     for way in (1, -1):
-        last, run, stride = 0.0, [], 1
+        run: list[int] = []
+        last, stride = 0.0, 1
         for row, score, is_near in rows[::way]:
             if is_near:
                 last, run, stride = score, [], 1

@@ -54,6 +54,7 @@ class CurveModel(TableModel):
     options: Options
     judge: Band  # by which `keeping` cut the rows
     last: Settled  # where `finish` ended
+    most_gamma = policy.MOST_GAMMA_OF_A_CURVE
     is_weighted = False  # whether that allowed for growing noise
 
     @property
@@ -103,11 +104,17 @@ class CurveModel(TableModel):
         )
         asked = "constant" if self.counts else self.options.noise
         lead = {"constant": -np.inf, "growing": np.inf}.get(asked, 0.0) - constant.value
-        if growing.value + lead > policy.HINT_OF_GROWTH:
+        # Where the two are close, the one that keeps every row is the cautious choice.
+        close = constant.needs_junk and _is_steep(growing.noise, self.curve(problem.x, second))
+        caution = policy.EVIDENCE_OF_GROWTH * close
+        if growing.value + lead + caution > policy.HINT_OF_GROWTH:
             # The first residuals are those of a fit that knew nothing of such noise.
             fit = settle(problem, second, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
             growing = self._claims(problem, fit.heights)[1]
-            if growing.value + lead > policy.EVIDENCE_OF_GROWTH:
+            if (
+                growing.value + lead + caution * (not growing.needs_junk)
+                > policy.EVIDENCE_OF_GROWTH
+            ):
                 fit = settle(problem, fit.theta, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
                 return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
         return settle(problem, first, constant.noise, gamma, _ROUGH, _ROUGH_STEPS), 0.0
@@ -229,8 +236,7 @@ class CurveModel(TableModel):
             return False
         if self.options.noise == "growing":
             return True
-        shape = np.asarray(noise.shape(self.curve(self.problem().x, theta)))
-        return bool(shape.max() > policy.NOISE_RATIO_TO_WEIGHT * shape.min())
+        return _is_steep(noise, self.curve(self.problem().x, theta))
 
     def _converge(self, problem: Problem, theta: Array, noise: Noise, gamma: float) -> Settled:
         tolerance = _FINE if self.method.sets_aside else _FINEST
@@ -286,6 +292,11 @@ class CurveModel(TableModel):
         theta, noise = fits.theta[: self.size, 0], Noise(*fits.theta[self.size :, 0])
         gamma = 1 / fits.tuning[0, 0] - 1
         return functools.partial(_log_weights, self.curve, theta, noise, self.counts, gamma)
+
+
+def _is_steep(noise: Noise, heights: Array) -> bool:
+    shape = np.asarray(noise.shape(heights))
+    return bool(shape.max() > policy.NOISE_RATIO_TO_WEIGHT * shape.min())
 
 
 def _log_weights(

@@ -49,7 +49,8 @@ def limits(
 
 def flag(judge: Band, cuts: Sequence[float], x: Any, y: Any, sigma: Any) -> Array:
     """Return which rows are impossible, or have scores beyond the ``cuts``."""
-    rows = Rows.of(*([part] if np.isscalar(part) else part for part in (x, y)), sigma)
+    x, y = ([part] if np.isscalar(part) else part for part in (x, y))
+    rows = Rows.of(x, y, sigma)
     curve, points, heights = place(judge, rows.given)
     if len(heights) != len(rows.y):
         raise DataError(f"x has {len(heights):,} points and y has {len(rows.y):,}. Pair them up.")

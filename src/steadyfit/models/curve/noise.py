@@ -60,6 +60,8 @@ class Claim(NamedTuple):
 
     value: float
     noise: Noise
+    # Whether it leaves a row far out; constant noise, only if that is where the curve is highest.
+    needs_junk: bool
 
 
 def claims(residuals: Array, heights: Array, fitted: int, least: float) -> tuple[Claim, Claim]:
@@ -67,8 +69,12 @@ def claims(residuals: Array, heights: Array, fitted: int, least: float) -> tuple
     top = np.abs(heights).max() or 1.0
     logs = _POWERS / 2 * np.log1p(np.square(heights / (top * _KNEES)))
     middle = logs.sum(axis=1) / len(heights)
-    values, scales = support(np.abs(residuals) * np.exp(middle[:, None] - logs), fitted, least)
+    sizes = np.abs(residuals) * np.exp(middle[:, None] - logs)
+    values, scales = support(sizes, fitted, least)
+    far = sizes.max(axis=1) > policy.NEAR_A_CURVE * scales
+    n, worst = len(heights), abs(heights[sizes[0].argmax()])
+    far[0] &= 4 * np.count_nonzero(np.abs(heights) > worst) < n
     values = np.fmax(values, -np.inf)
     best = 1 + values[1:].argmax()
     growing = Noise(scales[best] * np.exp(-middle[best]), _POWERS[best, 0], top * _KNEES[best, 0])
-    return Claim(values[0], Noise(scales[0])), Claim(values[best], growing)
+    return Claim(values[0], Noise(scales[0]), far[0]), Claim(values[best], growing, far[best])

@@ -45,7 +45,7 @@ class Band(NamedTuple):
     def variance(self, x: Array, heights: Array) -> Array:
         """Return the variance of the fitted curve, by the delta method."""
         slopes = self.curve.slopes(x, self.theta, heights, self.steps)
-        return np.maximum(np.vecdot(slopes, self.cov @ slopes, axis=0), 0.0)
+        return np.maximum((slopes * (self.cov @ slopes)).sum(axis=0), 0.0)
 
     def __call__(self, block: Block) -> Array:
         """Return each row's normal score, shrunk by how unsure the fit is of that row."""

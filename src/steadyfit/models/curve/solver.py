@@ -183,7 +183,7 @@ def settle(
             local = Information.of(products * np.outer(~held, ~held))
         along = pull @ local.axes
         distance = np.sqrt(along @ (along / local.values)) / unit
-        close = distance < tolerance
+        close = bool(distance < tolerance)
         converged = close and (not gamma or abs(scale / before - 1) < tolerance)
         cost = weights @ np.fmin(residuals * residuals, _FAR**2)
         for tried in range(1) if close else range(first, len(_DAMPINGS)):

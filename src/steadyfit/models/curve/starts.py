@@ -22,10 +22,10 @@ def find_starts(problem: Problem, guesses: Array) -> Array:
     if len(problem.y) > _MOST_ROWS:
         first = least_squares(problem, guesses[0], _LOOSE, _FEW_CALLS)
         few = problem.take(np.linspace(0, len(problem.y) - 1, _MOST_ROWS).astype(np.intp))
-        found = find_starts(few, np.vstack((guesses, first)))
+        rivals = find_starts(few, np.vstack((guesses, first)))
         # A narrow feature may slip between so few rows.
-        better = _merit(problem, first) > _merit(problem, found[0])
-        return np.vstack((first, found)) if better else found
+        better = _merit(problem, first) > _merit(problem, rivals[0])
+        return np.vstack((first, rivals)) if better else rivals
     found, doubtful = _descend(problem, guesses[0], _CALLS)
     if doubtful:
         best = max(found, key=functools.partial(_merit, problem))
