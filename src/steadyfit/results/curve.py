@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,23 +10,22 @@ import numpy as np
 from steadyfit.data.block import Block
 from steadyfit.display import Summary, interval, number
 from steadyfit.errors import DataError, FitError
-from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.status import Status
-from steadyfit.methods import MLq, check_choice
+from steadyfit.methods import MLq
 from steadyfit.models.curve.checks import diagnose
 from steadyfit.models.curve.model import CurveModel
-from steadyfit.models.curve.new_rows import flag, limits, place
 from steadyfit.models.curve.noise import Noise
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.curve_saved import SavedCurve
+from steadyfit.results.curve_use import Predicts
 from steadyfit.results.frames import to_frame
-from steadyfit.results.prediction import Prediction
 from steadyfit.results.table import TableResult, plain_values
 
 
-class CurveFit(TableResult[CurveModel]):
+class CurveFit(Predicts, TableResult[CurveModel]):
     """A fitted curve. Print it for a summary, or unpack it as ``popt, pcov``.
 
     Arrays with one entry a row keep the input's order, and hold NaN where a row was not used.
@@ -61,24 +59,19 @@ class CurveFit(TableResult[CurveModel]):
 
     def __init__(self, core: FittedTable[CurveModel]) -> None:
         model, fits, doubts = core.model, core.estimates, diagnose(core)
-        self.band, self.judge, curve = model.band(fits), core.judged.judge, model.curve
-        self.cuts: tuple[float, ...] = tuple(fits.limits[:, 0].tolist())
+        self.band, self.judge = model.band(fits), core.judged.judge
+        self.cuts = tuple(fits.limits[:, 0].tolist())
         self.df, self.has_sigma = float(fits.df[0]), model.options.has_sigma
         self.absolute_sigma, self.is_weighted = (
             model.options.absolute_sigma,
             model.is_weighted,
         )
         super().__init__(core, *doubts)
-        if doubts and (self.status == "ok" or doubts[0].code == "not identified"):
+        if fits.status[0] == Status.LONG_TAIL and "lack of fit" in dict(doubts):
+            self.diagnostics = tuple(doubts)  # the tail is the misfit's doing
+        if doubts and (fits.status[0] <= Status.LONG_TAIL or doubts[0].code == "not identified"):
             self.status = doubts[0].code
-        self.curve = curve.label
-        self.fixed = tuple(name for name in curve.names if name not in curve.free_names)
-        self.popt, self.pcov = curve.full(self.band.theta).copy(), np.zeros((len(curve.names),) * 2)
-        lost = model.last.information.lost
-        self.pcov[curve.free[:, None], curve.free] = np.where(
-            lost & lost[:, None], np.inf, self.band.cov
-        )
-        self.se = dict(zip(curve.names, np.sqrt(self.pcov.diagonal()).tolist(), strict=True))
+        self._set_parameters(model.last.information.lost)
         sizes = np.asarray(self.band.noise.scale * self.band.noise.shape(model.last.heights))
         self.noise_range = float(sizes.min()), float(sizes.max())
         self.noise = "growing" if self.band.noise.power else "constant"
@@ -90,39 +83,8 @@ class CurveFit(TableResult[CurveModel]):
             "hint": "Check that the curve has the right shape.",
             "ratio": self.band.noise.scale**2,
             "counts": True,
-            "better": "the normal family with growing noise",
+            "better": "the normal family with growing noise" * (status == Status.TOO_NARROW),
         }
-
-    def __iter__(self) -> Iterator[Array]:
-        return iter((self.popt, self.pcov))
-
-    def __len__(self) -> int:
-        return 2
-
-    def __getitem__(self, index: Any) -> Any:
-        return (self.popt, self.pcov)[index]
-
-    def _critical(self, level: float) -> float:
-        known = self.absolute_sigma or (self.band.counts and self.band.noise.scale == 1)
-        return float(critical_value(level, np.array(np.inf if known else self.df)))
-
-    def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return a confidence interval for each parameter, within its bounds.
-
-        Parameters
-        ----------
-        level : float
-            The chance that each interval covers.
-
-        Returns
-        -------
-        dict
-            The lower and the upper limit of each parameter.
-        """
-        curve, reach = self.band.curve, self._critical(level) * np.sqrt(self.pcov.diagonal())
-        ends = self.popt + np.array([-reach, reach])
-        ends[:, curve.free] = ends[:, curve.free].clip(curve.low, curve.high)
-        return dict(zip(curve.names, zip(*ends.tolist(), strict=True), strict=True))
 
     @functools.cached_property
     @quietly
@@ -155,84 +117,6 @@ class CurveFit(TableResult[CurveModel]):
         """Each row's residual over the standard deviation of the noise there."""
         return self._usable(self.band.standardised)
 
-    @quietly
-    def predict(
-        self, x: Any = None, *, interval: str | None = None, level: float = 0.95, sigma: Any = None
-    ) -> Any:
-        """Return the curve's height at new points, or by default at the fit's own.
-
-        Parameters
-        ----------
-        x : number or array-like, optional
-            The points, laid out as they were for the fit.
-        interval : "confidence" or "prediction", optional
-            A band for the curve itself, or for a new row. Each holds point by point.
-        level : float
-            The chance that the band covers.
-        sigma : number or array-like, optional
-            That of the new rows. A prediction band needs it if the fit had one.
-
-        Returns
-        -------
-        ndarray or Prediction
-            The heights, or with ``interval`` a `Prediction` with ``value``, ``low`` and ``high``.
-
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> fit = sf.curve_fit(lambda x, a: a * x, [1, 2, 3, 4], [2.1, 3.9, 6.1, 7.9])
-        >>> fit.predict([10]).round(1)
-        array([19.9])
-        """
-        if interval is not None:
-            check_choice("interval", interval, ("confidence", "prediction"))
-        if x is None:
-            if interval is not None:
-                raise ValueError("For a band, pass the points at which to predict.")
-            return self.fitted
-        curve, points, heights = place(self.band, x)
-        if interval is None:
-            return heights
-        own = self._sigma(sigma) if interval == "prediction" else None
-        band = self.band._replace(curve=curve)
-        return Prediction(heights, *limits(band, points, heights, self._critical(level), own))
-
-    def _sigma(self, sigma: Any) -> Any:
-        if (sigma is None) == self.has_sigma:
-            raise ValueError(
-                "The fit had a sigma for each row, so new rows need sigma= too."
-                if self.has_sigma
-                else "The fit had no sigma, so new rows take none."
-            )
-        return 1.0 if sigma is None else sigma
-
-    @quietly
-    def is_outlier(self, x: Any, y: Any, *, sigma: Any = None) -> Array:
-        """Say which new rows are outliers, by the rule that flagged the fit's own.
-
-        The cutoff is frozen at the fit, so a row's flag does not depend on the other new rows.
-
-        Parameters
-        ----------
-        x, y : number or array-like
-            The rows, laid out as they were for the fit. One with a missing value is no outlier.
-        sigma : number or array-like, optional
-            That of the new rows, if the fit had one.
-
-        Returns
-        -------
-        ndarray of bool
-            One flag for each value of ``y``.
-
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> fit = sf.curve_fit(lambda x, a: a * x, [1, 2, 3, 4, 5], [2.1, 3.9, 6.1, 7.9, 10])
-        >>> fit.is_outlier([6, 7], [12.1, 40])
-        array([False,  True])
-        """
-        return flag(self.judge, self.cuts, x, y, self._sigma(sigma))
-
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
@@ -260,6 +144,10 @@ class CurveFit(TableResult[CurveModel]):
             {name: part[name] for name in free} for part in (found.params, found.draws)
         )
         return replace(found, params=params, draws=draws)  # type: ignore[arg-type]
+
+    def snapshot(self) -> SavedCurve:
+        """Return the result without its rows, as `save` and then `load` would give it."""
+        return SavedCurve.of(self)
 
     def describe_noise(self) -> str:
         """Return a sentence on the noise."""

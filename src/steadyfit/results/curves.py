@@ -1,26 +1,27 @@
 """The result of fitting one curve to many groups."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from steadyfit.data.labels import look_alikes, read_labels
+from steadyfit.data.labels import look_alikes
 from steadyfit.display import Summary, group_name, number, plural
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.diagnostics import Diagnostic
-from steadyfit.models.curve.rows import Rows, rows_by_group
 from steadyfit.numerics import Array
 from steadyfit.results.base import Result
 from steadyfit.results.curve import CurveFit
+from steadyfit.results.curve_saved import SavedCurves
+from steadyfit.results.curve_use import PredictsGroups, hashable
 from steadyfit.results.fits import GROUPS_SHOWN
 from steadyfit.results.frames import to_frame
 
 Attempt = CurveFit | DataError | FitError
 
 
-class CurveFits(Result):
+class CurveFits(PredictsGroups, Result):
     """One curve fitted to each of many groups. ``fits[key]`` is a `CurveFit`.
 
     Attributes
@@ -47,13 +48,10 @@ class CurveFits(Result):
     def __init__(
         self, names: Sequence[str], keys: Array, rows: list[Array], attempts: list[Attempt]
     ) -> None:
-        self.keys, self._attempts = keys, dict(zip(_hashable(keys), attempts, strict=True))
+        self.keys, self._attempts = keys, dict(zip(hashable(keys), attempts, strict=True))
         self.rows = dict(zip(self._attempts, rows, strict=True))
         self.curves = {key: fit for key, fit in self._attempts.items() if isinstance(fit, CurveFit)}
-        self.params, self.se = (
-            {name: self._each(lambda fit: getattr(fit, part)[name]) for name in names}  # noqa: B023
-            for part in ("params", "se")
-        )
+        self._set_parameters(names)
         self.status = self._each(lambda fit: fit.status, "no fit").astype(object)
         self.q, self.n_outliers = self._each(lambda f: f.q), self._each(lambda f: f.n_outliers, 0)
         counts = Counter(status for status in self.status if status != "ok")
@@ -65,20 +63,11 @@ class CurveFits(Result):
         if alike := look_alikes(keys):
             self.diagnostics += (Diagnostic.of("alike labels", labels=alike),)
 
-    def _each(self, read: Callable[[CurveFit], Any], otherwise: Any = np.nan) -> Array:
-        return np.array([read(self.curves[k]) if k in self.curves else otherwise for k in self])
-
     def _by_row(self, name: str, otherwise: Any) -> Array:
         values = np.full(sum(map(len, self.rows.values())), otherwise)
         for key, fit in self.curves.items():
             values[self.rows[key]] = getattr(fit, name)
         return values
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._attempts)
 
     def __getitem__(self, key: Any) -> CurveFit:
         """Return one group's fit, or raise the error that says why it has none."""
@@ -108,44 +97,6 @@ class CurveFits(Result):
         """Each input row's y less that height."""
         return self._by_row("residuals", np.nan)
 
-    def conf_int(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
-        """Return each group's confidence intervals.
-
-        Parameters
-        ----------
-        level : float
-            The chance that each interval covers.
-
-        Returns
-        -------
-        dict
-            For each parameter, the groups' lower and upper limits.
-        """
-        none = [(np.nan, np.nan)] * len(self.params)
-        ends = self._each(lambda fit: [*fit.conf_int(level).values()], none)
-        return {name: (ends[:, i, 0], ends[:, i, 1]) for i, name in enumerate(self.params)}
-
-    def is_outlier(self, x: Any, y: Any, *, by: Any, sigma: Any = None) -> Array:
-        """Say which new rows are outliers, each by the rule of its group.
-
-        Parameters
-        ----------
-        x, y, by, sigma : array-like
-            The rows, laid out as they were for the fit.
-
-        Returns
-        -------
-        ndarray of bool
-            One flag for each value of ``y``.
-        """
-        rows = Rows.of(x, y, sigma)
-        keys, codes = read_labels(by, y, len(rows.y))
-        flags = np.zeros(len(codes), dtype=bool)
-        for key, own in zip(_hashable(keys), rows_by_group(codes), strict=True):
-            part = rows.take(own)
-            flags[own] = self[key].is_outlier(part.argument, part.y, sigma=part.sigma)
-        return flags
-
     def bootstrap(self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None) -> Any:
         """Refit resamples of each group that has a fit.
 
@@ -161,6 +112,10 @@ class CurveFits(Result):
         """
         fits = self.curves.items()
         return {key: fit.bootstrap(replicates, rng=rng, n_jobs=n_jobs) for key, fit in fits}
+
+    def snapshot(self) -> SavedCurves:
+        """Return the result without its rows, as `save` and then `load` would give it."""
+        return SavedCurves.of(self)
 
     def to_frame(self, backend: str | None = None) -> Any:
         """Return a pandas or Polars table with one row a group.
@@ -215,8 +170,3 @@ class CurveFits(Result):
         title = f"{next(iter(self.curves.values())).curve} curves of {plural(len(self), 'group')}"
         header = ["group", *self.params, "outliers", "status"]
         return Summary(title, header, rows, [*rest, *self._remarks_on_notes(), *reasons])
-
-
-def _hashable(keys: Array) -> list[Any]:
-    listed = list(keys) if keys.dtype.kind in "mM" else keys.tolist()
-    return [None if key != key else key for key in listed]

@@ -38,8 +38,10 @@ def fit_curve(
     guesses = _guesses(request, block, usable, rows)
     argument = rows.given if rows.x is None else block.x[0] if rows.flat else block.x
     heights = _first_call(curve, argument, guesses[0], n)
+    if heights.dtype.kind == "f":
+        curve = replace(curve, epsilon=max(float(np.finfo(heights.dtype).eps), curve.epsilon))
     if rows.x is None or not (request.named or _is_rowwise(curve, block.x, guesses[0], heights)):
-        curve = replace(curve, whole=(argument,))
+        curve = replace(curve, whole=(rows.argument,))
         block = block._replace(x=np.arange(float(n))[None])
     if request.guessed.all() or request.named:
         _check_heights(curve, guesses[0], heights, block)
@@ -119,12 +121,18 @@ def _is_rowwise(curve: Curve, x: Array, theta: Array, heights: Array) -> bool:
     """Whether f gives some of the rows, out of order, the heights that they have among all."""
     rows = np.arange(x.shape[1] - 2, 0, -max(x.shape[1] // _ROWS_TRIED, 2))
     try:
+        if (heights == heights[0]).all():
+            # A level start would hide how the rows are tied.
+            theta = (theta + 0.1).clip(curve.low, curve.high)
+            heights = curve(x, theta)
         found, expected = curve(x[:, rows], theta), heights[rows]
     except _MISTAKES:
         return False
     if found.shape != expected.shape:
         return False
-    close = (np.abs(found - expected) <= 1e-12 * np.abs(expected)) | (found == expected)
+    close = (np.abs(found - expected) <= max(1e-12, 8 * curve.epsilon) * np.abs(expected)) | (
+        found == expected
+    )
     return bool((close | ~np.isfinite(expected)).all())
 
 

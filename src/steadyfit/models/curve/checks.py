@@ -29,7 +29,9 @@ def diagnose(core: FittedTable[CurveModel]) -> list[Diagnostic]:
 
 
 def _leaves_a_pattern(core: FittedTable[CurveModel]) -> bool:
-    if core.model.options.correlations is not None:
+    # Outliers that count in full leave a pattern of their own.
+    pulled = core.n_outliers and not core.model.method.resists
+    if pulled or core.model.options.correlations is not None:
         return False
     rows, band = core.judged.problem(), core.model.band(core.estimates)
     heights = band.curve(rows.x, band.theta)

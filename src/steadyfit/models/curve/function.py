@@ -8,9 +8,10 @@ import numpy as np
 
 from steadyfit.numerics import Array
 
-_STEP = 1.5e-8
-# A difference must move the curve by a share in this range, or it is rounding error or a chord.
-_LEAST_MOVE, _MOST_MOVE = 1e-10, 1e-5
+_EPSILON = float(np.finfo(float).eps)
+# A difference that moves the curve this many times less than is best is mostly rounding error, and
+# one that moves it this many times more is a chord.
+_TOO_SHORT, _TOO_LONG = 150.0, 700.0
 _STEP_TRIES = 4
 
 
@@ -28,6 +29,7 @@ class Curve:
     jac: Callable[..., Any] | None = None
     formula: str = ""  # of a named curve
     predictor: str = "x"  # its name, for plots
+    epsilon: float = _EPSILON  # the precision of what f returns
     width: int = 1  # how many predictors there are
     flat: bool = True  # whether f takes its one predictor as a vector
     # If f ties its rows together, as a convolution does, this holds what it must always be called
@@ -75,21 +77,33 @@ class Curve:
         found /= (moved.diagonal() - theta)[:, None]
         return found
 
-    def linearised(self, x: Array, theta: Array, heights: Array) -> tuple[Array, Array]:
-        """Return the derivatives and steps that suit them, whatever the parameters' units."""
-        sizes, level = _STEP * np.where(theta == 0, 1.0, np.abs(theta)), np.abs(heights).max()
+    def linearised(
+        self, x: Array, theta: Array, heights: Array, steps: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return the derivatives and steps that suit them, whatever the parameters' units.
+
+        ``steps`` are those that suited a point nearby.
+        """
+        top, bottom, root = heights.max(), heights.min(), self.epsilon**0.5
+        level = max(top, -bottom) or 1.0
+        span = max(top - bottom, root * level) if top > bottom else level
+        best = root * level * (span / level) ** 0.5
+        least = min(max(best / _TOO_SHORT, 1e4 * self.epsilon * level), best / 3)
+        most = min(best * _TOO_LONG, max(1e-3 * span, 3 * best))
+        sizes = root * np.where(theta == 0, 1.0, np.abs(theta)) if steps is None else np.abs(steps)
         for _ in range(_STEP_TRIES):
             steps = np.where(theta + sizes > self.high, -sizes, sizes)
             slopes = self.slopes(x, theta, heights, steps)
-            moves = np.maximum(slopes.max(axis=1), -slopes.min(axis=1)) * sizes / (level or 1.0)
-            if moves.min() > _LEAST_MOVE and moves.max() < _MOST_MOVE:
+            moves = np.maximum(slopes.max(axis=1), -slopes.min(axis=1)) * sizes
+            if moves.min() > least and moves.max() < most:
                 return slopes, steps
             if self.jac is not None:
                 break
-            off = ~((moves > _LEAST_MOVE) & (moves < _MOST_MOVE))
-            wanted = sizes * np.fmin(_STEP / moves, np.where(np.isnan(moves), 1e-2, 1e6))
-            wanted = wanted.clip(1e-14 * np.abs(theta), 1e-4 * np.maximum(np.abs(theta), level))
-            sizes = np.where(off & (wanted > 0), wanted, sizes)
-        return (
-            slopes if np.isfinite(moves).all() else np.nan_to_num(slopes, False, 0, 0, 0)
-        ), steps
+            wanted = sizes * np.fmin(best / moves, np.where(np.isnan(moves), 1e-2, 1e6))
+            wanted = wanted.clip(
+                1e-14 * np.abs(theta), root**0.5 * np.maximum(np.abs(theta), level)
+            )
+            suits = ((moves > least) & (moves < most)) | ~(wanted > 0)
+            sizes = np.where(suits, sizes, wanted)
+        assert steps is not None
+        return np.nan_to_num(slopes, False, 0.0, 0.0, 0.0), steps

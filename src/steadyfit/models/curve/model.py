@@ -259,7 +259,8 @@ class CurveModel(TableModel):
             return fit
         raise FitError(
             f"The fit of {self.curve.label} did not converge: it was still moving at "
-            f"{self.curve.describe(fit.theta)}. The data may not show all of the curve's shape. "
+            f"{self.curve.describe(fit.theta)}. The data may not show all of the curve's shape, "
+            "or x may lie too far from 0 for it. "
             f"Give a better {option('p0')}, or hold a parameter with {option('fixed')}."
         )
 

@@ -66,7 +66,7 @@ def _rates(x: Array) -> dict[str, Array]:
 
 
 def _peaks(width: str) -> Callable[[Array], dict[str, Array]]:
-    return lambda x: {"center": _places(x, 60), width: np.geomspace(0.008, 0.5, 7) * _span(x)}
+    return lambda x: {"center": _places(x, 60), width: np.geomspace(0.002, 0.5, 9) * _span(x)}
 
 
 class Named(NamedTuple):
@@ -82,13 +82,16 @@ class Named(NamedTuple):
         self, x: Array, y: Array, names: tuple[str, ...], fixed: Mapping[str, float]
     ) -> Array:
         """Return the best points of the grid, one a row, with all the parameters."""
-        order = np.lexsort((y, x))
+        order = np.lexsort((y, x)) if len(x) < _MOST_ROWS**2 else x.argsort()
         x, y = x[order], y[order]
         if (width := len(x) // _MOST_ROWS) > 1:
             x, y = (np.median(v[: len(v) // width * width].reshape(-1, width), 1) for v in (x, y))
         elif len(x) > 3 * len(names):
-            y = np.r_[y[0], np.median([y[:-2], y[1:-1], y[2:]], axis=0), y[-1]]
+            y = np.pad(np.median([y[:-2], y[1:-1], y[2:]], axis=0), 1, "edge")
         grid: dict[str, Any] = self.grid(x) | {name: [value] for name, value in fixed.items()}
+        if "center" in grid and "center" not in fixed:
+            # A narrow peak falls between the points of any grid.
+            grid["center"] = np.r_[grid["center"], x[y.argmin()], x[y.argmax()]]
         points = dict(zip(grid, np.array([*itertools.product(*grid.values())]).T, strict=True))
         held, linear = (
             {k: v[:, None] for k, v in points.items()},
@@ -114,8 +117,9 @@ class Named(NamedTuple):
                     0.3 + np.nan_to_num(np.abs(errors) / np.abs(errors).mean(1)[:, None])
                 )
             points |= dict(zip(linear, (values / sizes)[..., 0].T, strict=True))
+        errors = y - self.f(x, **{name: values[:, None] for name, values in points.items()})
         costs = np.fmin(np.abs(errors).sum(axis=1), np.inf)
-        if {"bottom", "top"} <= set(points) and costs[points["top"] >= points["bottom"]].size:
+        if "top" in points and (points["top"] >= points["bottom"]).any():
             # Swapping the ends and the sign of the slope gives the same curve.
             costs[points["top"] < points["bottom"]] = np.inf
         return np.array([points[name] for name in names]).T[costs.argsort()[:_GUESSES]]

@@ -13,7 +13,7 @@ from steadyfit.models.curve.noise import LEAST_MEAN, Noise, deviance_residuals
 from steadyfit.numerics import Array
 
 _FAR = 1e100
-_ROUNDING = 1e-14
+_ROUNDING = 45.0  # times the precision of the curve
 # Differences cannot tell an eigenvalue of the derivatives' correlations below this from 0.
 _SINGULAR = 1e-13
 _DAMPINGS = (0.0, *10.0 ** np.arange(-10, 5))
@@ -52,7 +52,11 @@ class Problem:
         """Any less scatter is rounding error."""
         sizes = np.abs(self.y / self.sigma)[:: 1 + len(self.y) // 1000]
         place = 3 * len(sizes) // 4
-        return _ROUNDING * float(np.partition(sizes, place)[place] or sizes.max() or 1.0)
+        return (
+            _ROUNDING
+            * self.curve.epsilon
+            * float(np.partition(sizes, place)[place] or sizes.max() or 1.0)
+        )
 
     @functools.cached_property
     def untied(self) -> Array | slice:
@@ -101,7 +105,14 @@ def least_squares(problem: Problem, start: Array, tolerance: float, calls: int) 
     budget = calls * (len(start) + 1)
     # full_output turns MINPACK's warnings into a code. Convergence is judged later, by `settle`.
     found = optimize.leastsq(
-        residuals, start, full_output=True, ftol=tolerance, xtol=1e-12, maxfev=budget, factor=1.0
+        residuals,
+        start,
+        full_output=True,
+        ftol=tolerance,
+        xtol=1e-12,
+        maxfev=budget,
+        factor=1.0,
+        epsfcn=curve.epsilon,
     )[0]
     if not np.isfinite(found).all():
         return start
@@ -165,13 +176,14 @@ def settle(
     """
     curve, x, mass, scale = problem.curve, problem.x, problem.mass, noise.scale
     heights, converged, say, first = curve(x, theta), False, np.ones(len(mass)), 0
+    steps = None
     for _ in range(most):
         shape, before = noise.shape(heights), scale
         residuals = problem.residuals(heights)
         scale, say = _scale_and_say(problem, residuals / shape, scale, gamma)
         unit, shape = (scale, shape) if weighted else (scale * np.mean(shape), 1.0)
         residuals /= shape
-        slopes, steps = curve.linearised(x, theta, heights)
+        slopes, steps = curve.linearised(x, theta, heights, steps)
         spread, weights = problem.spread(heights) * shape, mass * say
         slopes = problem.whitened(slopes / spread)
         counted = slopes * weights
@@ -200,6 +212,7 @@ def settle(
                 break
         if converged:
             break
+    assert steps is not None
     noise = noise._replace(scale=scale)
     return Settled(theta, noise, converged, heights, say, slopes, steps, information)
 
