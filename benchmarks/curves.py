@@ -86,12 +86,12 @@ def sample(rng, n, bad, sd=3.0):
     return x, logistic(x, *TRUTH) + sd * (rng.normal(size=n) + junk * rng.uniform(6, 20, n)), junk
 
 
-def accuracy(repeats=300):
+def accuracy(repeats=600):
     """The curve's root mean squared error, over that of least squares on the clean rows."""
     cases = (30, 0, 1.02), (30, 3, 1.05), (300, 90, 1.2), (12, 1, 1.3), (12, 0, None)
     for n, bad, target in cases:
         rng, errors, covered, failed = np.random.default_rng(n + bad), [], [], 0
-        for _ in range(repeats if n < 100 else repeats // 5):
+        for _ in range(repeats):
             x, y, junk = sample(rng, n, bad)
             try:
                 fit = sf.curve_fit(logistic, x, y, START)

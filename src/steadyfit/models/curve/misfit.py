@@ -39,6 +39,8 @@ def along_a_misfit(x: Array, scores: Array) -> Array | None:
     if not drifts and len(scores) - len(bulk) < policy.AGREEING_REPLICATES:
         return None
     real, least = near | _agreeing(x, scores), 1 if drifts else policy.MISFIT_RUN
+    # Short runs count only where the bulk drifts, and must then rise more gently.
+    growth = (policy.GAP_RATIO - 1) / (1 + drifts)
     rows = list(zip(range(len(near)), scores.tolist(), near.tolist(), strict=True))
     for way in (1, -1):
         run: list[int] = []
@@ -46,7 +48,7 @@ def along_a_misfit(x: Array, scores: Array) -> Array | None:
         for row, score, is_near in rows[::way]:
             if is_near:
                 last, run, stride = score, [], 1
-            elif abs(score - last) <= stride * (policy.NEAR_A_CURVE + abs(last) / 2):
+            elif abs(score - last) <= stride * (policy.NEAR_A_CURVE + growth * abs(last)):
                 last, stride = score, 1
                 run.append(row)
                 if len(run) >= least:

@@ -29,7 +29,7 @@ from steadyfit.voice import option
 
 _ROUGH, _ROUGH_STEPS = 0.2, 15
 # In standard errors, before a last step that needs no new derivatives.
-_FINEST, _FINE, _FINE_FOR_MANY, _FINE_STEPS = 1e-5, 2e-3, 0.1, 30
+_FINEST, _FINE, _FINE_FOR_MANY, _FINE_STEPS = 1e-5, 0.01, 0.1, 30
 _WIDENINGS = 4
 # Scatter within this many times the rounding error is an exact fit.
 _EXACT = 3.0
