@@ -7,6 +7,7 @@ from steadyfit.errors import DataError, FitError, FitWarning
 
 if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
+    from steadyfit.api.curve_fit import curve_fit
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
     from steadyfit.api.location_test import location_test
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from steadyfit.location.result import LocationTest
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.bootstrap import Bootstrap
+    from steadyfit.results.curve import CurveFit
+    from steadyfit.results.curves import CurveFits
     from steadyfit.results.derived import Estimate
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Bootstrap",
+    "CurveFit",
+    "CurveFits",
     "DataError",
     "Estimate",
     "Fit",
@@ -49,6 +54,7 @@ __all__ = [
     "Trace",
     "WaldTests",
     "compare",
+    "curve_fit",
     "custom_family",
     "datasets",
     "fit",
@@ -65,6 +71,8 @@ __all__ = [
 _SUBMODULES = {"datasets", "plots", "sklearn", "theory"}
 _HOMES = {
     "Bootstrap": "results.bootstrap",
+    "CurveFit": "results.curve",
+    "CurveFits": "results.curves",
     "Estimate": "results.derived",
     "Fit": "results.fit",
     "Fits": "results.fits",
@@ -80,6 +88,7 @@ _HOMES = {
     "Trace": "results.trace",
     "WaldTests": "results.wald",
     "compare": "api.fit",
+    "curve_fit": "api.curve_fit",
     "custom_family": "families.generic.custom",
     "fit": "api.fit",
     "fit_many": "api.fit_many",

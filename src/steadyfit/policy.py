@@ -141,6 +141,44 @@ EXACT_VALUES, MOST_SPIKES = 5, 30
 # This many fractions among counts, or this share of the rows, can be slips.
 FEW_FRACTIONS, FRACTION_SHARE = 2, 0.005
 
+# Curves.
+
+# The rival shapes of noise: the power of the curve's height that it follows, and the share of the
+# greatest height below which it levels off. The first is constant noise.
+NOISE_SHAPES = (
+    (0.0, 1.0), (0.5, 0.1), (0.5, 0.01), (0.5, 1e-4), (1.0, 0.4), (1.0, 0.15), (1.0, 0.05),
+    (1.0, 0.015), (1.0, 3e-3), (1.0, 3e-4), (1.0, 1e-5), (1.0, 1e-9),
+)  # fmt: skip
+# Growing noise must beat constant noise by the first log likelihood. From the second on, it gets
+# a fit of its own with which to try [curves].
+EVIDENCE_OF_GROWTH, HINT_OF_GROWTH = 3.0, 0.75
+# Short of this lead, a row is junk only if it is so under constant noise too [curves].
+PROOF_OF_GROWTH = 8.0
+# It weights the fit only where it varies by this factor. Short of that, the estimates stay those
+# of least squares, and only flags and errors allow for it [curves].
+NOISE_RATIO_TO_WEIGHT = 30.0
+# Rival curves are compared as normal noise plus junk, whose density at a score z is this over
+# 1 + z, as a share of the normal's peak [curves].
+CURVE_JUNK_DENSITY = 0.02
+# Curves within this log likelihood are equally good, and the one nearest the user's start is taken.
+AS_GOOD_A_CURVE = 2.0
+# The starts already resist a cluster, and firmer weights only shrink the scale [curves].
+MOST_GAMMA_OF_A_CURVE = 0.5
+# A trimmed start rests on the rows within this many standard deviations.
+NEAR_A_CURVE = 3.0
+# Other starts are tried if a fit leaves this share of the variance, or neighbouring residuals are
+# alike by this normal score. From the last score on, a note says that the curve misfits.
+UNEXPLAINED, PATTERN_TO_SEARCH, PATTERN_TO_NOTE = 0.3, 3.0, 3.5
+# The curve has the wrong shape if neighbouring residuals have this correlation, or if this many
+# rows in turn leave it by small steps. Such rows are real [curves].
+MISFIT_CORRELATION, MISFIT_RUN = 0.4, 6
+# So are this many replicates that agree with one another and not with the curve [curves].
+AGREEING_REPLICATES = 3
+# Where a row has this leverage, the curve is also fitted without it [curves].
+LEVERAGE_TO_BEND = 0.6
+# Rows say nothing of the noise if more than this share of all have their very value.
+TIED_SHARE = 0.15
+
 # Intervals.
 
 # With more events than this, Wald's intervals are as good as the likelihood's.

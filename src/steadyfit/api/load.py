@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from steadyfit.errors import DataError
+from steadyfit.results.curve_saved import SavedCurve, SavedCurves
 from steadyfit.results.saved import Given, Saved
 from steadyfit.results.saved_choices import SavedLocationTest, SavedRanking
 from steadyfit.results.saved_fits import SavedFit, SavedFits
@@ -15,6 +16,8 @@ from steadyfit.saving import document
 KINDS: dict[str, type[Saved]] = {
     codec.kind: codec
     for codec in (
+        SavedCurve,
+        SavedCurves,
         SavedFit,
         SavedFits,
         SavedLocationTest,

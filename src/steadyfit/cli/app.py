@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from steadyfit import __version__
-from steadyfit.cli import compare, demo, fit, regress, reproduce
+from steadyfit.cli import compare, curve, demo, fit, regress, reproduce
 from steadyfit.cli.failures import Program
 from steadyfit.cli.groups import Sectioned, with_groups
 from steadyfit.cli.options import examples
@@ -33,6 +33,7 @@ app.command()(demo.demo)
 app.command(cls=Sectioned, epilog=fit.EXAMPLES)(with_groups(fit.fit))
 app.command(cls=Sectioned, epilog=compare.EXAMPLES)(with_groups(compare.compare))
 app.command(cls=Sectioned, epilog=regress.EXAMPLES)(with_groups(regress.regress))
+app.command(cls=Sectioned, epilog=curve.EXAMPLES)(with_groups(curve.curve))
 app.command(epilog=reproduce.EXAMPLES)(reproduce.reproduce)
 
 

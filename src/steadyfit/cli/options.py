@@ -359,9 +359,9 @@ def _setting(text: str) -> Any:
         return {"true": True, "false": False, "none": None}.get(word, word)
 
 
-def fixed_from(settings: list[str] | None) -> dict[str, float]:
-    pairs = _pairs("--fixed", settings, "mean=0").items()
-    return {name: _number(f"--fixed {name}", value) for name, value in pairs}
+def fixed_from(settings: list[str] | None, flag: str = "--fixed") -> dict[str, float]:
+    pairs = _pairs(flag, settings, "mean=0").items()
+    return {name: _number(f"{flag} {name}", value) for name, value in pairs}
 
 
 def _pairs(option: str, settings: list[str] | None, example: str) -> dict[str, str]:

@@ -101,7 +101,7 @@ def select(
             censored = f": {_describe(values.low, values.high)}"
         per_row = read_amounts(table, amounts)
         shown |= {column: per_row[kind] for kind, column in amounts.items()}
-        labels = _labels([table.labels(group) for group in groups])
+        labels = joined_labels([table.labels(group) for group in groups])
     using = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
     output.tell(f"{table.description} Using {using}{censored}.")
     variable = None if jointly else " to ".join(names)
@@ -155,7 +155,7 @@ def _describe(low: Array, high: Array) -> str:
     return ", ".join(found) or "no values"
 
 
-def _labels(parts: list[Array]) -> Array | None:
+def joined_labels(parts: list[Array]) -> Array | None:
     if len(parts) < 2:
         return parts[0] if parts else None
     return object_array(list(zip(*(part.tolist() for part in parts), strict=True)))

@@ -4,6 +4,7 @@ Each draws on ``ax``, or on a new figure, and returns the Axes. Axes are scaled 
 what lies beyond is marked at the edge with its count.
 """
 
+from steadyfit.plots.curve import fitted_curve
 from steadyfit.plots.many import group_outliers, groups, ranking
 from steadyfit.plots.multivariate import distances, ellipses
 from steadyfit.plots.panels import overview
@@ -17,6 +18,7 @@ __all__ = [
     "density",
     "distances",
     "ellipses",
+    "fitted_curve",
     "group_outliers",
     "groups",
     "leverage",

@@ -12,7 +12,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from steadyfit.display import plural
 from steadyfit.inference.status import Status
-from steadyfit.plots import many, multivariate, path, regression, sample, style, table
+from steadyfit.plots import curve, many, multivariate, path, regression, sample, style, table
 from steadyfit.plots.subjects import (
     ComparedMeans,
     GroupFits,
@@ -47,6 +47,8 @@ def panels(result: Any, variable: str | None = None, log: bool | None = None) ->
             return _of_regression(result, variable)
         case Subject.MULTIVARIATE:
             return _of_multivariate(result)
+        case Subject.CURVE | Subject.CURVES:
+            return [Panel(*panel) for panel in curve.panels(result, variable, log)]
         case Subject.TABLE:
             caption = "If the model suits the rows, the bars follow the line."
             return [Panel(partial(table.scores, result), caption)]

@@ -8,6 +8,7 @@ from steadyfit.design.arrays import Recipe
 from steadyfit.display import Summary
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.methods import Method
+from steadyfit.models.curve.scores import Band
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.linear.surface import Surface
 from steadyfit.models.multivariate.normal import MultivariateNormal
@@ -71,6 +72,27 @@ class LinearFit(TableFit, Protocol):
     def wald_test(self) -> Any: ...
 
 
+class FittedCurve(TableFit, Protocol):
+    band: Band
+    judge: Band
+    curve: str
+    fixed: tuple[str, ...]
+    se: dict[str, float]
+    mle: dict[str, float]
+
+    def predict(self, x: Any, *, interval: str, sigma: Any = None) -> Any: ...
+    def describe_noise(self) -> str: ...
+
+
+class FittedCurves(Shown, Protocol):
+    curves: dict[Any, FittedCurve]
+    rows: dict[Any, Array]
+    params: dict[str, Array]
+    n_outliers: Array
+
+    def summary(self, limit: int = ...) -> Summary: ...
+
+
 class NormalFit(TableFit, Protocol):
     normal: MultivariateNormal
     columns: tuple[Any, ...]
@@ -131,6 +153,8 @@ class Subject(enum.Enum):
     GROUPS = "Fits"
     REGRESSION = "Regression"
     MULTIVARIATE = "MultivariateFit"
+    CURVE = "CurveFit"
+    CURVES = "CurveFits"
     TABLE = "TableResult"
     TEST = "LocationTest"
 
@@ -145,6 +169,10 @@ def subject_of(result: Any) -> Subject:
             return Subject.REGRESSION
         case {"normal": MultivariateNormal()}:
             return Subject.MULTIVARIATE
+        case {"band": Band()}:
+            return Subject.CURVE
+        case {"curves": Mapping()}:
+            return Subject.CURVES
         case {"core": FittedTable()}:
             return Subject.TABLE
         case {"estimates": Estimates(), "keys": _}:

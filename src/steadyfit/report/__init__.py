@@ -9,7 +9,7 @@ import numpy as np
 from steadyfit.numerics import Array
 from steadyfit.plots.panels import describe_status
 from steadyfit.plots.subjects import Subject, subject_of
-from steadyfit.report import groups, location, multivariate, regression, sample, table
+from steadyfit.report import curve, groups, location, multivariate, regression, sample, table
 from steadyfit.report.page import Page, Setting
 
 __all__ = ["render"]
@@ -20,6 +20,8 @@ _PAGES: dict[Subject, Callable[[Any, Setting], Page]] = {
     Subject.GROUPS: groups.of_groups,
     Subject.REGRESSION: regression.of_regression,
     Subject.MULTIVARIATE: multivariate.of_multivariate,
+    Subject.CURVE: curve.of_curve,
+    Subject.CURVES: curve.of_curves,
     Subject.TABLE: table.of_table,
     Subject.TEST: location.of_test,
 }

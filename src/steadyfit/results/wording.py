@@ -144,6 +144,39 @@ def _remote_rows() -> str:
 
 
 @_words
+def _not_identified(names: Sequence[str]) -> str:
+    return (
+        f"The data cannot {'separate' if len(names) > 1 else 'determine'} {', '.join(names)}: "
+        "other values give the same curve, so these are arbitrary and their errors infinite. Hold "
+        f"one with {option('fixed')}, or give rows that show more of the curve."
+    )
+
+
+@_words
+def _at_a_bound(names: Sequence[str]) -> str:
+    return (
+        f"The fit stopped at a bound of {', '.join(names)}, so its errors and intervals are rough. "
+        f"Widen the bounds, or hold the value with {option('fixed')}."
+    )
+
+
+@_words
+def _sigma_too_small(ratio: float) -> str:
+    return (
+        f"The rows scatter {ratio:.2g} times as much as sigma says, so the errors are too small. "
+        f"Leave out {option('absolute_sigma')} to scale them."
+    )
+
+
+@_words
+def _lack_of_fit() -> str:
+    return (
+        "Neighbouring rows miss the curve on the same side, so it lacks something that the data "
+        "have, or their noise is correlated. The errors may be too small; look at the residuals."
+    )
+
+
+@_words
 def _few_rows(n: int, columns: int) -> str:
     return (
         f"With {n:,} rows for {columns} columns, only gross outliers can be told from the bulk. "
