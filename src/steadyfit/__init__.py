@@ -8,6 +8,7 @@ from steadyfit.errors import DataError, FitError, FitWarning
 if TYPE_CHECKING:
     from steadyfit import datasets, plots, theory
     from steadyfit.api.anova import anova
+    from steadyfit.api.curve_fit import curve_fit
     from steadyfit.api.fit import compare, fit, reweight
     from steadyfit.api.fit_many import fit_many
     from steadyfit.api.load import load
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from steadyfit.methods import Hellinger, MLq
     from steadyfit.results.anova import Anova
     from steadyfit.results.bootstrap import Bootstrap
+    from steadyfit.results.curve import CurveFit
+    from steadyfit.results.curves import CurveFits
     from steadyfit.results.estimate import Estimate
     from steadyfit.results.fit import Fit
     from steadyfit.results.fits import Fits
@@ -39,6 +42,8 @@ __all__ = [
     "Anova",
     "Bootstrap",
     "Contrasts",
+    "CurveFit",
+    "CurveFits",
     "DataError",
     "Estimate",
     "Fit",
@@ -62,6 +67,7 @@ __all__ = [
     "WaldTests",
     "anova",
     "compare",
+    "curve_fit",
     "custom_family",
     "datasets",
     "fit",
@@ -82,6 +88,8 @@ _HOMES = {
     "Bootstrap": "results.bootstrap",
     "Contrasts": "results.wald",
     "Estimate": "results.estimate",
+    "CurveFit": "results.curve",
+    "CurveFits": "results.curves",
     "Fit": "results.fit",
     "Fits": "results.fits",
     "GoodnessOfFit": "results.goodness",
@@ -101,6 +109,7 @@ _HOMES = {
     "WaldTests": "results.wald",
     "anova": "api.anova",
     "compare": "api.fit",
+    "curve_fit": "api.curve_fit",
     "custom_family": "families.generic.custom",
     "fit": "api.fit",
     "fit_many": "api.fit_many",
