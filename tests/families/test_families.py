@@ -247,7 +247,7 @@ def test_sentinels_are_flagged(name):
 def test_aliases_never_shadow_scipy():
     assert find_family("Log-Normal") is FAMILIES["lognormal"]
     assert find_family("Student's t") is FAMILIES["student_t"]
-    assert all(name in FAMILIES and not hasattr(stats, alias) for alias, name in _ALIASES.items())
+    assert all(find_family(name) and not hasattr(stats, alias) for alias, name in _ALIASES.items())
     with pytest.raises(ValueError, match="Did you mean 'gumbel'"):
         find_family("gumble")
 

@@ -95,9 +95,14 @@ def test_saved_groups_judge_new_rows(tmp_path):
 
 def test_a_file_of_format_1_still_opens():
     # The treated rows of Treloar's puromycin data.
-    saved = sf.load(Path(__file__).with_name("curve_format_1.json"))
+    folder = Path(__file__).parents[1] / "saving" / "format_1"
+    saved = sf.load(folder / "curve.json")
     assert saved.predict(0.06412) == approx(212.68 / 2, rel=1e-4)
     assert saved.is_outlier([0.5, 0.5], [190, 90]).tolist() == [False, True]
+    # Two simulated curves that level off at 200 and 100.
+    saved = sf.load(folder / "curves.json")
+    assert next(iter(saved.params.values())) == approx([200, 100], rel=0.05)
+    assert saved.is_outlier([9, 9], [90, 90], by=["low", "high"]).tolist() == [False, True]
 
 
 def test_the_plot_shows_the_curve_and_the_outliers():

@@ -60,7 +60,7 @@ def test_files_of_format_1_still_open(name):
 
 def test_every_kind_has_a_promised_file():
     files = [file for file in (HERE / "format_1").iterdir() if file.stem != "answers"]
-    assert {json.loads(file.read_text())["kind"] for file in files} >= set(KINDS) - {"curve"}
+    assert {json.loads(file.read_text())["kind"] for file in files} >= set(KINDS)
 
 
 def test_a_saved_regression_still_tests_and_tabulates():

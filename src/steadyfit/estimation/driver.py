@@ -90,8 +90,9 @@ def search(model: Model, *, long_tail: bool = True) -> tuple[Climb, Array, Verdi
         going[some] = plain.sound & changed & (after.contested | model.has_suspects)
     if not rough.is_subsample:
         return fit, gamma, verdict
-    if (np.abs(verdict.cuts) < policy.DENSE_WITHIN).any():
-        # Where the cut runs through many rows, it must not depend on which were drawn.
+    dense = (np.abs(verdict.cuts) < policy.DENSE_WITHIN).any()
+    if verdict.contested.any() and (dense or model.events.max() < policy.REFITTED_UP_TO):
+        # Where the cut runs through the rows, it must not depend on which were drawn.
         rows = model.keeping(fit, verdict.cuts) if how.narrow else model
         whole = rows.climb(gamma * (not how.narrow), fit.theta)
         fit = whole if whole.sound.all() else fit
