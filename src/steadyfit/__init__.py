@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from steadyfit.results.wald import Contrasts, WaldTests
     from steadyfit.sources import scan
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Anova",
     "Bootstrap",

@@ -116,8 +116,8 @@ ONE_VALUE = 0.9
 
 # The search uses about this many rows, and this many more for each column.
 SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COLUMN = 2000, 20
-# A cut is placed by a fit to all the rows if they are fewer than this, or it lies within this score.
-# Otherwise that would double the time, to move only the few rows beside it.
+# A cut is placed by a fit to all the rows if they are fewer than this, or it lies within this
+# score. Otherwise that would double the time, to move only the few rows beside it.
 REFITTED_UP_TO, DENSE_WITHIN = 50_000, 3.0
 # Beyond this many robust standard deviations in a predictor, a row loses say in the pilot.
 FAR_OUT = 3.0
