@@ -278,7 +278,7 @@ def test_amounts_threads_and_the_tail_are_checked(command):
 
     assert attempt("--threads", "1").stdout == attempt("--threads", "2").stdout != ""
     assert attempt("--threads", "0").exit_code == attempt("--tail", "heavy").exit_code == 2
-    for option, bad in ("--weights", -0.5), ("--weights", "NA"), ("--counts", 1.5):
+    for option, bad in ("--weights", -0.5), ("--counts", "NA"), ("--counts", 1.5):
         assert "line 3, column 'w'" in attempt(option, "w", w=[1, bad, 1, 1, 1, 1]).stderr
 
 

@@ -290,3 +290,10 @@ def test_junk_among_the_negative_rows_does_not_make_them_all_a_cluster():
     for _ in range(10):
         x = np.r_[true.rvs(380, random_state=rng), true.isf(stats.norm.sf(rng.normal(5, 1, 20)))]
         assert ranked(x, ["normal", "student_t", "lognormal", "weibull"]).n_junk < 40
+
+
+def test_bins_that_share_whole_edges_are_not_counts():
+    low = np.floor(np.random.default_rng(0).gamma(4, 1, 1000))
+    assert sf.compare(sf.Intervals(low, low + 1), ["poisson", "gamma"]).best.family == "gamma"
+    low = 2 * (np.random.default_rng(1).poisson(4, 1000) // 2)
+    assert sf.compare(sf.Intervals(low, low + 1), ["poisson"]).best.family == "poisson"

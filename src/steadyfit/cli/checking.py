@@ -2,20 +2,22 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyfit.cli import selection
 from steadyfit.cli.findings import ROWS_SHOWN, cell
-from steadyfit.cli.options import CENSORING, Recording, Texts
+from steadyfit.cli.options import AMOUNTS, CENSORING, Recording, Texts
 from steadyfit.data.labels import factorise
 from steadyfit.data.record import Intervals
+from steadyfit.data.weights import to_effective_rows
 from steadyfit.display import Summary, finite_or_none, group_name, number, p_value, plural
 from steadyfit.errors import DataError
 from steadyfit.inference.drift import SLICES, Drift, drift, tally_positions
 from steadyfit.io import Table
+from steadyfit.io.spelling import fold
 from steadyfit.models.variable.judging import Judge
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
@@ -144,6 +146,11 @@ def check(saved: Any, source: Fields, table: Table, columns: Texts, by: Texts) -
         raise ValueError("A regression finds its columns by its formula. Leave out --column.")
     named = [source.texts(key) if source.has(key) else [] for key in ("columns", "by")]
     censoring = {key: source.get(key, str | bool) for key in CENSORING if source.has(key)}
+    # A file without the fit's counts or weights has one row for each case.
+    amounts = {key: source.get(key, str) for key in AMOUNTS if source.has(key)}
+    censoring |= {
+        key: name for key, name in amounts.items() if fold(name) in map(fold, table.columns)
+    }
     how = columns or named[0], by or named[1], Recording(**censoring)
     found = _CHECKS[saved.kind](saved, table, *how)
     if not found.n:
@@ -174,12 +181,23 @@ def _variable(
     x = saved.points_of(chosen.values, places)
     missing, x = np.isnan(x), np.where(places < 0, np.nan, x)
     censored, places = isinstance(chosen.values, Intervals), places.clip(0)
-    positions = tally_positions(judge.positions(x, places), 1.0 - censored, places, len(subjects))
+    # One variable's saved bulk is tallied without its weights.
+    mass = _mass(table, replace(how, weights=None)) * (not censored)
+    positions = tally_positions(judge.positions(x, places), mass, places, len(subjects))
     tally = Tally.of(judge.flags(x, places), missing, shown, positions)
     unjudged = int(np.isnan(x).sum() - missing.sum())
     return Checked(
         saved, table, tally, subjects, lambda: [_judged(judge, x, places)], unjudged, unknown
     )
+
+
+def _mass(table: Table, how: Recording) -> Array:
+    """Return each row's part in the test of drift."""
+    found = selection.read_amounts(table, selection.find_amounts(table, how.counts, how.weights))
+    counts = found.get("counts", np.ones(table.size))
+    if "weights" not in found:
+        return counts
+    return counts * to_effective_rows(np.nan_to_num(found["weights"]), counts)
 
 
 def _tally(judge: Judge, name: str, x: Array) -> Tally:
@@ -194,24 +212,30 @@ def _columns(chances: Array, flags: Array) -> dict[str, Array]:
     return {"tail_probability": chances.astype(np.float32), "outlier": flags}
 
 
-def _jointly(saved: Any, table: Table, columns: list[str], *_: Any) -> Checked:
+def _jointly(saved: Any, table: Table, columns: list[str], _: Any, how: Recording) -> Checked:
     names = columns or list(map(str, saved.columns))
     if len(names) != len(saved.columns):
         raise ValueError(f"The fit has {len(saved.columns)} columns. Give --column for each.")
     shown = selection.select(table, names, Recording(), jointly=True).shown
     rows = np.column_stack(list(shown.values()))
     distances, subjects = saved.mahalanobis(rows), [*shown, "distance from the centre"]
+    # Positions are tallied a row at a time, so rows that count unequally have no test of drift.
+    positions = saved.positions(rows) * (how.counts is None and how.weights is None)
     return _of_scores(
-        saved, table, distances, {**shown, "distance": distances}, saved.positions(rows), subjects
+        saved, table, distances, {**shown, "distance": distances}, positions, subjects
     )
 
 
-def _regression(saved: Any, table: Table, *_: Any) -> Checked:
+def _regression(saved: Any, table: Table, _: Any, __: Any, how: Recording) -> Checked:
+    from steadyfit.cli.variables import read_events
+
     if not saved.recipe.description:
         raise DataError("A regression on arrays names no columns. Fit it with a formula.")
     data = {}
     for name in saved.columns:
-        if name in saved.text_columns or not table.holds_numbers(table.find(str(name))):
+        if (events := read_events(table, str(name), saved.recipe.description)) is not None:
+            data[name] = events
+        elif name in saved.text_columns or not table.holds_numbers(table.find(str(name))):
             texts, codes = table.categories(str(name))
             data[name] = np.array([text or None for text in texts], dtype=object)[codes]
         else:
@@ -219,7 +243,9 @@ def _regression(saved: Any, table: Table, *_: Any) -> Checked:
     scores = saved.standardize(data)
     positions = np.where(saved.flags_of(scores), np.nan, scipy_special().ndtr(scores))
     shown = {str(name): own for name, own in data.items()} | {"std. residual": scores}
-    return _of_scores(saved, table, scores, shown, tally_positions(positions), ["residuals"])
+    return _of_scores(
+        saved, table, scores, shown, tally_positions(positions, _mass(table, how)), ["residuals"]
+    )
 
 
 def _of_scores(

@@ -52,7 +52,7 @@ def compare(
         model |= recording.arguments(has_column=column is not None)
         asked.check()
         names = [name.strip() for name in ",".join(family or ()).split(",") if name.strip()]
-        families = candidates(names if family else None)
+        families = candidates(names) if family else None
         saving.check(outputs, file)
         table = selection.open_table(file, reading, threads)
         chosen = selection.select(table, [] if column is None else [column], recording)

@@ -82,7 +82,7 @@ def fit(
 ) -> None:
     """Fit a distribution to a column of a file, and list the outliers."""
     from steadyfit.cli import saving, selection
-    from steadyfit.families.composite import Inflated, Mixture, resolve_model
+    from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, resolve_model
     from steadyfit.families.resolve import is_multivariate
     from steadyfit.models.variable.spec import Spec
 
@@ -97,7 +97,7 @@ def fit(
             if outputs.rows or outputs.report:
                 raise ValueError("--rows and --report do not apply with --threshold.")
             model["threshold"], family = threshold, family or "genpareto"
-        if jointly := is_multivariate(family):
+        if jointly := is_multivariate(family) or is_table_mixture(family):
             _refuse_jointly(asked, recording, by)
         elif len(columns) > 1:
             raise ValueError("To fit several columns jointly, give --family multivariate_normal.")

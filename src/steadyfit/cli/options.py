@@ -116,6 +116,7 @@ class Method(Lq):
         return method_from(self.name, self.q, self.raw, self.settings, tail)
 
 
+AMOUNTS = ("counts", "weights")
 CENSORING = ("censored", "left_censored", "event", "inequalities", "low", "high")
 
 

@@ -188,7 +188,8 @@ def regress(
     inputs = {name: for_display(data[name]) for name in list(variables)[:_INPUTS_SHOWN]}
     shown = inputs | {name + " " * (name in inputs): column for name, column in columns.items()}
     chosen = selection.Selection(table, left.strip(" `"), data, shown, digits=15)
-    saving.save(outputs, result, chosen, inputs=inputs, **columns)
+    source = saving.source_of(chosen, [], options.Recording(counts=counts, weights=weights))
+    saving.save(outputs, result, chosen, source=source, inputs=inputs, **columns)
     findings.show(result, more, chosen, json=outputs.json)
 
 

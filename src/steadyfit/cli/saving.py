@@ -13,7 +13,7 @@ import numpy as np
 
 from steadyfit.cli import output
 from steadyfit.cli.failures import checking_options
-from steadyfit.cli.options import CENSORING, Outputs, Recording
+from steadyfit.cli.options import AMOUNTS, CENSORING, Outputs, Recording
 from steadyfit.cli.selection import Selection
 from steadyfit.io.source import files_in, is_pattern
 from steadyfit.io.writing import REPORT, ROWS, check_not_input, check_writable, write_atomically
@@ -83,7 +83,7 @@ def _identity(file: Any) -> object:
 def source_of(chosen: Selection, by: Sequence[str], recording: Recording) -> dict[str, Any]:
     """Return which columns were fitted, so that ``check`` can find them in another file."""
     columns = list(chosen.values) if chosen.variable is None else [chosen.variable]
-    censoring = {key: given for key in CENSORING if (given := getattr(recording, key))}
+    censoring = {key: given for key in (*CENSORING, *AMOUNTS) if (given := getattr(recording, key))}
     names = {"columns": [] if recording.low else columns, "by": list(map(chosen.table.find, by))}
     return names | censoring
 

@@ -119,6 +119,8 @@ def read_amounts(table: Table, columns: Mapping[str, str]) -> dict[str, Array]:
     found = {kind: table.numbers(name) for kind, name in columns.items()}
     for kind, x in found.items():
         is_valid = np.isfinite(x) & (x >= 0) & ((x == np.floor(x)) | (kind == "weights"))
+        # A row with no weight is a missing row.
+        is_valid |= np.isnan(x) & (kind == "weights")
         for row in np.flatnonzero(~is_valid)[:1]:
             raise DataError(
                 f"{table.place(row, columns[kind])}: --{kind} needs a "

@@ -57,10 +57,8 @@ def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> An
             "column of numbers to the file, such as days since the first date, and use "
             f"that. For a separate effect of each one, write C({in_formula(name)})."
         )
-    if not table.holds_numbers(name) and any(_is_event(name, code) for code in codes):
-        with contextlib.suppress(DataError):
-            every = np.ones(table.size, dtype=bool)
-            return 1.0 * (read_status(table, name, None, (EXACT, RIGHT), every) == EXACT)
+    if (events := read_events(table, name, " ".join(codes))) is not None:
+        return events
     if dates or not codes or not table.holds_numbers(name):
         return _factor(table, name)
     if not is_predictor:
@@ -74,8 +72,14 @@ def _column(table: Table, name: str, codes: list[str], is_predictor: bool) -> An
     return values
 
 
-def _is_event(name: str, code: str) -> bool:
-    return code.startswith("Surv(") and code.endswith((f", {name})", f", `{name}`)"))
+def read_events(table: Table, name: str, formula: str) -> Array | None:
+    """Return 1 for each failure, if this column is the flag of a ``Surv`` and holds words."""
+    if re.search(rf"Surv\(.*,\s*`?{re.escape(name)}`?\s*\)", formula):
+        name, every = table.find(name), np.ones(table.size, dtype=bool)
+        if not table.holds_numbers(name):
+            with contextlib.suppress(DataError):
+                return 1.0 * (read_status(table, name, None, (EXACT, RIGHT), every) == EXACT)
+    return None
 
 
 def read_labels(table: Table, name: str) -> Any:

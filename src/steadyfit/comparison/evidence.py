@@ -125,7 +125,13 @@ def whole_share(sample: Sample) -> float:
     censoring = sample.prepare(REAL).censoring
     x, counts = _recorded_values(sample)
     if censoring is not None:
-        x, counts = np.r_[censoring.low[0], censoring.high[0]], np.tile(censoring.counts[0], 2)
+        low, high, counts = censoring.low[0], censoring.high[0], censoring.counts[0]
+        # Bins that share their edges hold measurements: a count on an edge would be in both.
+        bins = (low < high) & ~censoring.is_open[0]
+        touching = np.isin(high, low[bins]) | np.isin(low, high[bins])
+        if counts @ (bins & touching) > counts.sum() / 2:
+            return 0.0
+        x, counts = np.r_[low, high], np.tile(counts, 2)
     counts = counts * np.isfinite(x)
     return float(np.average(x == x.round(), weights=counts)) if counts.any() else 1.0
 

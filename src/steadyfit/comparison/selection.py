@@ -127,7 +127,7 @@ def attempt(sample: Sample, model: Model, method: Any, whole: float) -> Fit | Ex
     if family.support.discrete and whole < policy.LEAST_WHOLE:
         fractions = DataError(
             f"The {family.name} family is for counts, and about {1 - whole:.0%} of the values "
-            "are not whole numbers."
+            "are not whole numbers, or lie in bins that share their edges."
         )
         # A fit names the cause best, but one to intervals would take long to fail.
         if sample.prepare(REAL).censoring is not None:

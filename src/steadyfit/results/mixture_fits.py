@@ -17,6 +17,7 @@ from steadyfit.numerics import Array
 from steadyfit.results.estimate import Estimate
 from steadyfit.results.fits import Fits
 from steadyfit.results.mixture import MixtureFit
+from steadyfit.voice import say
 
 # The logit of a share too small to matter.
 _NO_SHARE = -100.0
@@ -104,8 +105,11 @@ class MixtureFits(Fits):
 
     def _per_group(self, measure: Any, *given: Array) -> Array:
         raise ValueError(
-            "The mixtures of groups differ in their components, so they do this one "
-            "at a time. Take each with fits[key], as in fits[key].is_outlier(new) or .save(path)."
+            "The mixtures of groups differ in their components, so they do this one at a time. "
+            + say(
+                "Take each with fits[key], as in fits[key].is_outlier(new) or .save(path).",
+                "Leave out --by, and fit a file for each group.",
+            )
         )
 
     def _limits(self, level: float) -> Array:
