@@ -146,11 +146,13 @@ class Prepared:
         regular = family.smooth and not (family.moving_end or family.threshold_parameter)
         if self.exact is None or not regular or self.batch.n[0] < _SUMMARY_SUFFICES_FROM:
             return self
-        # A cut that runs through a bin, and not through a gap, parts rows that the bin joins.
-        values, (low, high) = self.batch.values[0], self.exact.limits or (-np.inf, np.inf)
-        bins = np.ptp(values[:4]), np.ptp(values[-4:])
-        clear = values[0] - low > bins[0] and high - values[-1] > bins[1]
-        return replace(self, exact=None) if clear else self
+        # A cut through a bin parts rows that the bin joins, unless its values are the rows' own.
+        for end, limit in zip((1, -1), self.exact.limits or (-np.inf, np.inf), strict=True):
+            values, counts = self.batch.values[0, ::end][:4], self.batch.weights[0, ::end]
+            whole = family.support.discrete and np.allclose(values, values.round(), 0, 1e-6)
+            if abs(limit - values[0]) <= np.ptp(values) and counts[0] > 2 and not whole:
+                return self
+        return replace(self, exact=None)
 
     def rough(self, support: Support) -> "Prepared":
         """Return the samples in enough detail to find the start and q."""
