@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from steadyfit.data.columns import as_column, is_dask
+from steadyfit.data.record import entry_of
 from steadyfit.data.recorded import Sample, as_sample
 from steadyfit.data.rows import ArrayRows, Rows
 from steadyfit.data.sample import prepare_table
@@ -54,7 +55,7 @@ def fit(
     shift: bool = False,
     weights: Any = None,
     counts: Any = None,
-    truncated: tuple[float | None, float | None] | None = None,
+    truncated: tuple[Any, float | None] | None = None,
     resolution: float | None = None,
     threshold: float | None = None,
     n_jobs: int | None = None,
@@ -69,7 +70,7 @@ def fit(
     shift: bool = False,
     weights: Any = None,
     counts: Any = None,
-    truncated: tuple[float | None, float | None] | None = None,
+    truncated: tuple[Any, float | None] | None = None,
     resolution: float | None = None,
     threshold: float | None = None,
     n_jobs: int | None = None,
@@ -101,7 +102,8 @@ def fit(
         How often each row occurs. The result equals that for the repeated rows.
     truncated : (low, high), optional
         The range outside which values could not enter the sample; None is an open end. The fit
-        describes the whole distribution.
+        describes the whole distribution. In ``(entry, None)``, ``entry`` may have a value for each
+        row, or name such a column: the age at which that unit came under watch.
     resolution : float, optional
         The step to which values were rounded; each then stands for an interval that wide around
         it. The default of each method notices rounding that would bias the fit; 0 turns that off.
@@ -146,6 +148,16 @@ def fit(
             f"The table has {width:,} columns. To fit them jointly, use "
             f"fit(x, {MULTIVARIATE!r}). Otherwise pass one of them, or use fit_many."
         )
+    if (entry := entry_of(truncated, named=column is not None)) is not None:
+        from steadyfit.api.entry import fit_with_entry
+
+        counts, weights = (_by_row(option, x, n_jobs) for option in (counts, weights))
+        entry = _opened(entry, x, n_jobs)
+        others = {"fixed": fixed, "shift": shift, "resolution": resolution, "threshold": threshold}
+        values = open_source(x, column, n_jobs)
+        result = fit_with_entry(values, entry, family, method, counts, weights, **others)
+        warn_of(result.notes)
+        return result
     family = "genpareto" if family is None and threshold is not None else family
     if family is None and (fixed or shift):
         raise ValueError("fixed and shift apply to one family. Name it, or leave them out.")
@@ -197,7 +209,7 @@ def compare(
         Anything that `fit` takes as a family; by default the built-in ones, their mixtures, and
         either with point masses.
     x, column, method, weights, counts, truncated, resolution, n_jobs
-        As in `fit`.
+        As in `fit`, but with the same limits for every row.
 
     Returns
     -------
@@ -286,10 +298,15 @@ def _read(
 
 
 def _by_row(option: Any, x: Any, n_jobs: int | None) -> Any:
-    """Return an option's values in memory; it may name a column of ``x``, or be Dask's."""
-    values = open_source(x, option, n_jobs) if isinstance(option, str) else option
-    values = open_source(values, None, n_jobs) if is_dask(values) else values
+    """Return an option's values in memory."""
+    values = _opened(option, x, n_jobs)
     return values.collect() if isinstance(values, Rows) else values
+
+
+def _opened(option: Any, x: Any, n_jobs: int | None) -> Any:
+    """Return an option's values or rows; it may name a column of ``x``, or be Dask's."""
+    values = open_source(x, option, n_jobs) if isinstance(option, str) else option
+    return open_source(values, None, n_jobs) if is_dask(values) else values
 
 
 def _fit_jointly(x: Any, family: Any, method: Any, counts: Any, weights: Any, threads: int) -> Any:

@@ -142,9 +142,33 @@ def checked_resolution(resolution: Any, record: Record) -> float | None:
     return float(resolution)
 
 
+def _by_row(truncated: Any) -> list[bool]:
+    """Return which ends of a pair are more than one number."""
+    if not isinstance(truncated, tuple | list | np.ndarray) or len(truncated) != 2:
+        return []
+    return [isinstance(end, list | tuple) or bool(getattr(end, "shape", ())) for end in truncated]
+
+
+def entry_of(truncated: Any, *, named: bool) -> Any:
+    """Return each row's entry time, or their column's name if ``named``; None if there are none."""
+    if not (ends := _by_row(truncated)):
+        return None
+    low, high = truncated
+    if not (ends[0] or (named and isinstance(low, str))):
+        return None
+    if not (high is None or (isinstance(high, numbers.Real) and high == math.inf)):
+        raise ValueError("Entry times take no upper limit. Write truncated=(entry, None).")
+    return low
+
+
 def checked_window(truncated: Any) -> tuple[float, float] | None:
     if truncated is None:
         return None
+    if any(_by_row(truncated)):
+        raise ValueError(
+            "Limits for each row are entry times, which only fit(x, family, truncated=(entry, "
+            "None)) and regress take. Otherwise each end of truncated is one number, or None."
+        )
     try:
         low, high = (
             float(default if end is None else end)

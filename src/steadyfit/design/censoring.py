@@ -55,13 +55,13 @@ def _flags(event: Any) -> Array:
     )
 
 
-def check_entry(limits: Array) -> None:
+def check_entry(limits: Array, spelling: str = "write Surv(entry, time, event)") -> None:
     entry, leaves = limits[2], high_or_low(limits)
     if (wrong := np.flatnonzero(entry > leaves)).size:
         raise DataError(
             f"Entry comes after exit in {len(wrong):,} of the rows; the first enters at "
             f"{entry[wrong[0]]:g} and leaves at {leaves[wrong[0]]:g}. Measure both from the same "
-            "origin, and write Surv(entry, time, event)."
+            f"origin, and {spelling}."
         )
 
 

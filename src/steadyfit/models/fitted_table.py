@@ -55,7 +55,9 @@ class FittedTable(Generic[M]):
         largest, smallest = self.judged.source.total(functools.partial(_around, size), np.maximum)
         return float(max(largest, min(least, (largest - smallest) / 2)))
 
-    def resampler(self) -> Callable[[np.random.Generator], dict[str, float] | None]:
+    def resampler(
+        self, named: Callable[[Estimates], dict[str, float]]
+    ) -> Callable[[np.random.Generator], dict[str, float] | None]:
         """Return a function that fits a resample of the rows at the same q; None if it cannot."""
         model, fits = self.model, self.estimates
         if not isinstance(model.source, InMemory):
@@ -76,7 +78,7 @@ class FittedTable(Generic[M]):
             other = model.on(InMemory([drawn]), drawn)
             other.is_resample = True
             try:
-                return other.entries(other.finish(fits.tuning[0], fits.theta))
+                return named(other.finish(fits.tuning[0], fits.theta))
             except (DataError, FitError):
                 return None
 

@@ -9,6 +9,7 @@ from steadyfit.display import Summary
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.methods import Method
 from steadyfit.models.curve.scores import Band
+from steadyfit.models.entered import EnteredColumn
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.linear.surface import Surface
 from steadyfit.models.multivariate.normal import MultivariateNormal
@@ -168,6 +169,11 @@ def subject_of(result: Any) -> Subject:
     """Tell a result's kind by what it holds."""
     held = getattr(result, "__dict__", {})
     match held:
+        case {"core": EnteredColumn()}:
+            raise ValueError(
+                "Plots and reports of one sample do not allow for entry times. Print the fit, or "
+                'draw regress("Surv(entry, time, event) ~ 1", data, family), the same model.'
+            )
         case {"core": FittedColumn()}:
             return Subject.SAMPLE
         case {"surface": Surface()}:

@@ -2,11 +2,13 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, Generic
 
 import numpy as np
 
 from steadyfit.display import Summary, number, outlier_remark, plural
+from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.bootstrap import MAX_REPLICATES
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -104,19 +106,7 @@ class TableResult(Result, Generic[M]):
         Bootstrap
             The estimates from each resample, with their errors and intervals.
         """
-        model = self.core.model
-        entries = {k: v for k, v in model.entries(self.core.estimates).items() if not math.isnan(v)}
-        check_replicates(replicates, min(MAX_REPLICATES // 10, _MAX_DRAWS // len(entries)))
-        large = self.n * len(model.subsample.x) > _THREADS_FROM
-        generators = np.random.default_rng(rng).spawn(replicates)
-        found = ordered_map(self.core.resampler(), generators, thread_count(n_jobs) if large else 1)
-        draws = np.array([[row[name] for name in entries] for row in found if row is not None])
-        failed = count_failures(len(draws), replicates)
-        # To first order, Efron's acceleration is a sixth of the skewness of the draws.
-        gaps = (draws - draws.mean(axis=0)) / np.ptp(draws, axis=0)
-        speeds = np.nan_to_num((gaps**3).mean(axis=0) / (6 * gaps.std(axis=0) ** 3)).tolist()
-        columns, acceleration = (dict(zip(entries, a, strict=True)) for a in (draws.T, speeds))
-        return Bootstrap(entries, columns, failed, acceleration)
+        return bootstrap_table(self.core, self.core.model.entries, replicates, rng, n_jobs)
 
     def describe_method(self) -> str:
         """Return the method and its tuning in a few words."""
@@ -171,6 +161,29 @@ class TableResult(Result, Generic[M]):
         more += (IN_SECONDS,) * self.core.model.durations
         remarks = [*more, self.describe_outliers(), f"Method: {self.describe_method()}."]
         return Summary(self._titled(title), header, rows, remarks + self._remarks_on_notes())
+
+
+def bootstrap_table(
+    core: FittedTable[Any],
+    named: Callable[[Estimates], dict[str, float]],
+    replicates: int,
+    rng: Any,
+    n_jobs: int | None,
+) -> Bootstrap:
+    """Return the bootstrap of the values that ``named`` reads from a fit."""
+    model = core.model
+    entries = {k: v for k, v in named(core.estimates).items() if not math.isnan(v)}
+    check_replicates(replicates, min(MAX_REPLICATES // 10, _MAX_DRAWS // len(entries)))
+    large = core.judged.rows.n * len(model.subsample.x) > _THREADS_FROM
+    generators = np.random.default_rng(rng).spawn(replicates)
+    found = ordered_map(core.resampler(named), generators, thread_count(n_jobs) if large else 1)
+    draws = np.array([[row[name] for name in entries] for row in found if row is not None])
+    failed = count_failures(len(draws), replicates)
+    # To first order, Efron's acceleration is a sixth of the skewness of the draws.
+    gaps = (draws - draws.mean(axis=0)) / np.ptp(draws, axis=0)
+    speeds = np.nan_to_num((gaps**3).mean(axis=0) / (6 * gaps.std(axis=0) ** 3)).tolist()
+    columns, acceleration = (dict(zip(entries, a, strict=True)) for a in (draws.T, speeds))
+    return Bootstrap(entries, columns, failed, acceleration)
 
 
 def plain_values(values: Any) -> Any:
