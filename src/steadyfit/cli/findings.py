@@ -13,7 +13,6 @@ from steadyfit.cli.selection import Selection
 from steadyfit.display import Summary, group_name
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.results.curves import CurveFits
 from steadyfit.results.fits import Fits
 
 ROWS_SHOWN = 20
@@ -68,7 +67,8 @@ def _summary(result: Any) -> Summary:
         table = result.summary(len(result))
         rows = [[group_name(key), *row[1:]] for key, row in zip(result, table.rows, strict=True)]
         return dataclasses.replace(table, rows=rows)
-    table = result.summary(len(result)) if isinstance(result, CurveFits) else result.summary()
+    # Asking for the class would import the curves for every command.
+    table = result.summary(len(result)) if hasattr(result, "curves") else result.summary()
     # The outliers follow by their lines.
     remarks = [re.sub(r", at index [\d, .]+$", ".", remark) for remark in table.remarks]
     return dataclasses.replace(table, remarks=remarks)
