@@ -28,6 +28,8 @@ def table(n, seed=0):
         }
     )
     rows.iloc[:junk, 1:] = rng.integers(500, 900, (junk, 4))
+    rows["failed"] = (rng.random(n) < 0.8) | (np.arange(n) < junk)
+    rows["two"] = rows.real + 12 * (rng.random(n) < 0.4)
     return rows
 
 
@@ -65,6 +67,10 @@ CASES = {
     "linear, fixed q": Case("real", line("real", "normal", method=sf.MLq(0.8))),
     "gamma regression": Case("positive", line("positive", "gamma"), shifts=False),
     "poisson regression": Case("count", line("count", "poisson"), shifts=False, scales=False),
+    "censored regression": Case(
+        "positive", line("Surv(positive, failed)", "weibull"), shifts=False
+    ),
+    "mixture": Case("two", one("two", sf.Mixture("normal", 2))),
     "multivariate": Case("real", joint),
 }
 EVERY_MODEL = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
@@ -134,7 +140,8 @@ def test_the_scale_of_sampling_weights_changes_nothing(case):
     for factor in (1e-9, 1e9):
         assert_same(case.fit(rows.assign(w=weights * factor), weights="w"), expected)
     assert expected.outliers[:10].all()
-    assert_same(case.fit(rows.assign(w=7.0), weights="w"), case.fit(rows), 0.01)
+    # With weights the errors are the sandwich's, which a mixture's otherwise are not.
+    assert_same(case.fit(rows.assign(w=7.0), weights="w"), case.fit(rows), 0.02)
 
 
 @EVERY_MODEL
