@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -182,7 +182,7 @@ def _variable(
     missing, x = np.isnan(x), np.where(places < 0, np.nan, x)
     censored, places = isinstance(chosen.values, Intervals), places.clip(0)
     # One variable's saved bulk is tallied without its weights.
-    mass = _mass(table, replace(how, weights=None)) * (not censored)
+    mass = chosen.per_row.get("counts", 1.0) * (not censored)
     positions = tally_positions(judge.positions(x, places), mass, places, len(subjects))
     tally = Tally.of(judge.flags(x, places), missing, shown, positions)
     unjudged = int(np.isnan(x).sum() - missing.sum())

@@ -6,8 +6,7 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.numerics import Array, Real
-
-_QUARTILE = 0.6745
+from steadyfit.numerics.special import NORMAL_QUARTILE
 
 
 class Frame(NamedTuple):
@@ -24,7 +23,7 @@ class Frame(NamedTuple):
         distances, ranks = _ranked(np.abs(x - centre[:, None]), counts)
         # The median of the distances that are not 0, since half of a column may be.
         zeros = ranks.max(axis=1, where=distances == 0, initial=0.0, keepdims=True)
-        spread = _at(distances, ranks, (zeros + n) / 2) / _QUARTILE
+        spread = _at(distances, ranks, (zeros + n) / 2) / NORMAL_QUARTILE
         # In a very skewed column, most distances are tiny.
         spread = np.maximum(spread, _at(distances, ranks, 0.75 * n) / policy.SKEWED_QUARTILE)
         varied = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) > 1

@@ -14,6 +14,7 @@ from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import NORMAL_QUARTILE
 
 _SLACK = 1e-3
 
@@ -129,7 +130,7 @@ def cells(batch: Batch, step: Array, support: Support) -> CensoringIntervals:
 def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:
     """Return which samples' rounding would bias a fit to the values as they stand."""
     censoring = cells(batch, step, support)
-    scale = shortest_half(batch.quantiles)[1] / 0.6745
+    scale = shortest_half(batch.quantiles)[1] / NORMAL_QUARTILE
     widths = np.fmin((censoring.high - censoring.low) / scale[:, None], 2.0)
     order, limit = (1, policy.SHARP_ROUNDING) if sharp else (2, policy.COARSE_ROUNDING)
     return (np.vecdot(censoring.counts, widths**order) > limit * np.sqrt(batch.n)) & (step > 0)

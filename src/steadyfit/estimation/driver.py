@@ -103,7 +103,7 @@ def _judge(model: Model, fit: Climb, how: Slack, long_tail: bool) -> Verdict:
     """Junk is a minority of the rows that tell anything, unless it lies past a gap."""
     scores = model.scores(fit)
     verdict = judge(scores, model.df, how, long_tail=long_tail)
-    suspects = (verdict.contamination - verdict.far_share) * scores.n
+    suspects = verdict.near_share * scores.n
     too_many = suspects > policy.LEAST_INLIERS * model.events * (1 - verdict.far_share)
     return verdict.acquitting(too_many) if np.count_nonzero(too_many) else verdict
 
@@ -119,7 +119,7 @@ def _make_room(model: Model, fit: Climb, verdict: Verdict) -> Verdict:
     deviance -= 2 * np.log(np.minimum(expected, 1.0))
     # Kolmogorov's test would not notice fewer rows, wherever they lay.
     noticed = np.maximum(policy.KOLMOGOROV * np.sqrt(scores.n), policy.POPULATION_ROWS)
-    many = (verdict.contamination - verdict.far_share) * scores.n >= noticed
+    many = verdict.near_share * scores.n >= noticed
     described = many & (scores.kolmogorov() < policy.KOLMOGOROV)
     fits = within.sound & ~second.contested & (second.contamination == 0)
     return verdict.acquitting(fits & (described | ~(deviance > policy.AFFORDABLE_DEVIANCE)))
@@ -131,7 +131,7 @@ def _as_given(model: M) -> Outcome[M]:
     fit = model.reference(fits)
     verdict = judge(model.scores(fit), model.df, Slack(widen=not model.has_scale), long_tail=False)
     judged = model.keeping(fit, verdict.cuts)
-    many = (verdict.contamination - verdict.far_share) * model.events >= policy.POPULATION_ROWS
+    many = verdict.near_share * model.events >= policy.POPULATION_ROWS
     lost_tail = many & (verdict.status == Status.LONG_TAIL) & model.method.resists
     _conclude(judged, fits, Status.TAIL_SET_ASIDE * lost_tail)
     return Outcome(model, judged, fits)

@@ -14,6 +14,7 @@ from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
 from steadyfit.numerics.special import (
     HALF_LOG_2PI,
+    NORMAL_QUARTILE,
     digamma_gap,
     exp,
     log1p,
@@ -63,7 +64,7 @@ class Beta(Family):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        return [_matching(centre, spread / 0.6745)]
+        return [_matching(centre, spread / NORMAL_QUARTILE)]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [_matching(mean, sd), -np.log([1 + reach, 1 + reach])]

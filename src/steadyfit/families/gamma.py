@@ -14,6 +14,7 @@ from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
 from steadyfit.numerics.special import (
     HALF_LOG_2PI,
+    NORMAL_QUARTILE,
     digamma_gap,
     exp,
     scipy_special,
@@ -65,7 +66,7 @@ class Gamma(Family):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        start = _matching(centre, spread / 0.6745)
+        start = _matching(centre, spread / NORMAL_QUARTILE)
         # For a tiny shape, log x ends abruptly at its mode, far above the shortest half's middle.
         start[1] += np.maximum(0.27 * np.exp(-start[0]) - 1.35, 0.0)
         return [start]

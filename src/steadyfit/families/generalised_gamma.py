@@ -8,7 +8,7 @@ from steadyfit.families.bulk import shortest_half
 from steadyfit.families.differenced import Differenced
 from steadyfit.families.support import ABOVE_ZERO, POSITIVE, UNBOUNDED, Bound
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import HALF_LOG_2PI, scipy_special, stirling_error
+from steadyfit.numerics.special import HALF_LOG_2PI, NORMAL_QUARTILE, scipy_special, stirling_error
 
 # Nearer 0 than this, the incomplete gamma function is slow, and a skewed normal is as exact.
 _NEARLY_NORMAL = 1e-3
@@ -80,7 +80,7 @@ class GeneralisedGamma(Differenced):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        return [np.array([centre, np.log(spread / 0.6745), 0 * centre + 0.1])]
+        return [np.array([centre, np.log(spread / NORMAL_QUARTILE), 0 * centre + 0.1])]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [np.array([mean, np.log(sd), 0 * mean + 0.01])]

@@ -12,7 +12,7 @@ from steadyfit.families.support import ABOVE_ZERO, POSITIVE
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
-from steadyfit.numerics.special import HALF_LOG_2PI, exp, scipy_special
+from steadyfit.numerics.special import HALF_LOG_2PI, NORMAL_QUARTILE, exp, scipy_special
 
 _GRID, _STEP = np.linspace(-1.0, 1.0, 48, retstep=True)
 # The nodes end where the log density has fallen by this much.
@@ -54,7 +54,7 @@ class InverseGaussian(Family):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        return [_matching(centre, spread / 0.6745)]
+        return [_matching(centre, spread / NORMAL_QUARTILE)]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [_matching(mean, sd), np.array([mean + reach, mean - reach])]

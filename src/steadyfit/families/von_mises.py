@@ -12,7 +12,7 @@ from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Bound, Support
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
-from steadyfit.numerics.special import scipy_special
+from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
 _TURN = 2 * np.pi
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
@@ -131,7 +131,7 @@ class VonMises(Family):
 
     def starts(self, quantiles: Array) -> list[Array]:
         centre, spread = shortest_half(quantiles)
-        return [np.array([centre, -2 * np.log(spread / 0.6745)])]
+        return [np.array([centre, -2 * np.log(spread / NORMAL_QUARTILE)])]
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [np.array([mean, -2 * np.log(sd)])]

@@ -36,6 +36,11 @@ class Verdict(NamedTuple):
     status: Array
 
     @property
+    def near_share(self) -> Array:
+        """The share of junk that lies before any gap."""
+        return self.contamination - self.far_share
+
+    @property
     def has_suspects(self) -> Array:
         """Where rows before any gap are junk, in doubt, or a long tail."""
         doubted = (self.cuts != self.far).any(axis=0) | (self.least_real < policy.AS_GOOD_AS_SURE)

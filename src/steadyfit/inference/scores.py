@@ -7,9 +7,8 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import scipy_special
+from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
-_QUARTILE = 0.6745
 # A tally's bins are this many to an e-fold, out to this many e-folds on each side.
 _PER_FOLD, _FOLDS = 128, 16
 _MIDDLE = _PER_FOLD * _FOLDS
@@ -88,7 +87,7 @@ class Scores(NamedTuple):
         half = quantiles.shape[1] // 2
         lengths = quantiles[:, half:] - quantiles[:, : half + 1]
         centre = quantiles[np.arange(len(lengths)), lengths.argmin(axis=1) + half // 2]
-        spread = lengths.min(axis=1) / (2 * _QUARTILE)
+        spread = lengths.min(axis=1) / (2 * NORMAL_QUARTILE)
         stretch = np.maximum(spread / policy.SPREAD_SLACK, slack.least)
         if slack.narrow and self.ranges is None:
             # Ranges and ties hide how far their rows spread, so they show no narrow bulk.

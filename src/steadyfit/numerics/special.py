@@ -10,6 +10,8 @@ import numpy as np
 from steadyfit.numerics import Real
 from steadyfit.numerics.jit import formula
 
+# The upper quartile of the standard normal, which turns a median distance into a scale.
+NORMAL_QUARTILE = 0.6745
 HALF_LOG_2PI = 0.5 * float(np.log(2 * np.pi))
 # The asymptotic series below reach double precision from this argument up.
 _SERIES_FROM = 12.0

@@ -6,10 +6,9 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import scipy_special
+from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
 LEAST_MEAN = 1e-100
-_MAD = 0.6745
 _REWEIGHTINGS = 3
 _POWERS, _KNEES = np.array(policy.NOISE_SHAPES).T[:, :, None]
 
@@ -35,7 +34,7 @@ def typical_size(sizes: Array, fitted: int) -> Array:
     """Return a robust scale of each row of absolute residuals, some of which a fit has made 0."""
     n = sizes.shape[-1]
     middle = min((n + fitted) // 2, n - 1)
-    return np.partition(sizes, middle, axis=-1)[..., middle] / _MAD
+    return np.partition(sizes, middle, axis=-1)[..., middle] / NORMAL_QUARTILE
 
 
 def support(sizes: Array, fitted: int, least: float) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from steadyfit.models.linear.model import LinearModel
 from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
+from steadyfit.numerics.special import NORMAL_QUARTILE
 
 # As shares: the least spread of a start, and the say of a row that should have next to none.
 _NARROWEST, _SLIGHT = 0.05, 1e-6
@@ -129,7 +130,9 @@ def _on_own_link(
             f"Under the {glm.link} link, these columns give many rows a mean that the family does "
             f"not allow. Keep the intercept, or use the {glm.response.link} link."
         )
-    return starts.LinearFits(delta, own - eta, quantile(np.abs(own - eta), mass, 0.5) / 0.6745)
+    return starts.LinearFits(
+        delta, own - eta, quantile(np.abs(own - eta), mass, 0.5) / NORMAL_QUARTILE
+    )
 
 
 def _rounding_error(basis: Basis, delta: Array, t: Array, mass: Array) -> float:

@@ -248,7 +248,6 @@ class LinearModel(TableModel):
             start = self._within_reach(start)
         if not gamma[0]:
             start = self._holding_all(start)
-            start = self._within_reach(start[:, :1]) if self._hears_far_rows else start
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)

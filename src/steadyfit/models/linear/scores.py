@@ -15,11 +15,11 @@ from steadyfit.models.linear.rowwise import LARGEST_ETA
 from steadyfit.models.linear.wide import grams, quadratic_forms
 from steadyfit.models.variable.scores import continuous_scores
 from steadyfit.numerics import Array, Real
-from steadyfit.numerics.special import scipy_special
+from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
 # The log of a score is taken with this added, so that scores near 0 do not decide it.
 _SOFTENING = 0.3
-_SOFT_SCORE = 0.6745 * _SOFTENING
+_SOFT_SCORE = NORMAL_QUARTILE * _SOFTENING
 _WITHIN = (np.arange(12)[:, None] + 0.5) / 12
 _UPPER_QUARTILE = 1.15
 

@@ -6,7 +6,7 @@ from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import scipy_special
+from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
 
 def bulk_frame(cells: Cells) -> tuple[float, float]:
@@ -16,7 +16,7 @@ def bulk_frame(cells: Cells) -> tuple[float, float]:
     if len(counts) > 1 and cells.x[common] == centre:
         counts[common] = min(counts[common], (cells.n - counts[common]) / 2)
     gaps = Batch.of(np.abs(cells.x - centre)[None], counts[None] * (cells.n / counts.sum()))
-    spread = max(float(gaps.quantiles_at(np.array([0.5]))[0, 0]) / 0.6745, cells.step)
+    spread = max(float(gaps.quantiles_at(np.array([0.5]))[0, 0]) / NORMAL_QUARTILE, cells.step)
     return centre, spread or float(np.ptp(cells.x)) or 1.0
 
 
