@@ -110,6 +110,7 @@ def plain_theta(model: Spec, evidence: Evidence) -> Array:
 def _maximum(model: Spec, rows: Prepared, start: Array | None) -> Array:
     # So short a step changes the criterion by about 0.01.
     tolerance, only = 0.1 / np.sqrt(rows.batch.n[0]), np.zeros(1, dtype=np.intp)
+    rows = rows.condensed(model.family.support)
     objective = LqObjective(model, summable(model.family, rows, plain=True), np.zeros(1), only)
 
     def climb(theta: Array) -> Solution:

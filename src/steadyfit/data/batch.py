@@ -110,23 +110,36 @@ class Batch:
 
     def merged(self) -> "Batch":
         """Return the same samples with each distinct value once."""
+        return self._merged or self
+
+    @functools.cached_property
+    def _merged(self) -> "Batch | None":
         last = np.ones(self.values.shape, dtype=bool)
-        last[:, :-1] = self.values[:, 1:] != self.values[:, :-1]
-        lengths = last.sum(axis=1)
-        present = np.arange(lengths.max()) < lengths[:, None]
-        values = np.repeat(self.values[:, -1:], present.shape[1], axis=1)
-        values[present] = self.values[last]
-        running = np.repeat(self.n[:, None], present.shape[1], axis=1)
-        running[present] = np.cumsum(self.weights, axis=1)[last]
-        return Batch(values, np.diff(running, axis=1, prepend=0.0), self.n, self.compiled)
+        np.not_equal(self.values[:, 1:], self.values[:, :-1], out=last[:, :-1])
+        ends, width = np.flatnonzero(last), last.shape[1]
+        lengths = np.bincount(ends // width)[:, None]
+        present = np.arange(lengths.max()) < lengths
+        if self.counts is not None and present.shape[1] == width and not self._repeats:
+            return None
+        values, counts = self.values[:, -1:].repeat(present.shape[1], 1), np.zeros(present.shape)
+        values[present], firsts = self.values.take(ends), np.concatenate(([0], ends[:-1] + 1))
+        counts[present] = (
+            ends + 1 - firsts if self.counts is None else np.add.reduceat(self.counts.ravel(), firsts)
+        )
+        return Batch(values, counts, self.n, self.compiled)
 
     @functools.cached_property
     def has_ties(self) -> bool:
         """False if no sample holds any value twice."""
         if self.counts is None:
             return bool(np.count_nonzero(self.values[:, 1:] == self.values[:, :-1]))
-        same = (self.values[:, 1:] == self.values[:, :-1]) & (self.counts[:, 1:] > 0)
-        return bool(same.any() or self.counts.max() > 1)
+        return bool(self.counts.max() > 1) or self._repeats
+
+    @property
+    def _repeats(self) -> bool:
+        """Whether a value that counts stands in two places of a sample."""
+        same = self.values[:, 1:] == self.values[:, :-1]
+        return bool(np.count_nonzero(same & (self.weights[:, 1:] > 0)))
 
     def largest_tie(self) -> tuple[Array, Array]:
         """Return each sample's most frequent value and its count."""

@@ -1,10 +1,12 @@
 """Samples whose rows are known only to lie in intervals: censored, binned or rounded."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from steadyfit.data.batch import Batch
+from steadyfit.data.condensing import condense
 from steadyfit.families.base import Family
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
@@ -13,7 +15,6 @@ from steadyfit.numerics.special import scipy_special
 # Normal scores at which an interval is spread out, with their shares of its rows.
 _SCORES = np.linspace(-4.6, 4.6, 93)
 _SHARES = np.exp(-0.5 * _SCORES**2) / np.exp(-0.5 * _SCORES**2).sum()
-_SNAPS_TO_A_SCALE = 24
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class CensoringIntervals:
     low: Array
     high: Array
     counts: Array
+    # If they are condensed, how many distinct intervals each stands for.
+    distinct: Array | None = None
 
     @classmethod
     def of(cls, low: Array, high: Array, counts: Array) -> "CensoringIntervals":
@@ -43,28 +46,41 @@ class CensoringIntervals:
         return cls(pairs.real.copy(), pairs.imag.copy(), merged.weights[:, :width])
 
     def take(self, samples: Array) -> "CensoringIntervals":
-        return CensoringIntervals(self.low[samples], self.high[samples], self.counts[samples])
+        return self._mapped(lambda part: part[samples])
+
+    def _mapped(self, change: Callable[[Array], Array]) -> "CensoringIntervals":
+        distinct = None if self.distinct is None else change(self.distinct)
+        return CensoringIntervals(change(self.low), change(self.high), change(self.counts), distinct)
 
     def between(self, low: Array, high: Array) -> "CensoringIntervals":
         """Return the intervals that reach into these limits."""
-        inside = (self.high >= low[:, None]) & (self.low <= high[:, None])
-        return CensoringIntervals.of(self.low, self.high, self.counts * inside)
+        return self.only((self.high >= low[:, None]) & (self.low <= high[:, None]))
+
+    def only(self, which: Array) -> "CensoringIntervals":
+        """Return some of each sample's intervals, in the same order."""
+        which = which & (self.counts > 0)
+        lengths = np.add.reduce(which, axis=1, keepdims=True)
+        width = max(lengths.max(), 1)
+        if lengths.min() == width:
+            return self._mapped(lambda part: part[which].reshape(-1, width))
+        present = np.arange(width) < lengths
+        places = which.argmax(axis=1) + which.shape[1] * np.arange(len(which))
+        places = places[:, None].repeat(width, axis=1)
+        places[present] = np.flatnonzero(which)
+        some = self._mapped(lambda part: part.take(places))
+        return replace(some, counts=some.counts * present)
+
+    def condensed(self, spared: Array) -> "CensoringIntervals":
+        """Return fewer intervals of one sample, with the ``spared`` ones as they are."""
+        counts = np.vstack((self.counts, np.minimum(self.counts, 1.0)))
+        rows = condense(self.low[0], self.high[0], counts, spared)
+        return CensoringIntervals(*rows[:, None, np.lexsort(rows[1::-1])])
 
     def points(self, support: Support) -> Array:
         """Return a possible value to stand for each interval."""
         if support.discrete:
             return np.round(middle(self.low + 0.5, self.high - 0.5))
         return middle(self.low, self.high)
-
-    def snapped(self, centre: Array, scale: Array) -> "CensoringIntervals":
-        """Return fewer intervals, with their ends moved to a grid that is fine near ``centre``."""
-        centre, scale = centre[:, None], scale[:, None]
-
-        def snap(y: Array) -> Array:
-            place = np.rint(np.arcsinh((y - centre) / scale) * _SNAPS_TO_A_SCALE)
-            return centre + scale * np.sinh(place / _SNAPS_TO_A_SCALE)
-
-        return CensoringIntervals.of(snap(self.low), snap(self.high), self.counts)
 
     def nearest(self, family: Family, theta: Array) -> Array:
         """Return the point of each interval that is nearest to its sample's fitted median."""

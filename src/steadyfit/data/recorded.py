@@ -18,7 +18,7 @@ from steadyfit.data.rows import ArrayRows, RecordedRows, Rows, spread_over
 from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared, prepare_rows, prepare_table
 from steadyfit.data.weights import to_effective_rows
 from steadyfit.families.segments import working_span
-from steadyfit.families.support import Support
+from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
 
 
@@ -95,7 +95,10 @@ def _with_rounding(
     data = prepare(support)
     if resolution == 0 or not notice or support.discrete or not data.batch.has_ties:
         return data
-    step = rounding.find_step(*preview()[:2], support)
+    if support is REAL and data.exact is None:
+        step = rounding.step_of(data.batch, support)
+    else:
+        step = rounding.find_step(*preview()[:2], support)
     if not step.any():
         return data
     moved = on_an_end() & (step > 0)

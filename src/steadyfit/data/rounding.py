@@ -44,7 +44,12 @@ class Rounding(NamedTuple):
 
 def find_step(values: Array, counts: Array | None, support: Support) -> Array:
     """Return the step to which each row of raw values was rounded, or 0."""
-    batch = Batch.of(values, counts).merged()
+    return step_of(Batch.of(values, counts), support)
+
+
+def step_of(batch: Batch, support: Support) -> Array:
+    """Return the same for raw values that are already sorted."""
+    batch = batch.merged()
     x, weights, samples = batch.values, batch.weights, np.arange(len(batch))
     gaps = np.diff(x, axis=1)
     # Junk need not be rounded, so only a gap beside a repeated value can set the step.
@@ -94,7 +99,10 @@ def _ends(support: Support) -> list[tuple[float, int]]:
 
 def has_ends(values: Array, support: Support) -> Array:
     """Return which values lie on an end of the support."""
-    return np.isin(values, [end for end, _ in _ends(support)])
+    found = np.zeros(values.shape, dtype=bool)
+    for end, _ in _ends(support):
+        found |= values == end
+    return found
 
 
 def with_ends_inside(support: Support, step: Array) -> Support:
@@ -129,7 +137,7 @@ def cells(batch: Batch, step: Array, support: Support) -> CensoringIntervals:
 
 def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:
     """Return which samples' rounding would bias a fit to the values as they stand."""
-    censoring = cells(batch, step, support)
+    censoring = cells(batch := batch.merged(), step, support)
     scale = shortest_half(batch.quantiles)[1] / NORMAL_QUARTILE
     widths = np.fmin((censoring.high - censoring.low) / scale[:, None], 2.0)
     order, limit = (1, policy.SHARP_ROUNDING) if sharp else (2, policy.COARSE_ROUNDING)

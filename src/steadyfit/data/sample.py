@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from steadyfit.data.batch import Batch
-from steadyfit.data.censoring import CensoringIntervals
+from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
 from steadyfit.data.summary import summarise
@@ -20,8 +20,12 @@ from steadyfit.numerics.power_sums import Moments, to_moments
 
 # Larger samples find their start and q on a summary, then finish on the rows.
 SUMMARISE_ABOVE = 4096
+# An interval costs many times as much as a value.
+_CONDENSE_INTERVALS_ABOVE = 1024
 # From here on, a smooth family's fit to the summary is within 0.001 standard errors of the rows'.
 _SUMMARY_SUFFICES_FROM = 900_000
+# In half-lengths of the shortest half: a little over one cell of the condensed rows.
+_PEAK_REACH = 0.2
 # A batch of this many values repays the time that Numba takes to load.
 COMPILE_BATCH_FROM = 50_000
 
@@ -90,6 +94,7 @@ class Prepared:
     # rows. These are the same samples with no weights, and with the weights squared.
     twins: "tuple[Prepared, Prepared] | None" = None
 
+
     @property
     def unweighted(self) -> "Prepared":
         return self if self.twins is None else self.twins[0]
@@ -154,17 +159,33 @@ class Prepared:
                 return self
         return replace(self, exact=None)
 
-    def rough(self, support: Support) -> "Prepared":
-        """Return the samples in enough detail to find the start and q."""
-        if (
-            self.censoring is None
-            or self.censoring.low.shape[1] <= SUMMARISE_ABOVE
-            or support.discrete
-        ):
+    @property
+    def width(self) -> int:
+        """The most rows of any sample that must be summed over."""
+        return (self.batch.values if self.censoring is None else self.censoring.low).shape[1]
+
+    @property
+    def is_large(self) -> bool:
+        """Whether this is one sample of intervals or weighted values that is worth condensing."""
+        most = SUMMARISE_ABOVE if self.censoring is None else _CONDENSE_INTERVALS_ABOVE
+        return self.width > most and len(self.batch) == 1 and self.exact is None
+
+    def condensed(self, support: Support) -> "Prepared":
+        """Return the samples as few enough rows, over which smooth functions have the same sums."""
+        return self._condensed if self.is_large and not support.discrete else self
+
+    @functools.cached_property
+    def _condensed(self) -> "Prepared":
+        return self._with_twins(functools.partial(_condense, np.inf, -np.inf))
+
+    def condensed_but_peak(self, family: Family, theta: Array) -> "Prepared":
+        """Return the same, but with the rows themselves where a fit has its kink or its edge."""
+        if (fewer := self.condensed(family.support)) is self:
             return self
-        censoring = self.censoring.snapped(*shortest_half(self.batch.quantiles))
-        batch = Batch.of(censoring.points(support), censoring.counts)
-        return replace(self, batch=batch, censoring=censoring, twins=None)
+        values = fewer.batch.values[0]
+        peak = values[family.log_kernel(values, theta).argmax()]
+        reach = _PEAK_REACH * shortest_half(fewer.batch.quantiles)[1][0]
+        return self._with_twins(functools.partial(_condense, peak - reach, peak + reach))
 
     def as_cells(self, support: Support) -> "Prepared":
         """Return the samples as intervals if they are all coarsely rounded."""
@@ -172,11 +193,13 @@ class Prepared:
             return self
         # Each value of a summary stands for rounded rows, so its cell stands for theirs.
         step = self.rounding.step
-        return self._with_twins(
-            lambda data: replace(
-                data, exact=None, censoring=cells(data.batch, step, support), rounding=self.rounding
-            )
-        )
+
+        def as_cells(data: Prepared) -> Prepared:
+            batch, rounding = data.batch.merged(), self.rounding
+            censoring = cells(batch, step, support)
+            return replace(data, batch=batch, exact=None, censoring=censoring, rounding=rounding)
+
+        return self._with_twins(as_cells)
 
     def intervals(self, support: Support) -> CensoringIntervals | None:
         """Return the rows as intervals, if they are censored or known to be rounded."""
@@ -196,6 +219,15 @@ class Prepared:
             return family.support.to_working(values)
         low, high = cell_of(values, self.rounding.step, family.support)
         return CensoringIntervals(low, high, low).nearest(family, theta)
+
+
+def _condense(start: float, stop: float, data: Prepared) -> Prepared:
+    """Condense one sample's rows, but for those that begin between two values."""
+    batch, censoring = data.batch, data.censoring
+    rows = censoring or CensoringIntervals(batch.values, batch.values, batch.weights)
+    rows = rows.condensed((rows.low[0] > start) & (rows.low[0] < stop))
+    points = Batch.of(middle(rows.low, rows.high), rows.counts)
+    return replace(data, batch=points, censoring=censoring and rows)
 
 
 def prepare_table(

@@ -76,6 +76,11 @@ def _layout(size: int) -> _Layout:
     )
 
 
+def sums_length(size: int) -> int:
+    """Return how many sums a model with ``size`` parameters has."""
+    return _layout(size).length
+
+
 def to_moments(sums: Array, size: int, squared: Array | None = None) -> Moments:
     """Turn the sums for a model with ``size`` parameters into averages.
 

@@ -27,6 +27,8 @@ def resample_fits(
     """Return ``theta`` for each resample, with NaN where there is no fit."""
     if data.twins is not None:
         return _weighted_fits(estimator, data, original, replicates, rng)
+    if estimator.model.family.smooth and estimator.model.threshold_row is None:
+        data = data.condensed(estimator.model.family.support)
     batch = data.batch
     values, n, width = batch.values[0], round(batch.n[0]), batch.values.shape[1]
     compiled = replicates * width >= _COMPILE_FROM

@@ -7,16 +7,18 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
-from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.estimation.solver import MAX_STEPS, Solution, maximise
 from steadyfit.families.bulk import shortest_half
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import plain_fit, robust_start
-from steadyfit.models.variable.summing import IntervalSamples, LikelihoodSamples
+from steadyfit.models.variable.summing import IntervalSamples
 from steadyfit.models.variable.threshold import gap_above
 from steadyfit.numerics import Array
 
-_ROUGH = 1e-2
+_ROUGH, _NEAR_STEPS = 1e-2, 8
+# A search ends when a round of this many steps adds less than this to the log likelihood.
+_ROUND, _LEAST_GAIN = 20, 1e-3
 
 
 def plain_interval_fit(model: Spec, censoring: CensoringIntervals, steps: int = 1000) -> Array:
@@ -52,7 +54,8 @@ def _votes(model: Spec, censoring: CensoringIntervals) -> Batch:
     """Return a point for each row, but one for all that share a limit: it is no sign of spread."""
     inset = model.family.support.discrete / 2
     points = middle(censoring.low + inset, censoring.high - inset)
-    votes = np.where(censoring.is_open, np.minimum(censoring.counts, 1.0), censoring.counts)
+    limits = 1.0 if censoring.distinct is None else censoring.distinct
+    votes = np.where(censoring.is_open, np.minimum(censoring.counts, limits), censoring.counts)
     return Batch.of(np.round(points) if inset else points, votes)
 
 
@@ -132,6 +135,41 @@ def _climb(
     model: Spec, censoring: CensoringIntervals, start: Array, gamma: float, steps: int
 ) -> Solution:
     count = start.shape[1]
-    samples = (IntervalSamples if gamma else LikelihoodSamples)(model.family, censoring)
+    samples = IntervalSamples(model.family, censoring, plain=not gamma)
     objective = LqObjective(model, samples, np.full(count, gamma), np.arange(count))
-    return maximise(objective, start, tolerance=_ROUGH, max_steps=steps)
+    return climb_while_gaining(objective, start, _ROUGH, steps)
+
+
+def climb_while_gaining(
+    objective: LqObjective, start: Array, tolerance: float, steps: int = MAX_STEPS
+) -> Solution:
+    """Return what `maximise` does, but give up on a ridge that has all but ceased to rise.
+
+    Censored rows often leave one with no summit, and each step along it is dear.
+    """
+    model = objective.model
+    length = _ROUND if model.smooth else 2 * _ROUND
+    if steps <= length or not objective.has_value or model.own_search:
+        return maximise(objective, start, tolerance=tolerance, max_steps=steps)
+    fits = maximise(objective, start, tolerance=tolerance, max_steps=length)
+    going = np.flatnonzero(~fits.converged & np.isfinite(fits.local.value))
+    for _ in range((steps - 1) // length):
+        if not going.size:
+            break
+        samples = objective.samples[going]
+        rest = LqObjective(
+            model, objective.data, objective.gamma[going], samples, corrected=objective.corrected
+        )
+        more = maximise(rest, fits.theta[:, going], tolerance=tolerance, max_steps=length)
+        gain = (more.local.value - fits.local.value[going]) * objective.data.n[samples]
+        fits.put(going, more)
+        going = going[~more.converged & (gain > _LEAST_GAIN)]
+    return fits
+
+
+def plain_interval_fit_near(model: Spec, censoring: CensoringIntervals, theta: Array) -> Array:
+    """Return `plain_interval_fit`, by the short way from ``theta`` where that leads there."""
+    fits = _climb(model, censoring, theta, 0.0, _NEAR_STEPS)
+    if (lost := np.flatnonzero(~(fits.converged & (fits.local.value > -np.inf)))).size:
+        fits.theta[:, lost] = plain_interval_fit(model, censoring.take(lost))
+    return fits.theta

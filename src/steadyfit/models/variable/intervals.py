@@ -76,6 +76,7 @@ def likelihood_limits(
         if (some := np.flatnonzero(kind)).size:
             part = fits.take(some)
             rows = fitted_rows(estimator, data.take(some).as_cells(spec.family.support), part)
+            rows = rows.condensed(spec.family.support)
             if rows.censoring is None or method.sets_aside or method.q == 1:
                 limits[:, :, some] = _profiled(spec, rows, part, function, some, count, level)
     return limits

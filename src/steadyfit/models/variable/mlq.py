@@ -6,16 +6,17 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.rounding import Notice, default_notice
-from steadyfit.data.sample import Prepared
+from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared
 from steadyfit.estimation import driver
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
+from steadyfit.models.variable.censored_start import climb_while_gaining, plain_interval_fit_near
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
-from steadyfit.models.variable.model import VariableModel
-from steadyfit.models.variable.objective import LqObjective, gamma_of
+from steadyfit.models.variable.model import VariableModel, for_search
+from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.summing import summable
@@ -52,7 +53,7 @@ class LqEstimator:
             q, start = self._as_asked(data)
         elif self.method.sets_aside:
             data = data.sparing(family)
-            start = guess_near(self.model, self._rough(data), start)
+            start = self._near(data.condensed(family.support), start)
         return self._errors(data, q, self._climb(data, q, start), start)
 
     def start(self, data: Prepared) -> Array:
@@ -61,13 +62,19 @@ class LqEstimator:
             return plain_guess(self.model, data, robust_edge=self.method.resists)
         return robust_guess(self.model, data)
 
-    def _rough(self, data: Prepared) -> Prepared:
-        return (
-            data if self.model.family.threshold_parameter else data.rough(self.model.family.support)
-        )
+    def _near(self, data: Prepared, theta: Array) -> Array:
+        """Return where to begin the default's last fit, given its pilot."""
+        model = self.model
+        family = model.family
+        regular = family.smooth and not (model.flexible or family.numeric or family.threshold_parameter)
+        if data.censoring is None or not regular:
+            return guess_near(model, data, theta)
+        if data.rounding is not None:
+            return theta
+        return plain_interval_fit_near(model.on_working_scale, data.censoring, theta)
 
     def _as_asked(self, data: Prepared) -> tuple[Array, Array]:
-        start = self.start(self._rough(data))
+        start = self.start(for_search(self.model, data))
         if not isinstance(self.method.q, str):
             return np.full(len(data.batch), float(self.method.q)), start
         q = self._by_strategy(data, start)
@@ -92,22 +99,46 @@ class LqEstimator:
         return strategies.by_bootstrap(raw, guess, batch.n, self.method.rng)
 
     def _climb(self, data: Prepared, q: Array, theta: Array) -> Solution:
-        model, method = self.model, self.method
-        gamma, samples = gamma_of(q, corrected=method.corrected), np.arange(len(q))
-        rows = summable(model.family, data, plain=method.q == 1 or (len(q) == 1 and q[0] == 1))
-        objective = LqObjective(model, rows, gamma, samples, corrected=method.corrected)
-        if model.threshold_row is None or data.censoring is None:
-            loose = method.sets_aside and model.smooth
-            fits = maximise(objective, theta, tolerance=_AUTO_TOLERANCE if loose else TOLERANCE)
-        else:
-            robust = method.resists and not method.sets_aside
-            fits = climb_with_threshold(objective, theta, data, TOLERANCE, robust=robust)
+        model, method, family = self.model, self.method, self.model.family
+        fewer = data.condensed(family.support)
+        fits = self._solve(fewer, q, theta)
+        if fewer is not data and data.width <= SUMMARISE_ABOVE:
+            return self._solve(data, q, fits.theta) if fits.converged[0] else fits
+        if fewer is not data and (family.threshold_parameter or not family.smooth):
+            return self._solve(data.condensed_but_peak(family, fits.theta), q, fits.theta)
         if data.exact is None or not fits.converged.all():
             return fits
         # A summary places the rows at a cut only roughly.
         exact = data.exact.counted() if method.sets_aside and data.exact.limits else data.exact
-        objective = LqObjective(model, exact, gamma, samples, corrected=method.corrected)
-        return maximise(objective, fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
+        return maximise(self._objective(exact, q), fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
+
+    def _objective(self, rows: Samples, q: Array) -> LqObjective:
+        corrected, samples = self.method.corrected, np.arange(len(q))
+        gamma = gamma_of(q, corrected=corrected)
+        return LqObjective(self.model, rows, gamma, samples, corrected=corrected)
+
+    def _solve(self, data: Prepared, q: Array, theta: Array) -> Solution:
+        model, method = self.model, self.method
+        tolerance = _AUTO_TOLERANCE if method.sets_aside and model.smooth else TOLERANCE
+        if data.censoring is None:
+            rows = summable(model.family, data)
+            return maximise(self._objective(rows, q), theta, tolerance=tolerance)
+        plain = np.flatnonzero(q == 1)
+        if 0 < len(plain) < len(q):
+            # Intervals have a likelihood only at q = 1, and it is quicker and surer than equations.
+            kinds = plain, np.flatnonzero(q != 1)
+            parts = [self._solve(data.take(kind), q[kind], theta[:, kind]) for kind in kinds]
+            first = np.zeros(len(q), dtype=np.intp)
+            theta, local, *rest = parts[0]
+            fits = Solution(theta[:, first], local.take(first), *(part[first] for part in rest))
+            for kind, part in zip(kinds, parts, strict=True):
+                fits.put(kind, part)
+            return fits
+        objective = self._objective(summable(model.family, data, plain=bool(plain.size)), q)
+        if model.threshold_row is None:
+            return climb_while_gaining(objective, theta, tolerance)
+        robust = method.resists and not method.sets_aside
+        return climb_with_threshold(objective, theta, data, TOLERANCE, robust=robust)
 
     def _errors(self, data: Prepared, q: Array, fits: Solution, start: Array) -> Estimates:
         model, local, n, share = self.model, fits.local, data.batch.n, fits.local.inlier_fraction
@@ -132,7 +163,7 @@ class LqEstimator:
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
         model, only = self.model, np.zeros(1, dtype=np.intp)
-        batch = summable(model.family, data.as_cells(model.family.support))
+        batch = summable(model.family, data.as_cells(model.family.support).condensed(model.family.support))
         gamma = gamma_of(fit.tuning[0], corrected=self.method.corrected)
         objective = LqObjective(model, batch, gamma, only, corrected=self.method.corrected)
         inverse = linalg.invert(objective.evaluate(fit.theta, only).negative_hessian)[0][:, :, 0]

@@ -16,11 +16,24 @@ from steadyfit.models.variable import checks
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
 from steadyfit.models.variable.objective import LqObjective
-from steadyfit.models.variable.scores import row_scores
+from steadyfit.models.variable.scores import continuous_scores, row_scores
+from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array
 
 _STEPS, _LEAST_TOLERANCE = 25, 0.05
+# Scores rise with the values, so one row in this many shows where a large sample is cut.
+_STRIDE = 256
+
+
+def for_search(spec: Spec, data: Prepared) -> Prepared:
+    """Return the samples in enough detail to find the start and the junk."""
+    fewer = data.condensed(spec.family.support)
+    if fewer is data or not spec.family.threshold_parameter:
+        return fewer
+    if data.censoring is None:
+        return data
+    return data.condensed_but_peak(spec.family, robust_guess(spec, fewer))
 
 
 class VariableModel(Model):
@@ -53,8 +66,7 @@ class VariableModel(Model):
 
     @property
     def rough(self) -> "VariableModel":
-        family = self.spec.family
-        data = self.data if family.threshold_parameter else self.data.rough(family.support)
+        data = for_search(self.spec, self.data)
         return self if data is self.data else VariableModel(self.estimator, data)
 
     def take(self, samples: Array) -> "VariableModel":
@@ -79,7 +91,9 @@ class VariableModel(Model):
         return Climb(np.where(sound, fits.theta, start), sound)
 
     def _objective(self, gamma: Array, *, plain: bool) -> LqObjective:
-        rows = summable(self.spec.family, self.data, plain=plain)
+        # Among censored rows, the little that a few failures tell would drown in a rough rule.
+        rough = self.data.rounding is not None
+        rows = summable(self.spec.family, self.data, plain=plain, rough=rough)
         return LqObjective(self.spec, rows, gamma, np.arange(len(gamma)))
 
     def log_likelihood(self, theta: Array) -> Array:
@@ -100,12 +114,16 @@ class VariableModel(Model):
         return Scores.of(low, high, batch.counts if censoring is None else censoring.counts)
 
     def keeping(self, fit: Climb, cuts: Array) -> "VariableModel":
-        family, (low, high) = self.spec.family, self._row_scores(fit)
-        scores = low if high is None else nearest(low, high)
+        family = self.spec.family
+        if self.data.is_large and not family.support.discrete:
+            points, scores = self._beside(fit, cuts)
+        else:
+            points, (low, high) = None, self._row_scores(fit)
+            scores = low if high is None else nearest(low, high)
         out = np.array([scores < cuts[0, :, None], scores > cuts[1, :, None]])
         if not np.count_nonzero(out):
             return self
-        points = self.data.points(family, fit.theta)[0]
+        points = self.data.points(family, fit.theta)[0] if points is None else points
         depth = np.array([-points, points])
         first_out = np.minimum.reduce(depth, axis=2, where=out, initial=np.inf)
         last_in = np.maximum.reduce(depth, axis=2, where=~out, initial=-np.inf)
@@ -113,6 +131,15 @@ class VariableModel(Model):
         limits = np.where(last_in > -np.inf, 0.25 * last_in + 0.75 * first_out, np.inf)
         limits[0] *= -1
         return VariableModel(self.estimator, self.data.between(family.support, *limits), limits)
+
+    def _beside(self, fit: Climb, cuts: Array) -> tuple[Array, Array]:
+        """Return the points of a large sample that lie near the cuts, and their scores."""
+        family, theta = self.spec.family, fit.theta
+        points = np.sort(self.data.points(family, theta)[0][0])
+        marks = continuous_scores(family, points[None, ::_STRIDE], theta, self.events)[0]
+        near = _STRIDE * marks.searchsorted(cuts)[:, :1] + np.arange(-_STRIDE, _STRIDE + 1)
+        points = points.take(near.reshape(1, -1), mode="clip")
+        return points, continuous_scores(family, points, theta, self.events)
 
     def dispersion(self, fit: Climb) -> Array:
         ratio = checks.dispersion(self.spec, self.data, fit.theta)

@@ -14,48 +14,59 @@ from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.data.sample import Prepared
 from steadyfit.families.base import Family
 from steadyfit.families.density import Density
-from steadyfit.families.segments import integrate_between
+from steadyfit.models.variable.quadrature import integrate_between
 from steadyfit.numerics import Array
-from steadyfit.numerics.power_sums import Moments, to_moments
+from steadyfit.numerics.power_sums import Moments, sums_length, to_moments
 from steadyfit.numerics.threads import slices
 
 _VALUES_AT_ONCE = 2**14
 _DIFFERENCE = 1e-5
+# A difference of two tails that is a smaller share of them has too few digits.
+_LEAST_SHARE = 1e-6
 
 
 class IntervalSamples:
-    """Samples of exact values and intervals, to be summed over as a batch is."""
+    """Samples of exact values and intervals, to be summed over as a batch is.
 
-    has_value = False
+    ``plain`` promises that q is 1, where the likelihood keeps a search from a poor start on
+    course. ``rough`` asks for no more digits than a pilot has.
+    """
 
     def __init__(
         self,
         family: Family,
         censoring: CensoringIntervals,
-        compiled: bool = False,
         squared: CensoringIntervals | None = None,
+        *,
+        compiled: bool = False,
+        plain: bool = False,
+        rough: bool = False,
     ) -> None:
         self.family, self.n, self.compiled = family, censoring.counts.sum(axis=1), compiled
-        self._squared = None if squared is None else IntervalSamples(family, squared, compiled)
+        # A line search by the value needs a gradient that agrees with it, and an end that moves
+        # needs the knots that close in on it.
+        self.has_value, self._rough = plain, rough and not (plain or family.moving_end)
+        self._squared = squared and IntervalSamples(family, squared, compiled=compiled, plain=plain)
         exact = censoring.high <= censoring.low + family.support.discrete
-        self._points = Batch.of(
-            censoring.low + family.support.discrete / 2, censoring.counts * exact, compiled=compiled
-        )
-        self._spans = CensoringIntervals.of(
-            censoring.low, censoring.high, censoring.counts * ~exact
-        )
+        self._points = None
+        if np.count_nonzero(exact):
+            points = censoring.only(exact)
+            values = np.where(points.counts > 0, points.low + family.support.discrete / 2, np.nan)
+            self._points, censoring = (values, points.counts), censoring.only(~exact)
+        self._spans = censoring
 
     def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
         """Return the averages of one step. The curvature lacks what the intervals hide."""
-        moments, family = self._moments(density, theta, gamma, samples), self.family
-        if family.numeric or not family.moving_end:
-            return moments
-        if not (ends := np.isfinite(family.isf(np.zeros(len(gamma)), theta))).any():
-            return moments
+        family, size, count = self.family, len(theta), len(gamma)
+        moving = family.moving_end and not family.numeric
+        if not moving or not (ends := np.isfinite(family.isf(np.zeros(count), theta))).any():
+            return self._moments(density, theta, gamma, samples)
         # Toward an end that moves, the score's variance can be infinite, though its mean is not.
-        steps = _DIFFERENCE * np.eye(len(theta))[:, :, None] * family.units(theta)
-        moved = [self._moments(density, theta + step, gamma, samples).score for step in steps]
-        slopes = (np.stack(moved, axis=1) - moments.score[:, None]) / _DIFFERENCE
+        steps = _DIFFERENCE * np.eye(size, size + 1, 1)[:, :, None] * family.units(theta)[:, None]
+        moved = (theta[:, None] + steps).reshape(size, -1)
+        found = self._moments(density, moved, np.tile(gamma, size + 1), np.tile(samples, size + 1))
+        moments, scores = found.take(np.arange(count)), found.score.reshape(size, -1, count)
+        slopes = (scores[:, 1:] - scores[:, :1]) / _DIFFERENCE
         negative_hessian = np.where(
             ends, gamma * moments.score_cov - slopes, moments.negative_hessian
         )
@@ -63,11 +74,7 @@ class IntervalSamples:
 
     def _moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
         sums, hidden = self._sums(density, theta, gamma, samples)
-        squared = (
-            None
-            if self._squared is None
-            else self._squared._sums(density, theta, gamma, samples)[0]
-        )
+        squared = self._squared and self._squared._sums(density, theta, gamma, samples)[0]
         moments = to_moments(sums, len(theta), squared)
         lost = (hidden[1:] - moments.score[:, None] * hidden[0]) / moments.mass
         return moments._replace(negative_hessian=moments.negative_hessian - lost)
@@ -75,29 +82,24 @@ class IntervalSamples:
     def _sums(
         self, density: Density, theta: Array, gamma: Array, samples: Array
     ) -> tuple[Array, Array]:
-        size, points, censoring = len(theta), self._points, self._spans
-        values = np.where(points.weights > 0, points.values, np.nan)
-        sums = density.sums(theta, gamma, values, points.counts, samples, self.compiled)
-        hidden = np.zeros((size + 1, size, len(gamma)))
-        width = censoring.counts.shape[1]
-        for entries in slices(len(gamma), max(1, _VALUES_AT_ONCE // (width + 60))):
+        size, spans = len(theta), self._spans
+        sums = np.zeros((sums_length(size), len(gamma)))
+        if self._points is not None:
+            sums += density.sums(theta, gamma, *self._points, samples, self.compiled)
+        hidden, width = np.zeros((size + 1, size, len(gamma))), spans.counts.shape[1]
+        for entries in slices(len(gamma), max(1, _VALUES_AT_ONCE // (width + 20))):
             for rows in slices(width, _VALUES_AT_ONCE):
-                chosen = samples[entries]
+                chosen, at = samples[entries], theta[:, entries]
                 part = CensoringIntervals(
-                    *(a[chosen, rows] for a in (censoring.low, censoring.high, censoring.counts))
+                    *[a[:, rows].take(chosen, 0) for a in (spans.low, spans.high, spans.counts)]
                 )
-                found = _interval_sums(
-                    self.family, density, theta[:, entries], gamma[entries], part
-                )
+                if self.has_value and (plain := _by_formula(self.family, at, part)) is not None:
+                    sums[:, entries] += plain
+                    continue
+                found = _by_quadrature(self.family, density, at, gamma[entries], part, self._rough)
                 sums[:, entries] += found[0]
                 hidden[:, :, entries] += found[1]
         return sums, hidden
-
-
-class LikelihoodSamples(IntervalSamples):
-    """The same at q = 1 only, where the likelihood keeps a search from a poor start on course."""
-
-    has_value = True
 
 
 class WeightedBatch:
@@ -114,25 +116,53 @@ class WeightedBatch:
 
 
 def summable(
-    family: Family, data: Prepared, *, plain: bool = False
+    family: Family, data: Prepared, *, plain: bool = False, rough: bool = False
 ) -> Batch | WeightedBatch | IntervalSamples:
-    """Return what the solver sums over; ``plain`` promises that q is 1."""
+    """Return what the solver sums over; the options are those of `IntervalSamples`."""
     squared = data.twins and data.twins[1]
     if data.censoring is None:
         return data.batch if squared is None else WeightedBatch(data.batch, squared.batch)
-    kind = LikelihoodSamples if plain else IntervalSamples
-    return kind(
-        family, data.censoring, data.batch.compiled, None if squared is None else squared.censoring
+    twice, compiled = None if squared is None else squared.censoring, data.batch.compiled
+    return IntervalSamples(
+        family, data.censoring, twice, compiled=compiled, plain=plain, rough=rough
     )
 
 
-def _interval_sums(
-    family: Family, density: Density, theta: Array, gamma: Array, censoring: CensoringIntervals
+def _by_formula(family: Family, theta: Array, censoring: CensoringIntervals) -> Array | None:
+    """Return the sums of plain likelihood from the ends alone, if the family has the means."""
+    ends, counts, at = np.array([censoring.low, censoring.high]), censoring.counts, theta[..., None]
+    if not family.smooth or (slopes := family.tail_derivatives(ends, at)) is None:
+        return None
+    # Counting from the nearer end of the support keeps the digits of a far tail.
+    lower, upper = family.tails(ends, at)
+    outer = np.minimum(lower[1], upper[0])
+    mass = np.where(counts > 0, outer - np.where(lower[1] < upper[0], lower[0], upper[1]), 1.0)
+    if not (mass > 1e-280 + _LEAST_SHARE * outer).all():
+        return None
+    size, slopes = len(theta), (slopes[:, 1] - slopes[:, 0]) / mass
+    weighted, (row, column) = slopes[:size] * counts, _upper(size)
+    totals, n = np.vecdot(slopes, counts), counts.sum(axis=1)
+    squares = np.vecdot(weighted[:, None], slopes[:size])[row, column]
+    log_kernel = np.vecdot(np.log(mass), counts) - n * family.log_norm(theta)
+    pairs = np.concatenate((n[None], totals[:size], squares))
+    return np.concatenate((pairs, squares - totals[size:], log_kernel[None], pairs))
+
+
+_upper = functools.cache(np.triu_indices)
+
+
+def _by_quadrature(
+    family: Family,
+    density: Density,
+    theta: Array,
+    gamma: Array,
+    censoring: CensoringIntervals,
+    rough: bool,
 ) -> tuple[Array, Array]:
     """Return the sums of ``power_sums``, and the total covariance of w·(1, U) with U."""
     size, counts = len(theta), censoring.counts
     columns = functools.partial(_columns, family, density, theta, gamma)
-    means = integrate_between(family, theta, censoring.low, censoring.high, columns)
+    means = integrate_between(family, theta, censoring.low, censoring.high, columns, rough=rough)
     mass, means = means[0], means[1:] / means[0]
     # Without weights, an interval's whole probability takes the place of a row's kernel.
     means[-1] = np.where(gamma[:, None] == 0, np.log(mass), means[-1])
@@ -142,7 +172,7 @@ def _interval_sums(
         means = np.where(lost, columns(nearest, conditional=False)[1:], means)
     means = np.where(counts > 0, means, 0.0)
     plain, weighted = means[:size], means[size : 2 * size + 1]
-    once, upper = np.vecdot(means[size:], counts), np.triu_indices(size + 1)
+    once, upper = np.vecdot(means[size:], counts), _upper(size + 1)
     twice = np.vecdot((weighted * counts)[:, None], weighted)[upper]
     within = np.zeros((size + 1, size + 1, len(gamma)))
     within[upper] = within[upper[::-1]] = once[: len(twice)]

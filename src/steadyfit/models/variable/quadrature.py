@@ -1,0 +1,97 @@
+"""Integrals of a density over many intervals, from one quadrature that they share."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadyfit.families.base import Family
+from steadyfit.families.segments import integer_grid
+from steadyfit.numerics import Array
+
+Integrand = Callable[[Array], Array]
+
+# Normal scores at which the model itself cuts the line, ending where probabilities underflow.
+_KNOT_SCORES = 2.2 * np.sinh(np.linspace(-3.5, 3.5, 57))
+_FINE = _KNOT_SCORES, np.array(np.polynomial.legendre.leggauss(4))[:, :, None, None]
+# This rule has three or four digits, which is all that a pilot has.
+_ROUGH = _KNOT_SCORES[::4], np.array(np.polynomial.legendre.leggauss(3))[:, :, None, None]
+# An interval with less of the running total than this is lost to rounding.
+_LEAST_SHARE = 1e-9
+# Up to this many intervals, a product of matrices adds their pieces faster than running totals.
+_FEW_INTERVALS = 24
+
+
+def integrate_between(
+    family: Family, theta: Array, low: Array, high: Array, integrand: Integrand, *, rough: bool
+) -> Array:
+    """Return the integrals of ``integrand`` from ``low`` to ``high``, one entry a row of each.
+
+    The integrand maps working values to stacked functions of them, of which the first is a
+    density. An interval whose probability is too small to compute gets NaN.
+    """
+    if family.support.discrete:
+        pieces, first, stop = _over_integers(family, theta, low, high, integrand)
+    else:
+        scores, rule = _ROUGH if rough else _FINE
+        knots = family.at_normal_scores(scores, theta)
+        pieces, first, stop = _over_the_line(knots, rule, low, high, integrand)
+    if low.shape[1] <= _FEW_INTERVALS and np.isfinite(pieces.sum()):
+        places = np.arange(pieces.shape[2])[:, None]
+        members = (places >= first[:, None]) & (places < stop[:, None])
+        integrals, error = (pieces.swapaxes(0, 1) @ members.astype(float)).swapaxes(0, 1), 0.0
+    else:
+        integrals, error = _by_running_totals(pieces, first, stop)
+    return np.where(integrals[0] > 1e-290 + error, integrals, np.nan)
+
+
+def _by_running_totals(pieces: Array, first: Array, stop: Array) -> tuple[Array, Array]:
+    """Return the sums of some ranges of pieces, and the least probability that they can show."""
+    count, width = len(first), pieces.shape[2] + 1
+    # Adding up from the nearer end keeps the digits of far tails.
+    totals = np.zeros((len(pieces), 2, count, width))
+    np.cumsum(pieces, axis=2, out=totals[:, 0, :, 1:])
+    np.cumsum(-pieces[:, :, ::-1], axis=2, out=totals[:, 1, :, -2::-1])
+    totals, rows = totals.reshape(len(pieces), -1), width * np.arange(count)[:, None]
+    from_above = totals[0].take(rows + first) > -totals[0].take(count * width + rows + stop)
+    rows = rows + count * width * from_above
+    before = totals.take(rows + first, axis=1)
+    return totals.take(rows + stop, axis=1) - before, _LEAST_SHARE * np.abs(before[0])
+
+
+def _over_integers(
+    family: Family, theta: Array, low: Array, high: Array, integrand: Integrand
+) -> tuple[Array, Array, Array]:
+    values, stride = integer_grid(family, theta)
+    first, stop = (
+        np.nan_to_num(np.ceil((cut - values[:, :1]) / stride[:, None])).clip(0, values.shape[1])
+        for cut in (low, high)
+    )
+    return integrand(values) * stride[:, None], first.astype(np.intp), stop.astype(np.intp)
+
+
+def _over_the_line(
+    knots: Array, rule: Array, low: Array, high: Array, integrand: Integrand
+) -> tuple[Array, Array, Array]:
+    knots[~np.isfinite(knots)] = np.nan
+    ends = (
+        np.fmin.reduce(knots, axis=1, keepdims=True),
+        np.fmax.reduce(knots, axis=1, keepdims=True),
+    )
+    cuts = np.fmin(np.fmax(np.hstack((low, high, knots)), ends[0]), ends[1])
+    entries, order = np.arange(len(low))[:, None], cuts.argsort(axis=1)
+    opens = np.repeat([1, -1, 0], [low.shape[1], low.shape[1], knots.shape[1]])[order]
+    order += cuts.shape[1] * entries
+    # A knot that lies in no interval moves back onto the last cut.
+    needed = (opens != 0) | (opens.cumsum(axis=1) > 0)
+    ordered = np.maximum.accumulate(np.where(needed, cuts.take(order), ends[0]), axis=1)
+    # Equal cuts, such as the edge that two bins share, become one.
+    places = np.zeros(order.shape, dtype=np.intp)
+    np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1, out=places[:, 1:])
+    distinct = ordered[:, -1:].repeat(max(places[:, -1].max(), 1) + 1, axis=1)
+    distinct.ravel()[places + distinct.shape[1] * entries] = ordered
+    ranks = np.empty_like(places)
+    ranks.ravel()[order] = places
+    half, (nodes, weights) = (distinct[:, 1:] - distinct[:, :-1]) / 2, rule
+    table = integrand(distinct[:, :-1] + half * (1 + nodes))
+    pieces = np.einsum("ckes,kes->ces", table, half * weights)
+    return pieces, ranks[:, : low.shape[1]], ranks[:, low.shape[1] : 2 * low.shape[1]]
