@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.censoring import middle
 from steadyfit.data.source import InMemory, Source
 from steadyfit.data.weights import refuse_no_weight
@@ -19,6 +20,11 @@ _PIECE_CELLS, _LEAST_PIECE, _LONGEST_PIECE = 2**20, 2**12, 2**15
 # A key ignores the last bits of each value, which a formula's rounding may leave to chance.
 _IGNORED_BITS = np.uint64(16)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def all_searched(width: int) -> int:
+    """Return how many rows are too few to draw a subsample from; it would have half as many."""
+    return 2 * (policy.SUBSAMPLE_ROWS + policy.SUBSAMPLE_ROWS_PER_COLUMN * width)
 
 
 class Kind(enum.IntEnum):
@@ -43,7 +49,7 @@ class Table(NamedTuple):
 
     def pieces(self) -> list["Table"]:
         step = min(max(_PIECE_CELLS // max(len(self.x), 1), _LEAST_PIECE), _LONGEST_PIECE)
-        if len(self.y) <= step:
+        if len(self.y) <= max(step, all_searched(len(self.x))):
             return [self]
         return [
             Table(*(part if part is None else part[..., rows] for part in self))  # type: ignore[arg-type]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.dask_parts import Parts, in_a_list, joined
-from steadyfit.data.source import Piece, Result, Source
+from steadyfit.data.source import Changed, Piece, Result, Source
 from steadyfit.numerics import Array
 
 Merge = Callable[[Iterable[Result]], Result]
@@ -35,7 +35,7 @@ class DaskSource(Source[Piece]):
     def blank(self) -> Piece:
         return self._blank
 
-    def mapped(self, change: Callable[[Piece], Piece]) -> "DaskSource[Piece]":
+    def mapped(self, change: Callable[[Piece], Changed]) -> "DaskSource[Changed]":
         with np.errstate(all="ignore"):
             blank = change(self._blank)
         return DaskSource(self._parts, functools.partial(_changed, self._read, change), blank)

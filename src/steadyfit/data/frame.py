@@ -1,12 +1,15 @@
 """Each column's centre and spread, unmoved by wild values."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyfit import policy
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.special import NORMAL_QUARTILE
+
+# A rank within rounding error of a step falls on both of its sides.
+_SIDES = np.array([1 - 1e-12, 1 + 1e-12])
 
 
 class Frame(NamedTuple):
@@ -17,46 +20,73 @@ class Frame(NamedTuple):
     @classmethod
     def of(cls, x: Array, counts: Array | None = None) -> "Frame":
         """Measure each row of ``x``."""
-        ordered, ranks = _ranked(x, counts)
-        n = ranks[:, -1:]
-        centre = _at(ordered, ranks, n / 2)
-        distances, ranks = _ranked(np.abs(x - centre[:, None]), counts)
-        # The median of the distances that are not 0, since half of a column may be.
-        zeros = ranks.max(axis=1, where=distances == 0, initial=0.0, keepdims=True)
-        spread = _at(distances, ranks, (zeros + n) / 2) / NORMAL_QUARTILE
-        # In a very skewed column, most distances are tiny.
-        spread = np.maximum(spread, _at(distances, ranks, 0.75 * n) / policy.SKEWED_QUARTILE)
-        varied = np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1) > 1
-        return cls(
-            centre, np.where(spread > 0, spread, np.where(centre, np.abs(centre), 1)), varied
-        )
+        low, high = x.min(axis=1), x.max(axis=1)
+        above, below = x > low[:, None], x < high[:, None]
+        varied = (above & below).any(axis=1)
+        if np.count_nonzero(varied) == len(x):
+            centre, spread = _median_and_spread(x, counts)
+        else:
+            # Indicators need no sorting, and a factor has many.
+            counts = np.ones(x.shape[1]) if counts is None else counts
+            lean = np.sign((2 * (above @ counts) / counts.sum() - 1).round(12))
+            centre = np.where(lean, np.where(lean > 0, high, low), low / 2 + high / 2)
+            spread = np.maximum(high - centre, centre - low) / NORMAL_QUARTILE
+            centre[varied], spread[varied] = _median_and_spread(x[varied], counts)
+        if np.count_nonzero(flat := ~(spread > 0)):
+            spread[flat] = np.where(centre, np.abs(centre), 1)[flat]
+        return cls(centre, spread, varied)
+
+    def take(self, columns: Array | slice) -> "Frame":
+        return Frame(*[field[columns] for field in self])
 
     def standardised(self, x: Array) -> Array:
         return (x - self.centre[:, None]) / self.spread[:, None]
 
 
-def quantile(values: Array, counts: Array | None, p: Real) -> Array:
-    """Return a quantile of each row of values, as if each were repeated by its count.
+class Quantiles:
+    """Quantiles along the last axis of some values, as if each were repeated by its count."""
 
-    Several probabilities go along a leading axis of their own.
-    """
-    ordered, ranks = _ranked(values, counts)
-    return _at(ordered, ranks, p * ranks[:, -1:])
+    def __init__(self, counts: Array | None, size: int) -> None:
+        self._size = size
+        self._counts = None if counts is None or counts.min() == counts.max() else counts
+
+    def __call__(self, values: Array, *probabilities: Real) -> list[Any]:
+        """Return each quantile; between two values, their middle.
+
+        A probability may have an entry for each row of the values.
+        """
+        last, found = self._size - 1, []
+        if self._counts is None:
+            ordered, ranks = np.sort(values), np.arange(1.0, self._size + 1)
+        else:
+            ordered, ranks = np.sort(values), self._counts[values.argsort()].cumsum(axis=-1)
+        for p in probabilities:
+            if ranks.ndim > 1:
+                targets = (p * ranks[:, -1])[:, None, None] * _SIDES[:, None]
+                places = np.add.reduce(ranks[:, None, :-1] < targets, axis=2)
+            elif isinstance(p, float):
+                low, high = ranks[:-1].searchsorted(p * ranks[last] * _SIDES).tolist()
+                lower = ordered[..., low]
+                found.append(lower if low == high else lower / 2 + ordered[..., high] / 2)
+                continue
+            else:
+                places = ranks[:-1].searchsorted(p[:, None] * (ranks[last] * _SIDES))
+            halves = ordered[np.arange(len(ordered))[:, None], places] / 2
+            found.append(halves[:, 0] + halves[:, 1])
+        return found
 
 
-def _ranked(values: Array, counts: Array | None) -> tuple[Array, Array]:
-    if counts is None or (counts == counts[0]).all():
-        ranks = np.broadcast_to(np.arange(1.0, values.shape[1] + 1), values.shape)
-        return np.sort(values, axis=1), ranks
-    order = values.argsort(axis=1)
-    return np.take_along_axis(values, order, axis=1), counts[order].cumsum(axis=1)
+def quantile(values: Array, counts: Array | None, p: float) -> Any:
+    """Return one of the `Quantiles`."""
+    return Quantiles(counts, values.shape[-1])(values, p)[0]
 
 
-def _at(ordered: Array, ranks: Array, rank: Array) -> Array:
-    """Return the value at each rank; between two values, their middle."""
-    rows, last = np.arange(len(ordered)), ordered.shape[1] - 1
-    low, high = (
-        ordered[rows, np.minimum(np.count_nonzero(ranks < rank * slack, axis=-1), last)]
-        for slack in (1 - 1e-12, 1 + 1e-12)
-    )
-    return low / 2 + high / 2
+def _median_and_spread(x: Array, counts: Array | None) -> tuple[Array, Array]:
+    quantiles = Quantiles(counts, x.shape[1])
+    (centre,) = quantiles(x, 0.5)
+    distances = np.abs(x - centre[:, None])
+    counts = np.ones(x.shape[1]) if counts is None else counts
+    # The median of the distances that are not 0, since half of a column may be.
+    middle, upper = quantiles(distances, 0.5 + (distances == 0) @ counts / (2 * counts.sum()), 0.75)
+    # In a very skewed column, most distances are tiny.
+    return centre.copy(), np.maximum(middle / NORMAL_QUARTILE, upper / policy.SKEWED_QUARTILE)

@@ -12,6 +12,7 @@ from steadyfit.numerics.threads import ordered_map
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+Changed = TypeVar("Changed")
 
 
 class Source(ABC, Generic[Piece]):
@@ -42,7 +43,7 @@ class Source(ABC, Generic[Piece]):
         """Return a piece from which to read the columns, without a pass if that would be dear."""
         return next(iter(self.map(lambda piece: piece)))
 
-    def mapped(self, change: Callable[[Piece], Piece]) -> "Source[Piece]":
+    def mapped(self, change: Callable[[Piece], Changed]) -> "Source[Changed]":
         """Return the source with each piece changed."""
         return InMemory(list(self.map(change)))
 
@@ -60,5 +61,5 @@ class InMemory(Source[Piece]):
     def blank(self) -> Piece:
         return self.pieces[0]
 
-    def mapped(self, change: Callable[[Piece], Piece]) -> "InMemory[Piece]":
+    def mapped(self, change: Callable[[Piece], Changed]) -> "InMemory[Changed]":
         return InMemory(self.map(change), self._threads)

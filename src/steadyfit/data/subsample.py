@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from steadyfit import policy
-from steadyfit.data.block import Block, RowCounts, join
+from steadyfit.data.block import Block, RowCounts, all_searched, join
 from steadyfit.data.source import Source
 from steadyfit.numerics import Array
 
@@ -19,9 +18,8 @@ class Subsampler:
     """Draws from the kept rows of one source, or of any that `Source.mapped` makes of it."""
 
     def __init__(self, source: Source[Block], rows: RowCounts) -> None:
-        n, width = rows.kept, rows.width
-        size = policy.SUBSAMPLE_ROWS + policy.SUBSAMPLE_ROWS_PER_COLUMN * width
-        self.rate = 1.0 if 2 * size > n else size / n
+        n, few = rows.kept, all_searched(rows.width)
+        self.rate = 1.0 if few > n else few / 2 / n
         self._boost = np.ones(_BUCKETS if self.rate < 1 else 0)
         if self.rate < 1:
             # Copies of a row are drawn together or not at all, so a common row must be likelier.

@@ -187,8 +187,7 @@ def without(local: Local, held: Array) -> Local:
 
 def _direction(local: Local) -> tuple[Array, Array, Array]:
     """Return Newton's step, or where there is none the scoring step that reweighting takes."""
-    inverse, concave = linalg.invert(local.negative_hessian)
+    step, concave = linalg.solve(local.negative_hessian, local.gradient)
     if np.count_nonzero(concave) < len(concave):
-        inverse = np.where(concave, inverse, linalg.invert(local.fisher)[0])
-    step = linalg.apply(inverse, local.gradient)
+        step = np.where(concave, step, linalg.solve(local.fisher, local.gradient)[0])
     return step, np.sqrt(linalg.quadratic(local.fisher, step)), concave

@@ -20,6 +20,8 @@ from steadyfit.numerics.special import scipy_special
 _SIGNS = np.array([[-1.0], [1.0]])
 _CENTRE = len(NODES) // 2
 _JUST_BEYOND = 1.01
+# The chances of being real below which a row is junk, and in doubt.
+_CHANCES = np.array([0.5, policy.SURE_ENOUGH])[:, None, None]
 _NONE = Slack()
 
 
@@ -90,7 +92,9 @@ def judge(scores: Scores, df: Array, slack: Slack = _NONE, *, long_tail: bool = 
     verdict = Verdict(
         far.copy(), far, far.copy(), share.copy(), contested, none + 1, share, none.astype(np.int8)
     )
-    if np.count_nonzero(contested):
+    if (count := np.count_nonzero(contested)) == len(contested):
+        verdict = _contest(scores, verdict, long_tail)
+    elif count:
         samples = np.flatnonzero(contested)
         verdict.put(samples, _contest(scores.take(samples), verdict.take(samples), long_tail))
     if verdict.contamination.max() >= policy.POPULATION_SHARE:
@@ -151,36 +155,31 @@ def _contest(scores: Scores, verdict: Verdict, long_tail: bool) -> Verdict:
     outward = np.array([real[:, _CENTRE::-1], real[:, _CENTRE:]])
     outward[:, :, NODES[_CENTRE:] < policy.TAIL_BEGINS] = 1.0
     outward = np.minimum.accumulate(outward, axis=2)
-    cuts, sure = (
-        _SIGNS * np.minimum(_where_falls_to(chance, outward), np.abs(verdict.far))
-        for chance in (0.5, policy.SURE_ENOUGH)
-    )
-    sure = _SIGNS * np.abs(sure).clip(np.minimum(np.abs(cuts), policy.MASKING_SCORE))
-    real = np.hstack((outward[0, :, :0:-1], outward[1]))
-    place = position(values)
+    cuts, sure = _SIGNS * np.minimum(_where_falls_to(_CHANCES, outward), np.abs(verdict.far))
+    sure = _SIGNS * np.maximum(np.abs(sure), np.minimum(np.abs(cuts), policy.MASKING_SCORE))
+    real = np.concatenate((outward[0, :, :0:-1], outward[1]), axis=1)
+    place, sample = position(values), np.arange(len(values))[:, None]
     node = place.astype(np.intp)
-    before, after = (np.take_along_axis(real, node + step, axis=1) for step in (0, 1))
+    before, after = real[sample, node], real[sample, node + 1]
     real = before + (place - node) * (after - before)
     kept = (values >= cuts[0, :, None]) & (values <= cuts[1, :, None]) & (counts > 0)
     least = real.min(axis=1, where=kept, initial=1.0)
     contamination = 1 - np.vecdot(counts, real) / scores.n
-    status = np.where(
-        chances[:, Rival.LONG_TAIL :].sum(axis=1) > policy.LONG_TAIL_NAMED,
-        Status.LONG_TAIL,
-        Status.OK,
-    )
+    named = chances[:, Rival.LONG_TAIL :].sum(axis=1) > policy.LONG_TAIL_NAMED
+    status = named * np.int8(Status.LONG_TAIL)
     return verdict._replace(
         cuts=cuts, sure=sure, least_real=least, contamination=contamination, status=status
     )
 
 
-def _where_falls_to(chance: float, outward: Array) -> Array:
-    """Return the score at which falling chances reach this one; infinite if they never do."""
-    last = np.count_nonzero(outward >= chance, axis=2) - 1
-    steps = np.minimum(last + np.array([[[0]], [[1]]]), _CENTRE)
-    before, after = np.take_along_axis(outward[None], steps[..., None], axis=3)[..., 0]
-    inner, outer = NODES[_CENTRE + steps]
-    crossing = inner + (outer - inner) * (before - chance) / (before - after)
+def _where_falls_to(chances: Array, outward: Array) -> Array:
+    """Return the score at which falling chances reach each of these; infinite if they never do."""
+    last = np.add.reduce(outward >= chances[..., None], axis=3) - 1
+    beyond = np.minimum(last + 1, _CENTRE)
+    firsts = np.arange(0, outward.size, outward.shape[2]).reshape(outward.shape[:2])
+    before, after = outward.take(firsts + last), outward.take(firsts + beyond)
+    inner, outer = NODES[_CENTRE + last], NODES[_CENTRE + beyond]
+    crossing = inner + (outer - inner) * (before - chances) / (before - after)
     return np.where(last < _CENTRE, crossing, np.inf)
 
 

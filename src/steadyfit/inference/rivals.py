@@ -22,6 +22,8 @@ _KNEE, _PER_FOLD, _SIDE = 3.0, 8, 42
 NODES = _KNEE * np.sinh(np.arange(-_SIDE, _SIDE + 1) / _PER_FOLD)
 _WIDTHS = np.hypot(NODES, _KNEE) / _PER_FOLD
 _SAMPLES_AT_ONCE = 64
+# A candidate this much less likely than the best is lost in the rounding of their sum.
+_NEGLIGIBLE = 1e-9
 
 
 class Rival(enum.IntEnum):
@@ -66,14 +68,19 @@ def weigh_rivals(scores: Scores, counts: Array, *, long_tail: bool) -> Support:
     shown = -np.log1p((policy.ROWS_TO_SHOW_A_TAIL / scores.n[:, None]) ** 2).astype(np.float32)
     plain = -np.log1p((policy.ROWS_TO_SHOW_A_SHOULDER / scores.n[:, None]) ** 4).astype(np.float32)
     for part in slices(len(counts), _SAMPLES_AT_ONCE):
-        log_posterior = histogram[part] @ logs + table.log_prior
+        # Reading the tables is most of the work, and few samples need only a part of them.
+        filled = np.flatnonzero(histogram[part].any(axis=0))
+        nodes = slice(filled[0], filled[-1] + 1) if filled.size else slice(0)
+        log_posterior = histogram[part, nodes] @ logs[nodes] + table.log_prior
         log_posterior[:, heard:] += shown[part]
         log_posterior[:, table.firsts[Rival.SHOULDER] :] += plain[part]
         posterior = _from_logs(log_posterior)
         totals = np.add.reduceat(posterior, table.firsts, axis=1)
         chances[part] = totals / totals.sum(axis=1, keepdims=True)
         posterior = posterior if long_tail else _from_logs(log_posterior[:, :heard])
-        real[part] = posterior @ table.real[: posterior.shape[1]]
+        likely = np.flatnonzero(posterior.max(axis=0) > _NEGLIGIBLE)
+        rows = likely if 4 * likely.size < posterior.shape[1] else slice(posterior.shape[1])
+        real[part] = posterior[:, rows] @ table.real[rows]
         real[part] /= posterior.sum(axis=1, keepdims=True)
     return Support(chances, real)
 

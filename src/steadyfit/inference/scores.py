@@ -38,15 +38,17 @@ class Scores(NamedTuple):
     def of(cls, low: Array, high: Array | None, counts: Array | None) -> "Scores":
         """Sort scores; ``high`` is None where each row is a point."""
         values = low if high is None else nearest(low, high)
+        if counts is not None and not np.count_nonzero(counts != 1):
+            counts = None
+        n = np.full(len(low), float(low.shape[1])) if counts is None else counts.sum(axis=1)
+        if counts is None and high is None:
+            return cls(np.sort(values), None, n)
         if counts is not None:
             # A row that does not count must not bridge a gap.
             values = np.where(counts > 0, values, 0.0)
-        order = values.argsort(axis=1)
-        if counts is not None:
-            counts = np.take_along_axis(counts, order, axis=1)
-        n = np.full(len(low), float(low.shape[1])) if counts is None else counts.sum(axis=1)
-        ranges = None if high is None else np.take_along_axis(np.array([low, high]), order[None], 2)
-        return cls(np.take_along_axis(values, order, axis=1), counts, n, ranges)
+        order = values.argsort() + np.arange(0, values.size, values.shape[1])[:, None]
+        ranges = None if high is None else np.array([low.take(order), high.take(order)])
+        return cls(values.take(order), None if counts is None else counts.take(order), n, ranges)
 
     @classmethod
     def from_tally(cls, tally: Array) -> "Scores":

@@ -62,6 +62,13 @@ class TableModel(Model):
         """Whether the subsample has all the rows."""
         return self.subsample.mass.sum() >= self.rows.mass * (1 - 1e-9)
 
+    @property
+    def is_one_block(self) -> bool:
+        """Whether the source has just the rows of the subsample, and at hand."""
+        source = self.source
+        sizes = [piece.size for piece in source.pieces] if isinstance(source, InMemory) else []
+        return sizes == [self.subsample.size]
+
     @functools.cached_property
     def rough(self) -> Self:
         if self.is_whole and isinstance(self.source, InMemory):
@@ -97,8 +104,8 @@ class TableModel(Model):
     def keeping(self, fit: Climb, cuts: Array) -> Self:
         mark = functools.partial(_set_aside, cuts[0, 0], cuts[1, 0])
         source = self._with_scores(fit).mapped(mark)
-        if isinstance(source, InMemory) and source.pieces[0].size == self.subsample.size:
-            subsample = source.pieces[0]
+        if self.is_one_block:
+            subsample = source.blank()
         else:
             subsample = mark(_score(self.scorer(fit), self.subsample))
         kept, self._scored = self.on(source, subsample), None
@@ -135,8 +142,9 @@ def reinstated(block: Block) -> Block:
 
 
 def _score(scorer: Scorer, block: Block) -> Block:
-    scores = np.broadcast_to(scorer(block), (2, block.size))
-    return block._replace(marks=np.vstack((block.marks, scores)))
+    marks = np.empty((len(block.marks) + 2, block.size))
+    marks[:-2], marks[-2:] = block.marks, scorer(block)
+    return block._replace(marks=marks)
 
 
 def _ends(function: Callable[[Block], Array], block: Block) -> Array:
@@ -150,11 +158,11 @@ def _tally(block: Block) -> Array:
 
 def _scores_of_kept(block: Block) -> Array:
     mass = block.mass
-    return np.vstack((block.marks[-2:], mass))[:, mass > 0]
+    return np.concatenate((block.marks[-2:], mass[None])).compress(mass > 0, axis=1)
 
 
 def _side_by_side(parts: Iterable[Array]) -> Array:
-    return np.hstack(list(parts))
+    return np.concatenate(list(parts), axis=1)
 
 
 def _set_aside(low: float, high: float, block: Block) -> Block:

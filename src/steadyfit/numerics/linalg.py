@@ -24,31 +24,69 @@ def invert(matrix: Array) -> tuple[Array, Array]:
         return inverse, np.minimum(first, determinant) > 0
     # A unit diagonal makes the eigenvalues independent of the parameters' units.
     scale = 1.0 / np.sqrt(np.abs(diagonal(matrix)))
-    balanced = np.moveaxis(matrix * outer(scale), -1, 0)
-    finite = np.isfinite(balanced).all(axis=(1, 2))
-    if size >= _LARGE:
-        return _invert_large(balanced, finite, scale)
-    values, vectors = np.linalg.eigh(np.where(finite[:, None, None], balanced, np.eye(size)))
-    inverse = np.moveaxis((vectors / values[:, None, :]) @ vectors.mT, 0, -1) * outer(scale)
-    return np.where(finite, inverse, np.nan), finite & (values[:, 0] > 1e-14)
+    scales = outer(scale)
+    balanced = (matrix * scales).transpose(2, 0, 1)
+    finite = np.isfinite(np.add.reduce(balanced, axis=(1, 2)))
+    if broken := np.count_nonzero(finite) < len(finite):
+        balanced[~finite] = np.eye(size)
+    inverse, definite = (_invert_large if size >= _LARGE else _invert_small)(balanced)
+    if broken:
+        inverse[~finite] = np.nan
+    return inverse.transpose(1, 2, 0) * scales, finite & definite
 
 
-def _invert_large(balanced: Array, finite: Array, scale: Array) -> tuple[Array, Array]:
+def _invert_small(balanced: Array) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(balanced)
+    return (vectors / values[:, None, :]) @ vectors.mT, values[:, 0] > 1e-14
+
+
+def _invert_large(balanced: Array) -> tuple[Array, Array]:
     """Cholesky's factors are many times quicker than eigenvalues. NaN unless definite."""
     from scipy.linalg import lapack
 
-    inverse, definite = np.full(balanced.shape, np.nan), finite.copy()
-    for entry in np.flatnonzero(finite):
-        root, failed = lapack.dpotrf(balanced[entry])
-        definite[entry] = not failed and root.diagonal().min() > 1e-7
-        if definite[entry]:
+    inverse, definite = np.full(balanced.shape, np.nan), np.zeros(len(balanced), dtype=bool)
+    for entry, matrix in enumerate(balanced):
+        if (root := _large_root(matrix)) is not None:
             upper = lapack.dpotri(root)[0]
-            inverse[entry] = upper + np.triu(upper, 1).T
-    return np.moveaxis(inverse, 0, -1) * outer(scale), definite
+            inverse[entry], definite[entry] = upper + np.triu(upper, 1).T, True
+    return inverse, definite
+
+
+def _large_root(matrix: Array) -> Array | None:
+    """Return the upper Cholesky factor of a matrix, if that is positive definite."""
+    from scipy.linalg import lapack
+
+    root, failed = lapack.dpotrf(matrix.T)
+    return None if failed or not (root.diagonal() ** 2 > 1e-14 * matrix.diagonal()).all() else root
+
+
+def solve(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """Return each symmetric matrix's inverse times its vector, and which are positive definite."""
+    if len(matrix) < _LARGE:
+        inverse, definite = invert(matrix)
+        return apply(inverse, vector), definite
+    from scipy.linalg import lapack
+
+    solution, definite = np.full(vector.shape, np.nan), np.zeros(vector.shape[1], dtype=bool)
+    for entry in range(len(definite)):
+        if (root := _large_root(matrix[:, :, entry])) is not None:
+            solution[:, entry], definite[entry] = lapack.dpotrs(root, vector[:, entry])[0], True
+    return solution, definite
+
+
+def square_root(matrix: Array) -> Array:
+    """Return a matrix that, times its transpose, is this one covariance matrix."""
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(matrix)
+        return vectors * np.sqrt(values.clip(0))
 
 
 def apply(matrix: Array, vector: Array) -> Array:
     """Return each matrix times its vector."""
+    if len(matrix) >= _LARGE:
+        return np.einsum("ij...,j...->i...", matrix, vector)
     return np.add.reduce(matrix * vector, axis=1)
 
 
@@ -74,4 +112,7 @@ def trace_of_product(left: Array, right: Array) -> Array:
 
 def sandwich(bread: Array, filling: Array) -> Array:
     """Return B F Bᵀ for each pair of matrices."""
+    if len(bread) >= _LARGE:
+        left, middle = (np.moveaxis(part, -1, 0) for part in (bread, filling))
+        return np.moveaxis(left @ middle @ left.mT, 0, -1)
     return np.einsum("ik...,lk...->il...", np.einsum("ij...,jk...->ik...", bread, filling), bread)

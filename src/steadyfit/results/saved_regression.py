@@ -9,7 +9,7 @@ from steadyfit.design.arrays import Columns as ArrayRecipe
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.drift import SLICES
 from steadyfit.models.linear.basis import Basis, Columns
-from steadyfit.models.linear.objective import Glm
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.response import Response
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer

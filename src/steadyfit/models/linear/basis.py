@@ -11,7 +11,7 @@ from steadyfit.data.block import Block
 from steadyfit.data.frame import Frame
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError
-from steadyfit.models.linear.wide import WIDE
+from steadyfit.models.linear.products import WIDE, Design
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import transform
 
@@ -44,17 +44,23 @@ class Basis(NamedTuple):
 
     def standardised(self, x: Array) -> Array:
         x, (centre, spread, _) = x[self.at], self.frame
-        level = x[self.constant].sum(axis=0)
-        shifted = x - centre[:, None] * level
+        shifted = centre[:, None] * -np.add.reduce(x[self.constant])
+        shifted += x
         shifted /= spread[:, None]
         return shifted.clip(-_LARGEST, _LARGEST, out=shifted)
 
     def whitened(self, x: Array) -> Array:
-        return transform(self.matrix.T, self.standardised(x))
+        return Design(self.standardised(x)).at(self.matrix.T)
+
+    def varied_columns(self, z: Array) -> Array:
+        """Undo `whitened` for the columns that have over two values, as far as `standardised`."""
+        kept = ~self.aliased
+        wanted = np.eye(len(z))[:, self.frame.varied[kept]]
+        return transform(np.linalg.solve(self.matrix[kept], wanted).T, z)
 
     @property
     def aliased(self) -> Array:
-        return np.count_nonzero(self.matrix, axis=1) == 0
+        return ~np.logical_or.reduce(self.matrix != 0, axis=1)
 
     @property
     def to_coefficients(self) -> Array:
@@ -64,10 +70,12 @@ class Basis(NamedTuple):
         return matrix
 
 
-def find_basis(source: Source[Block], some: Block, columns: Columns, robust: bool) -> Basis:
-    """Return the basis, given ``some`` rows that stand for all."""
+def find_basis(
+    source: Source[Block], some: Block, frame: Frame, columns: Columns, robust: bool
+) -> Basis:
+    """Return the basis, given ``some`` rows that stand for all, and their ``frame``."""
     x = some.x[columns.at]
-    frame, constant = Frame.of(x, some.counts), _intercept(x, columns.terms)
+    frame, constant = frame.take(columns.at), _intercept(x, columns.terms)
     # Indicators need no centring, and keep their zeros without it.
     centre = frame.centre * (frame.varied | (x.min(axis=1) != 0)) * ~constant * constant.any()
     frame = Frame(centre, np.where(constant, 1.0, frame.spread), frame.varied)
@@ -116,9 +124,30 @@ def _block_triangle(basis: Basis, seen: Frame | None, robust: bool, block: Block
     if robust:
         factor *= shrinkage((z if seen is None else seen.standardised(z))[basis.frame.varied])
     z *= factor
-    found, bordered = _triangle(z.T), np.zeros((len(z) + 1,) * 2)
+    rows = _fewer_rows(z) if len(z) >= WIDE else z.T
+    found, bordered = _triangle(rows), np.zeros((len(z) + 1,) * 2)
     bordered[: len(found), :-1], bordered[-1, -1] = found, np.sqrt(mass.sum())
     return bordered
+
+
+def _fewer_rows(z: Array) -> Array:
+    """Return rows with the same products as the table's: one a level, if a factor has many."""
+    filled, taken = z != 0, np.zeros(z.shape[1], dtype=bool)
+    apart = np.zeros(len(z), dtype=bool)
+    for column in np.argsort(filled.sum(axis=1), kind="stable"):
+        # Columns with no row in common are orthogonal as they stand.
+        if filled[column].any() and not (filled[column] & taken).any():
+            apart[column], taken = True, taken | filled[column]
+    if 2 * apart.sum() < len(z):
+        return z.T
+    levels, others = Design(z[apart]), z[~apart]
+    norms = np.sqrt(np.einsum("ij,ij->i", levels.z, levels.z))
+    shares = levels.sums(others) / norms
+    rest = _triangle((others - levels.at(shares / norms)).T)
+    rows = np.zeros((len(norms) + len(rest), len(z)))
+    rows[np.arange(len(norms)), np.flatnonzero(apart)] = norms
+    rows[:, ~apart] = np.vstack((shares.T, rest))
+    return rows
 
 
 def _merged(triangles: Iterable[Array]) -> Array:

@@ -6,16 +6,18 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block, RowCounts
+from steadyfit.data.frame import Frame
 from steadyfit.data.source import Source
 from steadyfit.data.subsample import Subsampler
 from steadyfit.methods import MLq
 from steadyfit.models.linear import usable
 from steadyfit.models.linear.basis import Basis, Columns, find_basis
+from steadyfit.models.linear.canonical import log_peak
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.guesses import give_starts
 from steadyfit.models.linear.leverage import Reach
 from steadyfit.models.linear.links import Relink
 from steadyfit.models.linear.model import LinearModel
-from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.response import Response
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.numerics import Array
@@ -37,9 +39,10 @@ def bind(
     if censoring is not None:
         usable.check_censoring(censoring, response)
     usable.check_response(source, response, some)
-    bases = [find_basis(source, some, own, method.resists) for own in columns if own.names]
-    reach = Reach.of(some)
-    source = source.mapped(functools.partial(_whitened, bases, reach, sampler.rate < 1))
+    frame = Frame.of(some.x, some.counts)
+    bases = [find_basis(source, some, frame, own, method.resists) for own in columns if own.names]
+    reach = Reach.of(some, frame)
+    source = source.mapped(functools.partial(_whitened, response, bases, reach, sampler.rate < 1))
     # Every rare level of a factor must be among the rows that are searched.
     some = sampler.draw(source, functools.partial(_need, rows.mass))
     model, found = LinearModel(source, method, rows, some), iter(bases)
@@ -61,8 +64,12 @@ def whiten(bases: list[Basis], x: Array) -> Array:
     return np.vstack([first, *(own[1:] for own in others)]) if others else first
 
 
-def _whitened(bases: list[Basis], reach: Reach, reuse: bool, block: Block) -> Block:
+def _whitened(
+    response: Response, bases: list[Basis], reach: Reach, reuse: bool, block: Block
+) -> Block:
     marks, z = reach.marks(block.x), whiten(bases, block.x)
+    if response.canonical:
+        marks = np.concatenate((marks, [log_peak(response, block.y, block.trials)]))
     if reuse and block.size:
         # The columns belong to this block alone, and a large table should not be held twice.
         block.x[: len(z)] = z

@@ -12,7 +12,8 @@ from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.status import Status
-from steadyfit.models.linear.objective import Glm, GlmObjective
+from steadyfit.models.linear.glm import Glm
+from steadyfit.models.linear.objective import GlmObjective
 from steadyfit.models.linear.scores import Scorer, Spread
 from steadyfit.numerics import Array
 

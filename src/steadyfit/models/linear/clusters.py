@@ -8,7 +8,8 @@ import numpy as np
 from steadyfit.data.block import Block
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError
-from steadyfit.models.linear.objective import Glm, row_pulls
+from steadyfit.models.linear.glm import Glm
+from steadyfit.models.linear.objective import row_pulls
 from steadyfit.numerics import Array
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.families.support import PROBABILITY
-from steadyfit.models.linear.objective import Glm
-from steadyfit.models.linear.wide import quadratic_forms
+from steadyfit.models.linear.glm import Glm
+from steadyfit.models.linear.products import Design
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 
@@ -41,13 +41,13 @@ class Rows(NamedTuple):
         cov, size = self.cov * (units * units.T), len(glm.places)
         value, gradient = function(*self._parameters(np.zeros((size, 1)))), []
         for way, at, design in zip(np.eye(size), glm.places, glm.designs(self.z), strict=True):
-            step = _STEP * np.sqrt(quadratic_forms(cov[at, at], design).clip(0))
+            step = _STEP * np.sqrt(Design(design).quadratic_forms(cov[at, at]).clip(0))
             up, down = (function(*self._parameters(np.outer(way, k * step))) for k in (1, -1))
             gradient.append(
                 design * np.where((step > 0) & (up != down), (up - down) / (2 * step), 0.0)
             )
         slopes = np.vstack(gradient)
-        reach = critical * np.sqrt(quadratic_forms(cov, slopes).clip(0))
+        reach = critical * np.sqrt(Design(slopes).quadratic_forms(cov).clip(0))
         return np.array([value, value - reach, value + reach])
 
     def _family_theta(self, eta: Array, phi: Array) -> Array:

@@ -10,9 +10,9 @@ from steadyfit.data.frame import Frame, quantile
 from steadyfit.errors import DataError
 from steadyfit.models.linear import starts
 from steadyfit.models.linear.basis import Basis
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.leverage import is_apart
 from steadyfit.models.linear.model import LinearModel
-from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import NORMAL_QUARTILE
@@ -28,7 +28,7 @@ def give_starts(model: LinearModel) -> None:
     if response.inflated:
         some = _without_zeros(some, response)
     z, mass, t = some.x[: glm.width], some.mass, response.linearised(some.y, some.trials)
-    middle = quantile(t[None], mass, 0.5)[0]
+    middle = quantile(t, mass, 0.5)
     if response.shifts and response.link == "log":
         # An exponential's zeros stand far below all else on the log scale.
         t = np.maximum(t, middle - 20)
@@ -36,11 +36,12 @@ def give_starts(model: LinearModel) -> None:
     if glm.relink:
         t, glm = _on_chosen_link(glm, t, mass)
     t = t - some.offset
+    frame = Frame.of(t[None], mass)
     if robust:
-        columns = np.linalg.pinv(model.bases[0].matrix.T) @ z
-        frame = Frame.of(columns, mass)
-        columns = frame.standardised(columns)[model.bases[0].frame.varied]
-        fits = starts.resistant_fits(z, t, columns, mass, some.marks[0], trim=response.continuous)
+        columns, say = model.bases[0].varied_columns(z), some.marks[0]
+        if not model.bases[0].constant.any():
+            columns -= quantile(columns, mass, 0.5)[:, None]
+        fits = starts.resistant_fits(z, t, frame, columns, mass, say, trim=response.continuous)
     else:
         fits = starts.least_squares(z, t, mass)
     if glm.relink:
@@ -50,9 +51,8 @@ def give_starts(model: LinearModel) -> None:
         return
     order = np.argsort(fits.spread, kind="stable")
     delta, spread = fits.delta[order], fits.spread[order]
-    dust = _rounding_error(
-        model.bases[0], delta[0] * (not glm.relink), own if glm.relink else t, mass
-    )
+    frame = Frame.of(own[None], mass) if glm.relink else frame
+    dust = _rounding_error(model.bases[0], delta[0] * (not glm.relink), frame)
     off = np.abs(fits.residuals[order[0]]) > dust
     if response.shifts and response.others and not (glm.relink or response.inflated):
         model.exact = _is_exact(some, off, len(z), robust)
@@ -61,9 +61,7 @@ def give_starts(model: LinearModel) -> None:
     elif off.any():
         # Where many rows are tied, the others show the spread.
         others = np.abs(fits.residuals[order[0], off])
-        spread = np.maximum(
-            spread, quantile(others[None], mass[off], 0.25)[0] * (~off @ mass > len(z))
-        )
+        spread = np.maximum(spread, quantile(others, mass[off], 0.25) * (~off @ mass > len(z)))
     phi = response.phi_for(np.maximum(spread, dust), np.full(len(spread), middle))
     model.glm = replace(glm, anchor=delta[0])
     model.rivals = model.glm.from_phi((delta - delta[0]).T, phi)
@@ -87,12 +85,13 @@ def _give_censored_starts(model: LinearModel, glm: Glm, fits: starts.LinearFits,
     if len(delta) > 1 and closed.sum() > policy.FEW_ROWS_PER_COLUMN * glm.size and not glm.relink:
         # The failures alone show the slopes when most limits are one end of the test.
         z, mass = some.x[: glm.width], closed + _SLIGHT * some.mass
-        events = starts.resistant_fits(z, t, z[:0], mass, some.marks[0], trim=False)
+        frame = Frame.of(t[None], mass)
+        events = starts.resistant_fits(z, t, frame, z[:0], mass, some.marks[0], trim=False)
         delta = np.vstack((delta[[0, 2]], events.delta[:1], delta[-1:]))
         spread = np.r_[spread[[0, 2]], max(events.spread[0], _NARROWEST * wide), wide]
     else:
         spread[-1] = wide
-    middle = quantile(some.y[None], some.mass, 0.5)[0]
+    middle = quantile(some.y, some.mass, 0.5)
     model.glm = replace(glm, anchor=delta[0])
     phi = response.phi_for(spread, np.full(len(spread), middle))
     model.rivals = model.glm.from_phi((delta - delta[0]).T, phi)
@@ -108,7 +107,7 @@ def _on_chosen_link(glm: Glm, own: Array, mass: Array) -> tuple[Array, Glm]:
             raise DataError(f"The {glm.link} link needs a positive mean, but no response is so.")
         own = sign * np.maximum(sign * own, _NARROWEST * np.median(np.abs(own[sign * own > 0])))
     t = glm.relink.from_own(own)
-    slope = quantile(np.abs(glm.relink.to_own(t)[1])[None], mass, 0.5)[0]
+    slope = quantile(np.abs(glm.relink.to_own(t)[1]), mass, 0.5)
     return t, replace(glm, relink=replace(glm.relink, unit=1 / slope))
 
 
@@ -117,7 +116,7 @@ def _on_own_link(
 ) -> starts.LinearFits:
     """Return fits that give the rows possible means, with residuals under the family's link."""
     z, mass, delta = some.x[: glm.width], some.mass, fits.delta.copy()
-    level = starts.least_squares(z, np.full(len(t), quantile(t[None], mass, 0.5)[0]), mass).delta
+    level = starts.least_squares(z, np.full(len(t), quantile(t, mass, 0.5)), mass).delta
     for _ in range(_RETREATS):
         eta, slope = glm.to_own(delta @ z + some.offset)
         usual = np.sign(glm.to_own(level @ z + some.offset)[0]) if glm.link == "inverse" else 0.0
@@ -135,9 +134,9 @@ def _on_own_link(
     )
 
 
-def _rounding_error(basis: Basis, delta: Array, t: Array, mass: Array) -> float:
+def _rounding_error(basis: Basis, delta: Array, response: Frame) -> float:
     """Return the size below which a residual is only the rounding of the inputs."""
-    (middle,), (spread,), _ = Frame.of(t[None], mass)
+    (middle,), (spread,), _ = response
     offsets = np.abs(basis.frame.centre / basis.frame.spread) @ np.abs(basis.matrix @ delta)
     return float(max(1e-9 * spread, 2e-15 * (abs(middle) + offsets), 1e-300))
 

@@ -24,11 +24,10 @@ class Reach(NamedTuple):
     cuts: Array
 
     @classmethod
-    def of(cls, some: Block) -> "Reach":
+    def of(cls, some: Block, frame: Frame) -> "Reach":
         """Judge each column by the rule for junk, so that a long tail is within reach."""
-        frame = Frame.of(some.x, some.counts)
         columns = np.flatnonzero(frame.varied)
-        frame = Frame(*(part[columns] for part in frame))
+        frame = frame.take(columns)
         if not columns.size:
             return cls(columns, frame, np.zeros((2, 0)))
         z = frame.standardised(some.x[columns])

@@ -15,8 +15,9 @@ from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Columns
 from steadyfit.models.linear.binding import bind
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.model import LinearModel
-from steadyfit.models.linear.objective import Glm, GlmObjective
+from steadyfit.models.linear.objective import GlmObjective
 from steadyfit.numerics import Array
 
 # A whitened column with a residual below this lies in the span of others.

@@ -8,11 +8,12 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block
-from steadyfit.data.source import InMemory
+from steadyfit.data.frame import quantile
+from steadyfit.data.source import InMemory, Source
 from steadyfit.estimation import driver
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb
-from steadyfit.estimation.solver import Local, maximise
+from steadyfit.estimation.solver import Local, Solution, maximise
 from steadyfit.families import FAMILIES
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.inference.status import Status
@@ -20,10 +21,13 @@ from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
 from steadyfit.models.linear.clusters import clustered_cov, count_clusters
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.leverage import calmed, heard, is_apart
-from steadyfit.models.linear.objective import Glm, GlmObjective
+from steadyfit.models.linear.objective import GlmObjective
+from steadyfit.models.linear.products import Design
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
+from steadyfit.models.linear.starts import weighted_fits
 from steadyfit.models.linear.usable import Censoring
 from steadyfit.models.table import TableModel, reinstated
 from steadyfit.models.variable.objective import gamma_of
@@ -47,6 +51,8 @@ class LinearModel(TableModel):
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
     rounds = 4
+    # Where `finish` last ended on these rows.
+    _top: Solution | None = None
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -135,6 +141,11 @@ class LinearModel(TableModel):
         mark = functools.partial(heard, kept.min(initial=np.inf), kept.max(initial=-np.inf))
         return self.on(self.source.mapped(mark), mark(some))
 
+    def on(self, source: Source[Block], subsample: Block) -> "LinearModel":
+        other = super().on(source, subsample)
+        other._top = None
+        return other
+
     def start(self) -> Array:
         return self.rivals
 
@@ -182,12 +193,10 @@ class LinearModel(TableModel):
     def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
         width = self.glm.width
         # Rows that the fit ignores have no part in its information.
-        n *= np.clip(np.nan_to_num(local.inlier_fraction[0]), policy.LEAST_INLIERS, 1.0)
+        n *= min(max(policy.LEAST_INLIERS, local.inlier_fraction[0]), 1.0)
         cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
-        whole = reinstated(self.subsample)
-        return Scorer(
-            self.glm, theta, np.nan_to_num(cov), self.inflation(n), self.whitened_rows
-        ).fitted_to(whole)
+        cov = cov if np.isfinite(cov).all() else np.nan_to_num(cov)
+        return Scorer(self.glm, theta, cov, self.inflation(n), self.whitened_rows)
 
     def inflation(self, n: float) -> float:
         """Return how much too small a variance fitted to n rows is, for the coefficients' sake."""
@@ -206,15 +215,22 @@ class LinearModel(TableModel):
         return inverse * linalg.outer(self.glm.units(theta)) * (loss / n)
 
     def scorer(self, fit: Climb) -> Callable[[Block], Array]:
-        return fit.context
+        if self.exact:
+            return fit.context
+        if self.is_one_block:
+            return fit.context.of_all
+        return fit.context.fitted_to(reinstated(self.subsample))
 
     def reference(self, fits: Estimates) -> Climb:
         """The sandwich is noisy where rows are few, and suspects inflate it, so it is not used."""
         if self.exact:
             return self.climb(np.zeros(1), fits.theta)
         gamma = self.gamma(fits)
-        objective = GlmObjective(self._as_asked, InMemory([self.subsample]), gamma)
-        local = objective.evaluate(fits.theta, np.zeros(1, dtype=np.intp))
+        if self._top is not None and self._top.theta is fits.theta:
+            local = self._top.local
+        else:
+            objective = GlmObjective(self._as_asked, InMemory([self.subsample]), gamma)
+            local = objective.evaluate(fits.theta, np.zeros(1, dtype=np.intp))
         if not self.method.corrected or gamma[0] <= 0:
             local = local._replace(inlier_fraction=np.ones(1))
         return Climb(fits.theta, fits.found, self._scorer(fits.theta, local, gamma, self.rows.mass))
@@ -258,6 +274,7 @@ class LinearModel(TableModel):
         fit = maximise(objective, start, tolerance=tolerance, max_steps=300)
         # The error of a tabulated norm can stall a climb a hair from the top.
         fit.converged[:] |= fit.last_step < _NEAR_ENOUGH
+        self._top = fit
         status += checks.outcome(glm, fit, self.subsample, start, q[0], self._named_coefficients)
         share = fit.local.inlier_fraction if method.corrected and q[0] < 1 else np.ones(1)
         kept = n * min(share[0], 1.0)
@@ -293,10 +310,14 @@ class LinearModel(TableModel):
 
     def _within_reach(self, start: Array) -> Array:
         """Return the start, or a level one if it puts a far row that counts out of reach."""
-        some, width = self.subsample, self.glm.width
-        z, level = some.x[:width] * np.sqrt(some.mass), start.copy()
-        typical = np.median((self.glm.anchor + start[:width, 0]) @ some.x[:width])
-        level[:width, 0] = np.linalg.lstsq(z.T, typical * np.sqrt(some.mass))[0] - self.glm.anchor
+        glm, some, width = self.glm, self.subsample, self.glm.width
+        mass, eta = some.mass, (glm.anchor + start[:width, 0]) @ some.x[:width]
+        t, typical = glm.linearised(some) - some.offset, quantile(eta, None, 0.5)
+        errors = np.abs(t - eta)[(some.marks[0] < policy.UNHEARD_SAY) & (mass > 0)]
+        if errors.max(initial=0.0) <= np.abs(t - typical).max(where=mass > 0, initial=0.0):
+            return start
+        level = start.copy()
+        level[:width, 0] = weighted_fits(Design(some.x[:width]), typical, mass[None]) - glm.anchor
         rivals = np.hstack((start, level))
         values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(
             rivals, np.arange(2)

@@ -15,6 +15,7 @@ from steadyfit.families.extremes import SHAPE
 from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import PROBABILITY
 from steadyfit.families.zero_inflated import ZeroInflated
+from steadyfit.models.linear.directions import Directions, combine, directions_of
 from steadyfit.models.linear.links import CHOICES, LINKS, Relink
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.special import scipy_special
@@ -39,15 +40,15 @@ class Response:
             return _inflated(cls.named(family.family))
         if isinstance(family, str) and (found := re.fullmatch("inflated[ _-](.+)", family.lower())):
             return _inflated(cls.named(found[1]))
-        known = {name: own for name, own in FAMILIES.items() if own.predictors}
         try:
             name = find_family(str(family)).name
         except ValueError:
             name = str(family)
-        if name not in known or (declared := known[name].predictors) is None:
+        if name not in FAMILIES or not FAMILIES[name].predictors:
+            known = [name for name, own in FAMILIES.items() if own.predictors]
             hint = " For logistic regression, use 'binomial'." * (name == "logistic")
             raise ValueError(unknown_name("regression family", family, known) + hint)
-        return cls(_in_form(declared.form) if declared.form else known[name], declared)
+        return _response(FAMILIES[name])
 
     def relinked(self, link: object) -> Relink | None:
         """Return the way from this link to the family's own; None if they are the same."""
@@ -69,10 +70,15 @@ class Response:
     def has_trials(self) -> bool:
         return self.declared.has_trials
 
-    @property
+    @functools.cached_property
     def shifts(self) -> bool:
         """Whether η only shifts the working value."""
         return self.continuous and self.declared.keeps_shape
+
+    @functools.cached_property
+    def canonical(self) -> bool:
+        """Whether η is the one natural parameter of a family of counts."""
+        return not (self.continuous or self.others)
 
     @property
     def inflated(self) -> bool:
@@ -93,25 +99,27 @@ class Response:
         link = self.family.parameters[name]
         return f"logit({name})" if link is PROBABILITY else f"log({'1 + ' * (link is SHAPE)}{name})"
 
-    @property
+    @functools.cached_property
     def continuous(self) -> bool:
         return not self.family.support.discrete
 
     def theta(self, eta: Real, phi: Real, trials: Real = 1.0) -> Array:
         """Return the family's ``theta``."""
         parts = eta, *phi
-        rows = [combine(list(zip(row, parts, strict=True))) for row in self.declared.directions]
+        theta = np.empty((len(self.directions.rows), *np.broadcast(trials, *parts).shape))
+        for row, factors in enumerate(self.directions.rows):
+            theta[row] = combine(factors, parts)
         if self.has_trials:
-            rows[0] = trials
-        return np.array(np.broadcast_arrays(*rows, eta)[:-1], dtype=float)
+            theta[0] = trials
+        return theta
+
+    @functools.cached_property
+    def directions(self) -> Directions:
+        return directions_of(self.declared.directions)
 
     def predictors_of(self, theta: Array) -> Array:
         """Undo `theta`: return η and φ."""
-        return self._inverse @ theta
-
-    @functools.cached_property
-    def _inverse(self) -> Array:
-        return np.linalg.pinv(np.array(self.declared.directions, dtype=float)).round(12)
+        return self.directions.inverse @ theta
 
     def mean(self, eta: Array, trials: Real, link: str | None = None) -> Array:
         return LINKS[link or self.link].curve(eta).mean * (trials if self.has_trials else 1.0)
@@ -139,8 +147,8 @@ class Response:
         """Return the change in η that one solver step stands for."""
         if not (self.shifts and self.others):
             return np.ones(phi.shape[1:])
-        row = [bool(direction[0]) for direction in self.declared.directions].index(True)
-        return self.family.units(self.theta(0.0 * phi[0], phi))[row]
+        row = self.directions.columns[0][0][0]
+        return self.family.units(self.theta(0.0, phi))[row]
 
     def parameter(self, place: int, phi: Array) -> Array:
         """Return one of the other parameters from its entry of φ."""
@@ -160,11 +168,7 @@ def _inflated(response: Response) -> Response:
 
 
 @functools.cache
-def _in_form(form: type[Family]) -> Family:
-    return form()
-
-
-def combine(pairs: list[tuple[float, Real]]) -> Real:
-    """Return the sum of some factors times their parts, sparing those that are 0 or 1."""
-    parts = [part if factor == 1 else factor * part for factor, part in pairs if factor]
-    return sum(parts[1:], parts[0]) if parts else 0.0
+def _response(family: Family) -> Response:
+    declared = family.predictors
+    assert declared is not None
+    return Response(declared.form() if declared.form else family, declared)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.models.linear.intervals import observed_terms
-from steadyfit.models.linear.response import Response, combine
+from steadyfit.families.density import Escort
+from steadyfit.models.linear.canonical import from_peak
+from steadyfit.models.linear.directions import combine
+from steadyfit.models.linear.intervals import Kernel, observed_terms
+from steadyfit.models.linear.response import Response
 from steadyfit.models.variable.spec import Spec
-from steadyfit.numerics import Array, Real
-from steadyfit.numerics.power_sums import triangle
+from steadyfit.numerics import Array, Real, linalg
 
 # Counts have a norm for each η. It is tabulated at this many points to a unit, over this range;
 # below it, and above it for a logit, an outcome is certain.
@@ -56,6 +58,7 @@ class Weighting:
         trials: Array,
         gamma: Array,
         limits: Array = _EXACT,
+        log_peak: Real = 0.0,
     ) -> RowTerms:
         """Return the terms at η = known + moved.
 
@@ -64,82 +67,91 @@ class Weighting:
         """
         if self.response.shifts:
             limits = limits[:, None] - known - moved if len(limits) else limits
-            return self._shifted(y - known - moved, known + moved, phi, gamma, limits)
-        eta, response = np.clip(known + moved, -LARGEST_ETA, LARGEST_ETA), self.response
-        family, theta = response.family, response.theta(eta, phi, trials)
-        log_kernel, score, negative_hessian = observed_terms(
-            family, family, y, limits, theta, gamma
-        )
-        log_f, units = log_kernel + family.log_norm(theta), self._units(theta)
-        g, h = _along(response, score, units), _pairs(response, negative_hessian, units)
-        if not gamma.any() and not response.others:
-            # Under a canonical link the curvature is the information, and needs no table.
-            return RowTerms(log_f, 0.0 * log_f, g, h, h, 0.0)
+            return self._shifted(known, moved, y - known - moved, phi, gamma, limits)
+        eta = np.minimum(np.maximum(known + moved, -LARGEST_ETA), LARGEST_ETA)
+        response, family = self.response, self.response.family
+        if response.canonical:
+            log_f, g, h = from_peak(response, y, trials, eta)
+            log_f += log_peak
+            if not np.count_nonzero(gamma):
+                # The curvature is the information, which then needs no table.
+                return RowTerms(log_f, np.zeros(1), g, h, h, 0.0)
+        else:
+            theta = response.theta(eta, phi, trials)
+            kernel = observed_terms(family, family, y, limits, theta, gamma)
+            log_f = kernel.log + family.log_norm(theta)
+            g, h = _by_predictors(response, kernel, self._units(theta))
         log_mass, *escort = _count_escorts(self, eta, phi, trials, gamma * self.corrected)
-        size, gamma = len(g), gamma[:, None]
-        if self.corrected:
-            g = [a - b for a, b in zip(g, escort, strict=False)]
-            h = [a + b for a, b in zip(h, escort[size:], strict=False)]
-        value = log_f - log_mass / (1 + gamma)
+        g, h, fisher = self._centred(g, h, escort, gamma)
+        gamma = gamma[:, None]
         log_inliers = gamma * log_f - log_mass if self.corrected else 0.0 * log_f
-        return RowTerms(value, log_inliers, g, h, escort[size + len(h) :], 0.0)
+        return RowTerms(log_f - log_mass / (1 + gamma), log_inliers, g, h, fisher, 0.0)
 
     def _units(self, theta: Array) -> Array | None:
         return self.response.family.units(theta) if self.response.others else None
 
+    def _centred(
+        self, g: list[Real], h: list[Real], escort: list[Array], gamma: Array
+    ) -> tuple[list[Real], list[Real], list[Real]]:
+        """Return the derivatives less those of the norm, and the information."""
+        size, pairs = len(g), len(h)
+        if self.corrected and np.count_nonzero(gamma):
+            g = [a - b for a, b in zip(g, escort, strict=False)]
+            h = [a + b for a, b in zip(h, escort[size:], strict=False)]
+        return g, h, [*escort[size + pairs :]]
+
     def _shifted(
-        self, residual: Array, eta: Array, phi: Array, gamma: Array, limits: Array
+        self, known: Array, moved: Array, residual: Array, phi: Array, gamma: Array, limits: Array
     ) -> RowTerms:
         response, density, shape = self.response, self.spec.density, (len(gamma), phi.shape[2])
         theta = response.theta(np.zeros(shape), phi)
-        log_kernel, score, negative_hessian = observed_terms(
-            response.family, density, residual, limits, theta, gamma
-        )
-        g, h = _along(response, score), _pairs(response, negative_hessian)
-        levels = np.repeat(gamma * self.corrected, shape[1])
+        kernel = observed_terms(response.family, density, residual, limits, theta, gamma)
+        levels = (gamma * self.corrected).repeat(shape[1])
         found = self.spec.escort(theta.reshape(len(theta), -1), levels)
-        escort = type(found)(*(part.reshape(*part.shape[:-1], *shape) for part in found))
-        tilted, upper = 1 + levels.reshape(shape), np.triu_indices(len(theta))
-        if self.corrected:
-            excess = (tilted * escort.score_cov - escort.negative_hessian)[upper]
-            g = [a - b for a, b in zip(g, _along(response, escort.score), strict=True)]
-            h = [a + b for a, b in zip(h, _pairs(response, excess), strict=True)]
-        # On its own scale, a response with a larger mean has a lower density.
-        value = log_kernel if density is response.family else log_kernel - eta / tilted
-        gamma = gamma[:, None]
-        log_mass = escort.log_mass if self.corrected else 0.5 * np.log(np.abs(1 - gamma))
-        norm = (density.log_norm(theta) - escort.log_mass) / tilted
-        constant = norm.mean(axis=1) if shape[1] == 1 else np.zeros(len(gamma))
-        value = value if shape[1] == 1 else value + norm
-        fisher = _pairs(response, escort.score_cov[upper])
-        return RowTerms(value, gamma * log_kernel - log_mass, g, h, fisher, constant)
+        table = _escort_terms(response, found, levels)
+        log_mass, *escort = table.reshape(len(table), *shape)
+        g, h, fisher = self._centred(*_by_predictors(response, kernel), escort, gamma)
+        tilted, gamma, value = 1 + levels.reshape(shape), gamma[:, None], kernel.log
+        if density is not response.family:
+            # On its own scale, a response with a larger mean has a lower density.
+            value = value - (known + moved) / tilted
+        norm = (density.log_norm(theta) - log_mass) / tilted
+        value, constant = (value, norm[:, 0]) if shape[1] == 1 else (value + norm, 0.0)
+        log_mass = log_mass if self.corrected else 0.5 * np.log(np.abs(1 - gamma))
+        return RowTerms(value, gamma * kernel.log - log_mass, g, h, fisher, constant)
 
 
-def _along(response: Response, score: Real, units: Array | None = None) -> list[Real]:
+def _by_predictors(
+    response: Response, kernel: Kernel, units: Array | None = None
+) -> tuple[list[Real], list[Real]]:
     """Turn derivatives by the family's steps into derivatives by the predictors."""
-    parts = score if units is None else [a / b for a, b in zip(score, units, strict=True)]
-    columns = zip(*response.declared.directions, strict=True)
-    return [combine(list(zip(column, parts, strict=True))) for column in columns]
-
-
-def _pairs(response: Response, upper: Real, units: Array | None = None) -> list[Real]:
-    """Do the same for the upper triangle of second derivatives."""
-    rows = response.declared.directions
-    places, cells = triangle(len(rows)), list(np.ndindex(len(rows), len(rows)))
+    (_, score, bends), ways = kernel, response.directions
     if units is not None:
-        upper = [upper[places[i, j]] / (units[i] * units[j]) for i, j in cells if i <= j]
-    return [
-        combine([(rows[i][a] * rows[j][b], upper[places[i, j]]) for i, j in cells])
-        for a in range(len(rows[0]))
-        for b in range(a, len(rows[0]))
-    ]
+        score = [part / unit for part, unit in zip(score, units, strict=True)]
+        bends = [b / (units[i] * units[j]) for b, (i, j) in zip(bends, ways.upper, strict=True)]
+    return [combine(f, score) for f in ways.columns], [combine(f, bends) for f in ways.pairs]
+
+
+def _escort_terms(
+    response: Response, escort: Escort, gamma: Array, units: Array | None = None
+) -> Array:
+    """Return the log mass, the tilted score, what it adds to the curvature, and its variance."""
+    (log_mass, score, variance, bend), ways = escort, response.directions
+    if units is not None:
+        squares = linalg.outer(units)
+        score, variance, bend = score / units, variance / squares, bend / squares
+    shape = len(score) ** 2, len(gamma)
+    variance, bend = ways.second @ variance.reshape(shape), ways.second @ bend.reshape(shape)
+    return np.concatenate(
+        (log_mass[None], ways.first @ score, (1 + gamma) * variance - bend, variance)
+    )
 
 
 def _count_escorts(
     weighting: Weighting, eta: Array, phi: Array, trials: Array, gamma: Array
 ) -> Array:
-    """Return log E f^gamma, the tilted score, what it adds to the curvature, and its variance."""
-    kinds = np.unique(trials).tolist() if weighting.response.has_trials else [1.0]
+    """Return the `_escort_terms` of each row, where the mass is E f^gamma."""
+    kinds = [1.0] if not (trials != 1).any() else np.unique(trials).tolist()
     highest = -_LOWEST if weighting.response.has_trials else _HIGHEST
     # A continuous response has units, so no mean is too large or too small to matter.
     inside = eta if weighting.response.continuous else eta.clip(_LOWEST, highest)
@@ -158,7 +170,7 @@ def _count_escorts(
 def _interpolate(
     weighting: Weighting, eta: Array, phi: Array, trials: float, gamma: Array
 ) -> Array:
-    position = np.nan_to_num(eta) * _PER_UNIT
+    position = np.where(np.isnan(eta), 0.0, eta) * _PER_UNIT
     cell = np.floor(position)
     first = int(cell.min())
     cubics = _cubics(weighting, first, int(cell.max()), phi, trials, gamma)
@@ -202,14 +214,8 @@ def _escorts(weighting: Weighting, eta: Array, phi: Array, trials: Real, gamma: 
     size, gamma = len(response.others) + 1, np.broadcast_to(gamma, eta.shape).ravel()
     if not eta.size:
         return np.zeros((1 + size * (size + 2), *eta.shape))
-    escort, upper = family.escort(theta, gamma), np.triu_indices(len(theta))
-    units = weighting._units(theta)
-    excess = ((1 + gamma) * escort.score_cov - escort.negative_hessian)[upper]
-    log_mass = escort.log_mass + gamma * family.log_norm(theta)
-    shifts = [log_mass, *_along(response, escort.score, units), *_pairs(response, excess, units)]
-    # At power 0 these are 0 exactly, where the sums leave rounding error.
-    escorts = [
-        *(np.array(shifts) * (gamma != 0)),
-        *_pairs(response, escort.score_cov[upper], units),
-    ]
-    return np.reshape(escorts, (-1, *eta.shape))
+    escorts = _escort_terms(response, family.escort(theta, gamma), gamma, weighting._units(theta))
+    escorts[0] += gamma * family.log_norm(theta)
+    # At power 0 all but the variance are 0 exactly, where the sums leave rounding error.
+    escorts[: -len(response.directions.pairs)] *= gamma != 0
+    return escorts.reshape(-1, *eta.shape)

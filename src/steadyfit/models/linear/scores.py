@@ -6,15 +6,16 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block
-from steadyfit.data.frame import quantile
+from steadyfit.data.frame import Quantiles, quantile
 from steadyfit.inference.scores import nearest
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.intervals import after_entry, spread_within
 from steadyfit.models.linear.leverage import is_apart
-from steadyfit.models.linear.objective import Glm
+from steadyfit.models.linear.products import Design
 from steadyfit.models.linear.rowwise import LARGEST_ETA
-from steadyfit.models.linear.wide import grams, quadratic_forms
+from steadyfit.models.table import reinstated
 from steadyfit.models.variable.scores import continuous_scores
-from steadyfit.numerics import Array, Real
+from steadyfit.numerics import Array, Real, linalg
 from steadyfit.numerics.special import NORMAL_QUARTILE, scipy_special
 
 # The log of a score is taken with this added, so that scores near 0 do not decide it.
@@ -22,6 +23,7 @@ _SOFTENING = 0.3
 _SOFT_SCORE = NORMAL_QUARTILE * _SOFTENING
 _WITHIN = (np.arange(12)[:, None] + 0.5) / 12
 _UPPER_QUARTILE = 1.15
+_RIDGE = 1e-10
 
 
 class Spread(NamedTuple):
@@ -45,17 +47,20 @@ class Spread(NamedTuple):
             # A censored row has the size to expect, on the scale that is averaged below.
             within = np.abs(spread_within(ranges[0, rows], ranges[1, rows], _WITHIN)) + _SOFT_SCORE
             sizes[rows] = np.exp(np.log(within).mean(axis=0)) - _SOFT_SCORE
-        typical = max(quantile(sizes[None], mass, 0.5)[0], 1e-3)
+        typical = max(quantile(sizes, mass, 0.5), 1e-3)
         logs = np.log(np.fmin(sizes / typical, 100.0) + _SOFTENING)
         logs, centre = logs - mass @ logs / n, z @ mass / n
-        gram = grams(mass[None], z)[0] - n * np.outer(centre, centre)
-        slopes, _, rank, _ = np.linalg.lstsq(gram, z @ (mass * logs), rcond=1e-10)
+        gram = Design(z).grams(mass[None])[0] - n * centre[:, None] * centre
+        # The intercept, and a level that has no say, leave directions that only the ridge fills.
+        ridge = _RIDGE * gram.diagonal().max()
+        inverse = linalg.invert((gram + ridge * np.eye(len(z)))[:, :, None])[0][:, :, 0]
+        slopes, rank = inverse @ (z @ (mass * logs)), np.rint(len(z) - ridge * inverse.trace())
         trend = slopes @ z - slopes @ centre
         explained, left = mass @ trend**2, mass @ (logs - trend) ** 2
         ratio = explained / max(rank, 1) / (left / (n - rank - 1))
         if not scipy_special().fdtrc(rank, n - rank - 1, ratio) < policy.UNEQUAL_SCATTER_LEVEL:
             return None
-        low, middle, high = (quantile(trend[None], mass, p)[0] for p in (0.02, 0.5, 0.98))
+        low, middle, high = Quantiles(mass, len(mass))(trend, 0.02, 0.5, 0.98)
         return cls(slopes, slopes @ centre + middle, low - middle, high - middle)
 
     def at(self, z: Array) -> Array:
@@ -79,18 +84,24 @@ class Scorer(NamedTuple):
 
     def fitted_to(self, some: Block) -> "Scorer":
         """Allow for unequal scatter, which is no junk, and see whether the remote rows agree."""
+        return self._fitted_to(some, self.standardised(some))
+
+    def of_all(self, block: Block) -> Array:
+        """Return the scores under the scorer that is fitted to these same rows."""
+        ranges = self.standardised(block)
+        return self._fitted_to(reinstated(block), ranges)._adjusted(block, ranges)
+
+    def _fitted_to(self, some: Block, ranges: Array) -> "Scorer":
         glm, apart, mass = self.glm, is_apart(some), some.mass
         if not (glm.response.continuous or apart.any()):
             return self._replace(disagreement=policy.DISAGREEMENT)
-        ranges, inner, z = self.standardised(some), mass * ~apart, some.x[: glm.width]
+        inner, z = mass * ~apart, some.x[: glm.width]
         inner *= ~(glm.response.extra_zeros(some.y) & glm.response.continuous)
         scores, spread = nearest(*ranges), Spread.of(some, glm, ranges)
         if spread is not None:
             scores /= np.maximum(spread.at(z), 1.0)
-        usual, centre = (
-            quantile(values[None], inner + 1e-300, p)[0]
-            for values, p in ((np.abs(scores), 0.75), (self._surface(some), 0.5))
-        )
+        quantiles = Quantiles(inner + 1e-300, some.size)
+        (usual,), (centre,) = quantiles(np.abs(scores), 0.75), quantiles(self._surface(some), 0.5)
         outer = mass * apart
         few = outer.sum() < policy.FEW_APART * mass.sum()
         limit = policy.DISAGREEMENT if few else policy.DISAGREEMENT_OF_MANY
@@ -107,13 +118,13 @@ class Scorer(NamedTuple):
             limit = 0.0
         chance = policy.FALSE_DISCOVERY_RATE / max(outer.sum(), 1.0)
         ordinary = inner * (np.abs(scores) < 2 * policy.DISAGREEMENT * max(usual, 1.0)) + 1e-300
-        low, high = quantile(
-            self._response(some)[None], ordinary, np.array([[[chance]], [[1 - chance]]])
-        )[:, 0]
+        low, high = Quantiles(ordinary, some.size)(self._response(some), chance, 1 - chance)
         return self._replace(spread=spread, disagreement=limit, centre=centre, extremes=(low, high))
 
     def __call__(self, block: Block) -> Array:
-        scores = self.standardised(block)
+        return self._adjusted(block, self.standardised(block))
+
+    def _adjusted(self, block: Block, scores: Array) -> Array:
         if self.spread is not None:
             scores /= np.maximum(self.spread.at(block.x[: self.glm.width]), 1.0)
         if (apart := np.flatnonzero(is_apart(block))).size:
@@ -159,7 +170,7 @@ class Scorer(NamedTuple):
             scores = np.array(response.family.count_scores(block.y, theta))
         best = nearest(*scores)
         # The row's noise and the fit's error add in squares on the scale of η.
-        unit = np.sqrt(np.trace(self.cov)) or 1.0
+        unit = np.sqrt(self.cov.trace()) or 1.0
         error = self.eta_variance(block.x, unit) * slope**2 / (np.square(residual / unit) + 1e-300)
         # Within the predictors' range, a fit that is very unsure of a row is a poor guide to it.
         apart = is_apart(block)
@@ -193,4 +204,4 @@ class Scorer(NamedTuple):
 
     def eta_variance(self, x: Array, unit: float = 1.0) -> Array:
         z = x[: self.glm.width]
-        return quadratic_forms(self.cov / unit**2, z).clip(0)
+        return np.maximum(Design(z).quadratic_forms(self.cov / unit**2), 0.0)

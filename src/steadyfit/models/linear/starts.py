@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.data.frame import Frame, quantile
-from steadyfit.models.linear.wide import grams
+from steadyfit.data.frame import Frame, Quantiles
+from steadyfit.models.linear.products import Design
 from steadyfit.numerics import Array
 from steadyfit.numerics.products import transform
 from steadyfit.numerics.special import scipy_special
@@ -29,69 +29,72 @@ class LinearFits(NamedTuple):
 
 
 def least_squares(z: Array, t: Array, mass: Array) -> LinearFits:
-    delta = _weighted(z, t, mass[None])
-    delta += _weighted(z, t - delta[0] @ z, mass[None])
-    residuals = t - delta @ z
+    design = Design(z)
+    delta = weighted_fits(design, t, mass[None])
+    delta += weighted_fits(design, t - design.at(delta), mass[None])
+    residuals = t - design.at(delta)
     spread = np.hypot.reduce(residuals * np.sqrt(mass / mass.sum()), axis=1)
     return LinearFits(delta, residuals, spread)
 
 
 def resistant_fits(
-    z: Array, t: Array, columns: Array, mass: Array, say: Array, *, trim: bool
+    z: Array, t: Array, frame: Frame, columns: Array, mass: Array, say: Array, *, trim: bool
 ) -> LinearFits:
-    """Return rival fits of t on z, the whitened form of the standardised ``columns``.
+    """Return rival fits of t, whose ``frame`` is given, on z.
 
-    With ``trim`` each ends as a trimmed fit.
+    That is the whitened form of the standardised ``columns``. With ``trim`` each ends as a trimmed
+    fit.
     """
-    response, n = Frame.of(t[None], mass), mass.sum()
-    centre, spread = response.centre[0], response.spread[0]
-    joint = np.vstack((columns, (t - centre) / spread))
-    priors = np.array([np.ones_like(t), _central(columns, mass), _central(joint, mass)])
+    design, quantiles, n = Design(z), Quantiles(mass, len(t)), float(mass.sum())
+    centre, spread = frame.centre[0], frame.spread[0]
+    priors, least = np.ones((3, len(t))), 1e-13 * spread
+    if len(columns):
+        priors[1] = _central(columns, mass, quantiles)
+    priors[2] = _central(np.concatenate((columns, frame.standardised(t))), mass, quantiles)
     priors *= mass * say
-    delta = _weighted(z, t.clip(centre - 5 * spread, centre + 5 * spread), priors)
-    plain = delta[1]
+    delta = weighted_fits(design, t.clip(centre - 5 * spread, centre + 5 * spread), priors)
+    plain = delta[1:2]
     for _ in range(_L1_ROUNDS):
-        distance = np.abs(t - delta @ z)
-        floor = np.maximum(0.05 * quantile(distance, mass, 0.5)[:, None], 1e-13 * spread)
-        delta = _weighted(z, t, priors * floor / np.maximum(distance, floor))
+        distance = np.abs(t - design.at(delta))
+        floor = np.maximum(0.05 * quantiles(distance, 0.5)[0][:, None], least)
+        delta = weighted_fits(design, t, priors * floor / np.maximum(distance, floor))
     half = min((n + len(z) + 1) // 2, n) - 0.5
     for _ in range(_TRIMMING_ROUNDS * trim):
-        distance = np.abs(t - delta @ z)
-        limit = np.maximum(quantile(distance, mass, half / n)[:, None], 1e-13 * spread)
+        distance = np.abs(residuals := t - design.at(delta))
+        limit = np.maximum(quantiles(distance, half / n)[0][:, None], least)
         rest = _NEXT_TO_NONE * limit / np.maximum(distance, limit)
         weights = np.where(distance <= limit * (1 + 1e-9), 1.0, rest) * priors[0]
-        delta += _weighted(z, t - delta @ z, weights)
-    delta = np.vstack((delta, plain))
-    residuals = t - delta @ z
-    limit = quantile(np.abs(residuals), mass, half / n)
+        delta += weighted_fits(design, residuals, weights)
+    delta = np.concatenate((delta, plain))
+    residuals = t - design.at(delta)
+    (limit,) = quantiles(np.abs(residuals), half / n)
     score = scipy_special().ndtri(0.5 + 0.5 * (half + 0.5) / (n + 1))
     return LinearFits(delta, residuals, limit / score * (1 + 2 * len(z) / max(n - len(z), 1)))
 
 
-def _weighted(z: Array, t: Array, weights: Array) -> Array:
+def weighted_fits(design: Design, t: Array, weights: Array) -> Array:
     """Return the weighted least-squares coefficients for each row of ``weights``."""
-    gram = grams(weights, z)
-    gram += 1e-15 * gram.trace(axis1=1, axis2=2)[:, None, None] * np.eye(len(z))
-    return np.linalg.solve(gram, ((weights * t) @ z.T)[:, :, None])[:, :, 0]
+    gram = design.grams(weights)
+    diagonal = np.einsum("kii->ki", gram)
+    diagonal += 1e-15 * np.add.reduce(diagonal, axis=1, keepdims=True)
+    return np.linalg.solve(gram, design.sums(weights * t)[:, :, None])[:, :, 0]
 
 
-def _central(columns: Array, mass: Array) -> Array:
+def _central(columns: Array, mass: Array, quantiles: Quantiles) -> Array:
     """Return a weight of 1 for the rows nearest the centre, by a robust distance."""
-    if len(columns) == 0:
-        return np.ones(len(mass))
 
     def nearest(distance: Array) -> Array:
-        return distance <= quantile(distance[None], mass, policy.TRIMMED_SHARE)[0] * (1 + 1e-9)
+        return distance <= quantiles(distance, policy.TRIMMED_SHARE)[0] * (1 + 1e-9)
 
-    columns = columns.clip(-1e6, 1e6)
+    columns, ridge = columns.clip(-1e6, 1e6), 1e-4 * np.eye(len(columns))
     # Directions alone have a covariance that no row can move far (Visuri and others 2000).
-    signs = columns / np.maximum(np.hypot.reduce(columns, axis=0, initial=0.0), 1e-300)
+    signs = columns / np.maximum(np.sqrt(np.add.reduce(columns * columns)), 1e-300)
     turned = np.linalg.eigh((signs * mass) @ signs.T)[1].T @ columns
-    distance = np.square(Frame.of(turned, mass).standardised(turned)).sum(axis=0)
+    distance = np.add.reduce(np.square(Frame.of(turned, mass).standardised(turned)))
     for _ in range(2):
         shares = nearest(distance) * mass
-        shares /= shares.sum()
+        shares /= np.add.reduce(shares)
         centred = columns - (columns @ shares)[:, None]
-        cov = (centred * shares) @ centred.T + 1e-4 * np.eye(len(columns))
-        distance = (centred * transform(np.linalg.inv(cov), centred)).sum(axis=0)
+        cov = (centred * shares) @ centred.T + ridge
+        distance = np.add.reduce(centred * transform(np.linalg.inv(cov), centred))
     return np.where(nearest(distance), 1.0, _NEXT_TO_NONE)

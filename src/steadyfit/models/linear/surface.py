@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block
-from steadyfit.data.frame import quantile
+from steadyfit.data.frame import Quantiles
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.families.support import PROBABILITY, Bound
 from steadyfit.inference.contamination import lone_cut
@@ -19,9 +19,9 @@ from steadyfit.models.linear.basis import Basis, Columns
 from steadyfit.models.linear.binding import whiten
 from steadyfit.models.linear.clusters import count_clusters
 from steadyfit.models.linear.derived import Rows
+from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.leverage import is_apart
 from steadyfit.models.linear.model import LinearModel
-from steadyfit.models.linear.objective import Glm
 from steadyfit.models.linear.response import Response
 from steadyfit.models.linear.rowwise import LARGEST_ETA
 from steadyfit.models.linear.scores import Scorer
@@ -68,9 +68,9 @@ class Surface:
         centre, unit = surface._centre_and_unit(
             surface._eta(rows.x, rows.offset), rows.x, rows.trials
         )
-        residuals = ((rows.y - centre) / unit)[None]
-        shares = scipy_special().ndtr(_SCORES)[:, None, None]
-        return replace(surface, own_residuals=quantile(residuals, rows.mass, shares).ravel())
+        shares = scipy_special().ndtr(_SCORES)
+        residuals = Quantiles(rows.mass, rows.size)((rows.y - centre) / unit, *shares)
+        return replace(surface, own_residuals=np.array(residuals))
 
     @property
     def response(self) -> Response:
@@ -95,7 +95,7 @@ class Surface:
     def diagnostics(self, core: FittedTable[LinearModel]) -> list[Diagnostic]:
         """Return the doubts that leave the status as it is."""
         some, found = core.judged.subsample, []
-        if self.response.link == "identity" and np.isin(some.y[some.mass > 0], (0, 1)).all():
+        if self.response.link == "identity" and not some.mass @ ((some.y != 0) & (some.y != 1)):
             found.append(Diagnostic.of("binary response"))
         if core.model.method.sets_aside and (remote := some.mass * is_apart(some)).any():
             # A leverage is a row's share of one coefficient, so together they cannot exceed that.
@@ -107,9 +107,10 @@ class Surface:
     def root(self, predictor: int) -> Array:
         """Return a matrix that, times its transpose, is the covariance of some coefficients."""
         at = self.glm.places[predictor]
-        values, vectors = np.linalg.eigh(self.fits.cov[at, at, 0])
         units = self.glm.units(self.fits.theta)[at]
-        root = self._to_coefficients(predictor) @ (units * vectors * np.sqrt(values.clip(0)))
+        root = self._to_coefficients(predictor) @ (
+            units * linalg.square_root(self.fits.cov[at, at, 0])
+        )
         root[self._basis(predictor).aliased] = np.nan
         return root
 
