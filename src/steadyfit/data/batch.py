@@ -10,6 +10,25 @@ from steadyfit.families.density import Density
 from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Moments
 
+# Up to this many values a sample, counting is quicker than a search.
+_NARROW = 32
+
+
+def first_reaching(running: Array, ranks: Array) -> Array:
+    """Return the flat places at which each row of running counts first reaches its ranks."""
+    count, width = running.shape
+    if count == 1:
+        return np.minimum(running[0].searchsorted(ranks), width - 1)
+    first = width * np.arange(count)[:, None]
+    if width <= _NARROW:
+        passed = np.zeros(ranks.shape, dtype=np.int8)
+        for column in running.T[:-1]:
+            passed += column[:, None] < ranks
+        return first + passed
+    # One search over all rows laid end to end.
+    before = (running[:, -1].cumsum() - running[:, -1])[:, None]
+    return (before + running).ravel().searchsorted(before + ranks).clip(first, first + width - 1)
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -92,21 +111,17 @@ class Batch:
         last = self.n[:1, None] - 1 if self.counts is None else self.n[:, None] - 1
         position = np.maximum(last, 0) * probabilities
         below = np.floor(position)
-        low, high = self._ranked(below), self._ranked(np.ceil(position))
+        low, high = (
+            self._ranked(np.hstack((below, np.ceil(position))))
+            .reshape(len(self), 2, -1)
+            .swapaxes(0, 1)
+        )
         return low + (position - below) * (high - low)
 
     def _ranked(self, ranks: Array) -> Array:
         if self.counts is None:
             return self.values[:, ranks[0].astype(np.intp)]
-        # One search over all rows laid end to end.
-        width, before = self.values.shape[1], np.cumsum(self.n) - self.n
-        flat = np.searchsorted(self._running_counts, before[:, None] + ranks + 0.25)
-        first = np.arange(len(self))[:, None] * width
-        return self.values.ravel()[np.clip(flat, first, first + width - 1)]
-
-    @functools.cached_property
-    def _running_counts(self) -> Array:
-        return np.cumsum(self.weights)
+        return self.values.take(first_reaching(self.counts.cumsum(axis=1), ranks + 0.25))
 
     def merged(self) -> "Batch":
         """Return the same samples with each distinct value once."""
@@ -124,7 +139,9 @@ class Batch:
         values, counts = self.values[:, -1:].repeat(present.shape[1], 1), np.zeros(present.shape)
         values[present], firsts = self.values.take(ends), np.concatenate(([0], ends[:-1] + 1))
         counts[present] = (
-            ends + 1 - firsts if self.counts is None else np.add.reduceat(self.counts.ravel(), firsts)
+            ends + 1 - firsts
+            if self.counts is None
+            else np.add.reduceat(self.counts.ravel(), firsts)
         )
         return Batch(values, counts, self.n, self.compiled)
 

@@ -50,7 +50,9 @@ class CensoringIntervals:
 
     def _mapped(self, change: Callable[[Array], Array]) -> "CensoringIntervals":
         distinct = None if self.distinct is None else change(self.distinct)
-        return CensoringIntervals(change(self.low), change(self.high), change(self.counts), distinct)
+        return CensoringIntervals(
+            change(self.low), change(self.high), change(self.counts), distinct
+        )
 
     def between(self, low: Array, high: Array) -> "CensoringIntervals":
         """Return the intervals that reach into these limits."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.data.batch import Batch
+from steadyfit.data.batch import Batch, first_reaching
 from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.families.base import Family
-from steadyfit.families.bulk import shortest_half
+from steadyfit.families.bulk import PROBABILITIES, shortest_half
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import NORMAL_QUARTILE
@@ -133,6 +133,16 @@ def cells(batch: Batch, step: Array, support: Support) -> CensoringIntervals:
     return CensoringIntervals(
         np.minimum(low, batch.values), np.maximum(high, batch.values), batch.weights
     )
+
+
+def histogram(rows: CensoringIntervals, support: Support) -> Batch:
+    """Return evenly spaced quantiles of rows that are spread evenly over their cells."""
+    running = rows.counts.cumsum(axis=1)
+    ranks = running[:, -1:] * PROBABILITIES.clip(1e-3, 1 - 1e-3)
+    places = first_reaching(running, ranks)
+    low, high = (support.from_working(end).take(places) for end in (rows.low, rows.high))
+    x = high - (high - low) * ((running.take(places) - ranks) / rows.counts.take(places))
+    return Batch(support.to_working(x), None, np.full(len(x), float(x.shape[1])))
 
 
 def is_coarse(batch: Batch, step: Array, support: Support, *, sharp: bool = False) -> Array:

@@ -94,7 +94,6 @@ class Prepared:
     # rows. These are the same samples with no weights, and with the weights squared.
     twins: "tuple[Prepared, Prepared] | None" = None
 
-
     @property
     def unweighted(self) -> "Prepared":
         return self if self.twins is None else self.twins[0]

@@ -65,9 +65,7 @@ class LqEstimator:
     def _near(self, data: Prepared, theta: Array) -> Array:
         """Return where to begin the default's last fit, given its pilot."""
         model = self.model
-        family = model.family
-        regular = family.smooth and not (model.flexible or family.numeric or family.threshold_parameter)
-        if data.censoring is None or not regular:
+        if data.censoring is None or not model.is_regular:
             return guess_near(model, data, theta)
         if data.rounding is not None:
             return theta
@@ -99,7 +97,7 @@ class LqEstimator:
         return strategies.by_bootstrap(raw, guess, batch.n, self.method.rng)
 
     def _climb(self, data: Prepared, q: Array, theta: Array) -> Solution:
-        model, method, family = self.model, self.method, self.model.family
+        method, family = self.method, self.model.family
         fewer = data.condensed(family.support)
         fits = self._solve(fewer, q, theta)
         if fewer is not data and data.width <= SUMMARISE_ABOVE:
@@ -110,7 +108,9 @@ class LqEstimator:
             return fits
         # A summary places the rows at a cut only roughly.
         exact = data.exact.counted() if method.sets_aside and data.exact.limits else data.exact
-        return maximise(self._objective(exact, q), fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30)
+        return maximise(
+            self._objective(exact, q), fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30
+        )
 
     def _objective(self, rows: Samples, q: Array) -> LqObjective:
         corrected, samples = self.method.corrected, np.arange(len(q))
@@ -163,7 +163,9 @@ class LqEstimator:
 
     def influence(self, y: Array, data: Prepared, fit: Estimates) -> Array:
         model, only = self.model, np.zeros(1, dtype=np.intp)
-        batch = summable(model.family, data.as_cells(model.family.support).condensed(model.family.support))
+        batch = summable(
+            model.family, data.as_cells(model.family.support).condensed(model.family.support)
+        )
         gamma = gamma_of(fit.tuning[0], corrected=self.method.corrected)
         objective = LqObjective(model, batch, gamma, only, corrected=self.method.corrected)
         inverse = linalg.invert(objective.evaluate(fit.theta, only).negative_hessian)[0][:, :, 0]

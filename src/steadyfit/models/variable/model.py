@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit import policy
+from steadyfit.data.rounding import histogram
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb, Model
@@ -18,6 +19,7 @@ from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_gu
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.scores import continuous_scores, row_scores
 from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.starts import robust_start
 from steadyfit.models.variable.summing import summable
 from steadyfit.numerics import Array
 
@@ -77,7 +79,16 @@ class VariableModel(Model):
     def start(self) -> Array:
         if getattr(self.method, "start", "robust") == "mle":
             return plain_guess(self.spec, self.data, robust_edge=True)
-        return robust_guess(self.spec, self.data)
+        spec, data = self.spec, self.data
+        if data.rounding is None or data.censoring is None or not spec.is_regular:
+            return robust_guess(spec, data)
+        # Tied quantiles say little of the spread. Those of a histogram do, unless one cell rules.
+        spread = histogram(data.censoring, spec.family.support)
+        start, ruled = robust_start(spec, spread), 2 * data.censoring.counts.max(1) > data.batch.n
+        # A cell may also reach out of a window.
+        if (ruled := np.flatnonzero(ruled | ~np.isfinite(spread.values.sum(axis=1)))).size:
+            start[:, ruled] = robust_guess(spec, data.take(ruled))
+        return start
 
     def climb(self, gamma: Array, start: Array) -> Climb:
         plain = not gamma.any()

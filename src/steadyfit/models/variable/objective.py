@@ -89,14 +89,15 @@ def _symmetrised(local: Local) -> Local:
     """Mix the equations so that their derivative is symmetric; steps and errors stay the same."""
     derivative = local.negative_hessian
     negative_hessian = (derivative + derivative.swapaxes(0, 1)) / 2
-    concave, identity = (
-        linalg.invert(negative_hessian)[1],
-        np.eye(len(negative_hessian))[:, :, None],
-    )
-    left, right = (
-        np.where(concave, matrix, identity).T for matrix in (derivative, negative_hessian)
-    )
-    mixing = np.linalg.solve(left, right).T
+    identity, concave = np.eye(len(derivative))[:, :, None], linalg.invert(negative_hessian)[1]
+    left, right = (np.where(concave, matrix, identity) for matrix in (derivative, negative_hessian))
+    if len(left) == 2:
+        # LAPACK's cost is per matrix.
+        adjugate = np.array([[left[1, 1], -left[0, 1]], [-left[1, 0], left[0, 0]]])
+        mixing = np.add.reduce(right[:, :, None] * adjugate, axis=1)
+        mixing /= left[0, 0] * left[1, 1] - left[0, 1] * left[1, 0]
+    else:
+        mixing = np.linalg.solve(left.T, right.T).T
     gradient, sampling_cov = (
         linalg.apply(mixing, local.gradient),
         linalg.sandwich(mixing, local.sampling_cov),

@@ -1,5 +1,6 @@
-"""Integrals of a density over many intervals, from one quadrature that they share."""
+"""Integrals of a density over many intervals."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -8,13 +9,13 @@ from steadyfit.families.base import Family
 from steadyfit.families.segments import integer_grid
 from steadyfit.numerics import Array
 
-Integrand = Callable[[Array], Array]
+Integrand = Callable[..., Array]
 
 # Normal scores at which the model itself cuts the line, ending where probabilities underflow.
 _KNOT_SCORES = 2.2 * np.sinh(np.linspace(-3.5, 3.5, 57))
-_FINE = _KNOT_SCORES, np.array(np.polynomial.legendre.leggauss(4))[:, :, None, None]
-# This rule has three or four digits, which is all that a pilot has.
-_ROUGH = _KNOT_SCORES[::4], np.array(np.polynomial.legendre.leggauss(3))[:, :, None, None]
+_FINE = np.array(np.polynomial.legendre.leggauss(4))[:, :, None, None]
+# With every fourth knot, this rule has three or four digits, which is all that a pilot has.
+_ROUGH = np.array(np.polynomial.legendre.leggauss(3))[:, :, None, None]
 # An interval with less of the running total than this is lost to rounding.
 _LEAST_SHARE = 1e-9
 # Up to this many intervals, a product of matrices adds their pieces faster than running totals.
@@ -27,13 +28,51 @@ def integrate_between(
     """Return the integrals of ``integrand`` from ``low`` to ``high``, one entry a row of each.
 
     The integrand maps working values to stacked functions of them, of which the first is a
-    density. An interval whose probability is too small to compute gets NaN.
+    density; its option ``entries`` says which the values are for. An interval whose probability
+    is too small to compute gets NaN.
     """
+    plain = family.smooth and not (
+        family.moving_end or family.threshold_parameter or family.numeric
+    )
+    finite = np.isfinite(high - low).all(axis=1)
+    if family.support.discrete or not plain or low.shape[1] > _FEW_INTERVALS or not finite.any():
+        return _shared(family, theta, low, high, integrand, rough)
+    integrals, resolved = _one_by_one(low, high, integrand, rough)
+    if (rest := np.flatnonzero(~resolved)).size:
+        some = functools.partial(integrand, entries=rest)
+        integrals[:, rest] = _shared(family, theta[:, rest], low[rest], high[rest], some, rough)
+    return integrals
+
+
+def _one_by_one(low: Array, high: Array, integrand: Integrand, rough: bool) -> tuple[Array, Array]:
+    """Return the integrals by one rule for each interval, and the entries for which that will do.
+
+    It will where the density's last two Legendre coefficients are small beside its mean.
+    """
+    half, (nodes, weights, last) = (high - low) / 2, _own_rule(rough)
+    table = integrand(low + half * (1 + nodes[:, None, None]))
+    means = (weights @ table.reshape(*table.shape[:2], -1)).reshape(-1, *low.shape)
+    excess = np.abs(last @ table[0].reshape(len(nodes), -1)).max(axis=0).reshape(low.shape)
+    resolved = (excess < means[0]) & (means[0] * half > 1e-290)
+    return means * half, (resolved | (half == 0)).all(axis=1)
+
+
+@functools.cache
+def _own_rule(rough: bool) -> tuple[Array, Array, Array]:
+    count, most = (5, (0.6, 0.25)) if rough else (10, (2e-3, 2e-3))
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    last = np.polynomial.legendre.legvander(nodes, count - 1).T[-2:] * weights
+    return nodes, weights, last * ((2 * np.arange(count)[-2:] + 1) / most)[:, None]
+
+
+def _shared(
+    family: Family, theta: Array, low: Array, high: Array, integrand: Integrand, rough: bool
+) -> Array:
+    """Return the integrals from one set of pieces, cut at the ends and the fit's quantiles."""
     if family.support.discrete:
         pieces, first, stop = _over_integers(family, theta, low, high, integrand)
     else:
-        scores, rule = _ROUGH if rough else _FINE
-        knots = family.at_normal_scores(scores, theta)
+        knots, rule = _knots(family, theta, rough), _ROUGH if rough else _FINE
         pieces, first, stop = _over_the_line(knots, rule, low, high, integrand)
     if low.shape[1] <= _FEW_INTERVALS and np.isfinite(pieces.sum()):
         places = np.arange(pieces.shape[2])[:, None]
@@ -42,6 +81,29 @@ def integrate_between(
     else:
         integrals, error = _by_running_totals(pieces, first, stop)
     return np.where(integrals[0] > 1e-290 + error, integrals, np.nan)
+
+
+def _knots(family: Family, theta: Array, rough: bool) -> Array:
+    """Return where each distribution cuts the line, in increasing order."""
+    if not rough and (family.standardised or family.moving_end or family.numeric):
+        return family.at_normal_scores(_KNOT_SCORES, theta)
+    knots = family.at_normal_scores(_KNOT_SCORES[::4], theta)
+    if rough:
+        return knots
+    # Quantiles are dear, and a knot need not be one. The others keep the scores' own spacing.
+    middle = len(_KNOT_SCORES) // 8
+    centre, sides = knots[:, middle, None], np.sign(np.arange(len(_KNOT_SCORES)) - 4 * middle)
+    reach = np.where(
+        sides < 0, centre - knots[:, middle - 1, None], knots[:, middle + 1, None] - centre
+    )
+    places = np.arcsinh((knots - centre) / (2 * reach[:, ::4]))
+    between = places[:, :-1, None] + np.diff(places)[:, :, None] * (np.arange(4) / 4)
+    places = np.hstack((between.reshape(len(knots), -1), places[:, -1:]))
+    filled = centre + 2 * reach * np.sinh(places)
+    lost = ~np.isfinite(filled).all(axis=1)
+    if np.count_nonzero(lost):
+        filled[lost] = family.at_normal_scores(_KNOT_SCORES, theta[:, lost])
+    return filled
 
 
 def _by_running_totals(pieces: Array, first: Array, stop: Array) -> tuple[Array, Array]:

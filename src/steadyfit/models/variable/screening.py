@@ -29,7 +29,8 @@ def estimate_all(
     coarse = np.zeros_like(usable) if data.rounding is None else data.rounding.coarse
     for kind in (usable & coarse, usable & ~coarse):
         if kind.any():
-            part = data.take(np.flatnonzero(kind)).as_cells(estimator.model.family.support)
+            part = data if kind.all() else data.take(np.flatnonzero(kind))
+            part = part.as_cells(estimator.model.family.support)
             everything.put(kind, _estimate(estimator, part, original, judged))
     return everything
 

@@ -74,6 +74,12 @@ class Spec:
         return self.size > 2 or (self.size > 1 and (family.moving_end or bool(family.bounds)))
 
     @property
+    def is_regular(self) -> bool:
+        """Whether Newton's method may be trusted to reach the one optimum from anywhere near."""
+        family = self.family
+        return family.smooth and not (self.flexible or family.numeric or family.threshold_parameter)
+
+    @property
     def has_scale(self) -> bool:
         """Whether the fit is sure to follow both the centre and the spread of the rows."""
         return self.size > 1 and not (self.size == 2 and self.fixed)

@@ -170,28 +170,44 @@ def _by_quadrature(
         # Far in a tail, nearly all of an interval's probability lies at its nearer end.
         nearest = censoring.nearest(family, theta)
         means = np.where(lost, columns(nearest, conditional=False)[1:], means)
-    means = np.where(counts > 0, means, 0.0)
-    plain, weighted = means[:size], means[size : 2 * size + 1]
+    np.copyto(means, 0.0, where=counts == 0)
+    weighted = means[size : 2 * size + 1]
     once, upper = np.vecdot(means[size:], counts), _upper(size + 1)
-    twice = np.vecdot((weighted * counts)[:, None], weighted)[upper]
+    products = (
+        (weighted * counts).swapaxes(0, 1) @ means[: 2 * size + 1].transpose(1, 2, 0)
+    ).transpose(1, 2, 0)
+    twice = products[:, size:][upper]
     within = np.zeros((size + 1, size + 1, len(gamma)))
     within[upper] = within[upper[::-1]] = once[: len(twice)]
-    return np.vstack((once, twice)), within[:, 1:] - np.vecdot((weighted * counts)[:, None], plain)
+    return np.vstack((once, twice)), within[:, 1:] - products[:, :size]
 
 
 def _columns(
-    family: Family, density: Density, theta: Array, gamma: Array, y: Array, conditional: bool = True
+    family: Family,
+    density: Density,
+    theta: Array,
+    gamma: Array,
+    y: Array,
+    *,
+    conditional: bool = True,
+    entries: Array | slice = slice(None),
 ) -> Array:
     """Return f·(1, U) and then f times each term that ``power_sums`` adds up once."""
+    theta, gamma = theta[:, entries], gamma[entries]
     log_kernel, score, negative_hessian = density.terms(y, density.constants(theta)[:, :, None])
     log_f = log_kernel if density is family else family.log_kernel(y, theta[:, :, None])
     log_f = log_f if conditional else np.zeros_like(y)
     log_weighted = log_f + gamma[:, None] * log_kernel
     f, weighted = np.exp(log_f), np.exp(log_weighted)
-    first = [weighted, *(weighted * u for u in score)]
-    second = [first[1 + i] * u for i in range(len(score)) for u in score[i:]]
-    rest = [weighted * term for term in (*negative_hessian, log_kernel)]
-    table = np.array([f, *(f * u for u in score), *first, *second, *rest])
+    size, rest = len(score), (*negative_hessian, log_kernel)
+    table = np.empty((2 + 2 * size + len(negative_hessian) + len(rest), *f.shape))
+    table[0], first = f, table[2 + size : 2 + 2 * size]
+    factors = [(f, u) for u in score] + [(weighted, 1.0)] + [(weighted, u) for u in score]
+    factors += [(first[i], u) for i in range(size) for u in score[i:]]
+    for row, pair in zip(table[1:], factors + [(weighted, term) for term in rest], strict=True):
+        np.multiply(*pair, out=row)
+    if log_weighted.min() > -650 and log_f.min() > -650:
+        return table
     # Scores overflow where the density underflows; without weights, such a row rules theta out.
     gone = ~(log_weighted > -650)
     np.copyto(table[1 + len(score) :], 0.0, where=gone)
