@@ -24,6 +24,9 @@ MILDER_PILOTS = (0.4, 0.15)
 # A regression's pilot with fewer degrees of freedom stretches its tail over the junk
 # [regression families].
 LEAST_PILOT_DF = 8.0
+# Where most rows of a regression are censored, one start censors this share more on each side
+# [regression families].
+CAPPED_SHARE = 0.25
 # A fit that accounts for less of the rows than this describes a cluster, and not the bulk.
 LEAST_INLIERS = 0.45
 # A density that rises by this many e-folds during a search is shrinking onto a value.

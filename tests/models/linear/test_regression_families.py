@@ -107,6 +107,22 @@ def test_survivors_are_not_junk_where_few_fail():
     assert f"{(life < 1).sum()} failed" in str(fit)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_junk_is_found_where_most_rows_are_censored(side):
+    found = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=600)
+        logs = 0.5 * x + 0.5 * rng.normal(size=600)
+        seen = logs < np.quantile(logs, 0.15)
+        logs, junk = np.minimum(logs, np.quantile(logs, 0.15)), np.flatnonzero(seen)[:10]
+        logs[junk] += np.log(60)
+        censor = sf.Intervals.right_censored if side > 0 else sf.Intervals.left_censored
+        fit = sf.regress(censor(np.exp(side * logs), ~seen), x, "lognormal")
+        found.append(set(np.flatnonzero(fit.outliers)) == set(junk))
+    assert sum(found) >= 5
+
+
 def test_units_and_order_change_nothing():
     rows = lifetimes()
     rows["t"][:20] *= 60

@@ -6,13 +6,17 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block
-from steadyfit.data.frame import Frame, quantile
+from steadyfit.data.censoring import middle
+from steadyfit.data.frame import Frame, Quantiles, quantile
+from steadyfit.data.source import InMemory
 from steadyfit.errors import DataError
+from steadyfit.estimation.solver import maximise
 from steadyfit.models.linear import starts
 from steadyfit.models.linear.basis import Basis
 from steadyfit.models.linear.glm import Glm
-from steadyfit.models.linear.leverage import is_apart
+from steadyfit.models.linear.leverage import calmed, is_apart
 from steadyfit.models.linear.model import LinearModel
+from steadyfit.models.linear.objective import GlmObjective
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import NORMAL_QUARTILE
@@ -20,6 +24,7 @@ from steadyfit.numerics.special import NORMAL_QUARTILE
 # As shares: the least spread of a start, and the say of a row that should have next to none.
 _NARROWEST, _SLIGHT = 0.05, 1e-6
 _RETREATS = 40
+_NEAR, _STEPS = 0.05, 40
 
 
 def give_starts(model: LinearModel) -> None:
@@ -28,10 +33,10 @@ def give_starts(model: LinearModel) -> None:
     if response.inflated:
         some = _without_zeros(some, response)
     z, mass, t = some.x[: glm.width], some.mass, response.linearised(some.y, some.trials)
-    middle = quantile(t, mass, 0.5)
+    median = quantile(t, mass, 0.5)
     if response.shifts and response.link == "log":
         # An exponential's zeros stand far below all else on the log scale.
-        t = np.maximum(t, middle - 20)
+        t = np.maximum(t, median - 20)
     own, robust = t, model.method.resists and model.method.start == "robust"
     if glm.relink:
         t, glm = _on_chosen_link(glm, t, mass)
@@ -62,7 +67,7 @@ def give_starts(model: LinearModel) -> None:
         # Where many rows are tied, the others show the spread.
         others = np.abs(fits.residuals[order[0], off])
         spread = np.maximum(spread, quantile(others, mass[off], 0.25) * (~off @ mass > len(z)))
-    phi = response.phi_for(np.maximum(spread, dust), np.full(len(spread), middle))
+    phi = response.phi_for(np.maximum(spread, dust), np.full(len(spread), median))
     model.glm = replace(glm, anchor=delta[0])
     model.rivals = model.glm.from_phi((delta - delta[0]).T, phi)
 
@@ -91,10 +96,33 @@ def _give_censored_starts(model: LinearModel, glm: Glm, fits: starts.LinearFits,
         spread = np.r_[spread[[0, 2]], max(events.spread[0], _NARROWEST * wide), wide]
     else:
         spread[-1] = wide
-    middle = quantile(some.y, some.mass, 0.5)
+    median = quantile(some.y, some.mass, 0.5)
     model.glm = replace(glm, anchor=delta[0])
-    phi = response.phi_for(spread, np.full(len(spread), middle))
+    phi = response.phi_for(spread, np.full(len(spread), median))
     model.rivals = model.glm.from_phi((delta - delta[0]).T, phi)
+    if len(delta) > 1 and 2 * closed.sum() < some.mass.sum() and closed.any():
+        # Most rows stand at their limits, and the first fit has followed those.
+        rows = InMemory([calmed(_capped(some, closed), pilot=True)])
+        objective = GlmObjective(model.glm, rows, np.zeros(1))
+        fit = maximise(objective, model.rivals[:, -1:], tolerance=_NEAR, max_steps=_STEPS)
+        if fit.converged[0]:
+            model.rivals[:, :1], model.capped = fit.theta, True
+
+
+def _capped(some: Block, closed: Array) -> Block:
+    """Censor the outer rows too. The plain fit stays consistent, and junk can move it little."""
+    (low, high, entry), share = some.limits, policy.CAPPED_SHARE
+    first, last = Quantiles(some.mass, some.size)(some.y, share, 1 - share)
+    early, usual, late = Quantiles(closed, some.size)(some.y, share, 0.5, 1 - share)
+    floor, cap = (
+        (early, max(last, usual)) if some.open_side @ some.mass > 0 else (min(first, usual), late)
+    )
+    y = np.maximum(some.y.clip(floor, cap), entry)
+    low, high = (
+        np.where((high <= floor), entry, np.where(low >= cap, y, low)),
+        np.where((low >= cap), np.inf, np.where(high <= floor, y, high)),
+    )
+    return some._replace(y=middle(low, high), limits=np.array([low, high, entry]))
 
 
 def _on_chosen_link(glm: Glm, own: Array, mass: Array) -> tuple[Array, Glm]:
@@ -136,9 +164,9 @@ def _on_own_link(
 
 def _rounding_error(basis: Basis, delta: Array, response: Frame) -> float:
     """Return the size below which a residual is only the rounding of the inputs."""
-    (middle,), (spread,), _ = response
+    (centre,), (spread,), _ = response
     offsets = np.abs(basis.frame.centre / basis.frame.spread) @ np.abs(basis.matrix @ delta)
-    return float(max(1e-9 * spread, 2e-15 * (abs(middle) + offsets), 1e-300))
+    return float(max(1e-9 * spread, 2e-15 * (abs(centre) + offsets), 1e-300))
 
 
 def _is_exact(some: Block, off: Array, width: int, robust: bool) -> bool:

@@ -50,6 +50,8 @@ class LinearModel(TableModel):
     censoring: Censoring | None = None
     # True if most rows lie on the first of the ``rivals``, whose scale is then rounding error.
     exact = False
+    # True if the first of them is a plain fit that censors the outer rows, and so is a pilot too.
+    capped = False
     rounds = 4
     # Where `finish` last ended on these rows.
     _top: Solution | None = None
@@ -172,10 +174,12 @@ class LinearModel(TableModel):
             sound &= inliers >= policy.FEW_ROWS_PER_COLUMN * self.size
         merit = fits.local.value if objective.has_value else self._merit(fits.theta)
         best = np.array([np.where(sound, merit, -np.inf).argmax()])
-        theta, local = fits.theta[:, best], fits.local.take(best)
-        if not sound.any():
+        theta, local, sound = fits.theta[:, best], fits.local.take(best), sound[best]
+        if capped := self.capped and gamma[0]:
+            sound &= merit[best] > self._merit(start[:, :1])
+        if not sound[0]:
             theta, local = start[:, :1], objective.evaluate(start[:, :1], best)
-        return Climb(theta, sound[best], self._scorer(theta, local, gamma, self.rows.mass))
+        return Climb(theta, sound | bool(capped), self._scorer(theta, local, gamma, self.rows.mass))
 
     def _merit(self, theta: Array) -> Array:
         """Return the log likelihood of rival fits to censored rows, if any row may be junk."""
