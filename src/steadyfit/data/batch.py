@@ -30,6 +30,18 @@ def first_reaching(running: Array, ranks: Array) -> Array:
     return (before + running).ravel().searchsorted(before + ranks).clip(first, first + width - 1)
 
 
+def _places(n: Array | int, probabilities: Array) -> tuple[Array, Array]:
+    """Return the ranks on both sides of each quantile, and how far between them it lies."""
+    position = np.maximum(n - 1, 0) * np.atleast_2d(probabilities)
+    below = np.floor(position)
+    return np.concatenate((below, np.ceil(position)), axis=-2).astype(np.intp), position - below
+
+
+@functools.lru_cache(maxsize=256)
+def _default_places(n: int) -> tuple[Array, Array]:
+    return _places(n, PROBABILITIES)
+
+
 @dataclass(frozen=True)
 class Batch:
     """Finite working values, one sample a row, each row in increasing order.
@@ -48,7 +60,7 @@ class Batch:
     def of(cls, values: Array, counts: Array | None = None, *, compiled: bool = False) -> "Batch":
         """Sort the rows of a 2-D array, leaving out NaN and infinite values."""
         usable = np.isfinite(values) if counts is None else np.isfinite(values) & (counts > 0)
-        complete = usable.all()
+        complete = np.count_nonzero(usable) == usable.size
         if not complete:
             values = np.where(usable, values, np.inf)
         if counts is None:
@@ -77,7 +89,7 @@ class Batch:
     def between(self, low: Array, high: Array) -> "Batch":
         """Return the samples without the values outside these limits, which become padding."""
         inside = (self.values >= low[:, None]) & (self.values <= high[:, None])
-        if len(self) == 1 and inside.any():
+        if len(self) == 1 and np.count_nonzero(inside):
             counts = None if self.counts is None else self.counts[inside][None]
             n = np.add.reduce(inside if counts is None else counts, axis=1, dtype=float)
             return Batch(self.values[inside][None], counts, n, self.compiled)
@@ -108,20 +120,16 @@ class Batch:
 
     def quantiles_at(self, probabilities: Array) -> Array:
         """Return each sample's quantiles, interpolated as ``numpy.quantile`` does."""
-        last = self.n[:1, None] - 1 if self.counts is None else self.n[:, None] - 1
-        position = np.maximum(last, 0) * probabilities
-        below = np.floor(position)
-        low, high = (
-            self._ranked(np.hstack((below, np.ceil(position))))
-            .reshape(len(self), 2, -1)
-            .swapaxes(0, 1)
-        )
-        return low + (position - below) * (high - low)
-
-    def _ranked(self, ranks: Array) -> Array:
         if self.counts is None:
-            return self.values[:, ranks[0].astype(np.intp)]
-        return self.values.take(first_reaching(self.counts.cumsum(axis=1), ranks + 0.25))
+            default = probabilities is PROBABILITIES
+            width = self.values.shape[1]
+            places, share = _default_places(width) if default else _places(width, probabilities)
+            ends = self.values.take(places, axis=1)
+        else:
+            ranks, share = _places(self.n[:, None, None], probabilities)
+            found = first_reaching(self.counts.cumsum(axis=1), ranks.reshape(len(self), -1) + 0.25)
+            ends, share = self.values.take(found).reshape(ranks.shape), share[:, 0]
+        return ends[:, 0] + share * (ends[:, 1] - ends[:, 0])
 
     def merged(self) -> "Batch":
         """Return the same samples with each distinct value once."""

@@ -157,15 +157,15 @@ def holds_durations(x: Any) -> bool:
     >>> holds_durations([None, datetime.timedelta(minutes=2)]), holds_durations([120.0])
     (True, False)
     """
+    if isinstance(x, np.ndarray) and x.dtype.kind != "O":
+        return x.dtype.kind == "m"
     if isinstance(x, Mapping):
         return any(map(holds_durations, x.values()))
     if isinstance(x, _DURATIONS):
         return True
     if hasattr(x, "collect_schema"):  # Polars' frames
         return any(map(_is_duration_type, x.collect_schema().dtypes()))
-    if (
-        hasattr(type(x), "columns") and getattr(x, "ndim", 2) == 2
-    ):  # those of pandas and Dask, or of Arrow
+    if hasattr(type(x), "columns") and getattr(x, "ndim", 2) == 2:  # pandas, Dask or Arrow
         types = x.dtypes if hasattr(x, "dtypes") else getattr(x.schema, "types", [])
         return any(map(_is_duration_type, types))
     dtype = x.dtype if hasattr(x, "dtype") else getattr(x, "type", None)
@@ -239,6 +239,8 @@ def _seconds(durations: Any) -> Any:
 
 def as_column(data: Any) -> Array:
     """Return one sample as a 1-D real array; a table with a single column counts as one."""
+    if type(data) is np.ndarray and data.ndim == 1 and data.dtype.kind == "f":
+        return data
     columns = frame_columns(data)
     if columns is not None:
         if len(columns) != 1:

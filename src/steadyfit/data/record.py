@@ -97,6 +97,8 @@ def as_record(
     if type(x).__name__ == "CensoredData":
         x = _from_scipy(x)
     record = _from_intervals(x, read) if isinstance(x, Intervals) else Record(read(x))
+    if counts is None and weights is None:
+        return record
     refuse_shuffled(x, counts, weights)
     if counts is not None:
         record = record._replace(counts=checked_counts(read(counts), record.values.shape))

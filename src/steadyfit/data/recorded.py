@@ -144,7 +144,7 @@ class Sample:
         rows = self.rows
         if isinstance(rows, RecordedRows) or len(rows) <= SUMMARISE_ABOVE:
             record = rows.record if isinstance(rows, RecordedRows) else Record(rows.collect())
-            table = record.map(np.atleast_2d)
+            table = record.map(lambda column: column[None])
             return prepare_record(table, support, self.resolution, notice, self.compiled)
         return _with_rounding(
             lambda support: prepare_rows(rows, support, compiled=self.compiled),

@@ -168,7 +168,7 @@ def _block_sums(
     for index, column in enumerate(columns):
         table[index] = column
     weight = np.exp(log_weight)
-    if not log_weight.min() > _LOG_NEGLIGIBLE:
+    if not np.minimum.reduce(log_weight, axis=None) > _LOG_NEGLIGIBLE:
         skipped = ~(log_weight > _LOG_NEGLIGIBLE)
         table[:, skipped] = weight[skipped] = 0.0
     once = table[: size + 1] * (weight if counts is None else weight * counts)

@@ -46,7 +46,7 @@ def finished(
         # Equations with no objective behind them can come to rest far off, where all is flat.
         quartiles = spec.family.ppf(np.array([[0.25], [0.75]]), fits.theta)
         finite &= ~(np.diff(quartiles, axis=0)[0] > _RUNAWAY * np.ptp(batch.values, axis=1))
-    if not (found & finite).all():
+    if np.count_nonzero(found & finite) < len(found):
         status[found & ~finite] = Status.NOT_CONVERGED
         for field in (fits.theta, fits.cov, fits.tuning, fits.inlier_fraction):
             field[..., ~fits.found] = np.nan

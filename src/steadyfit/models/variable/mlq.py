@@ -18,6 +18,7 @@ from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_gu
 from steadyfit.models.variable.model import VariableModel, for_search
 from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome
+from steadyfit.models.variable.shortcut import nearly_plain
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.summing import summable
 from steadyfit.models.variable.threshold import climb_with_threshold
@@ -53,7 +54,7 @@ class LqEstimator:
             q, start = self._as_asked(data)
         elif self.method.sets_aside:
             data = data.sparing(family)
-            start = self._near(data.condensed(family.support), start)
+            start = self._near(data.condensed(family.support), q, start)
         return self._errors(data, q, self._climb(data, q, start), start)
 
     def start(self, data: Prepared) -> Array:
@@ -62,11 +63,13 @@ class LqEstimator:
             return plain_guess(self.model, data, robust_edge=self.method.resists)
         return robust_guess(self.model, data)
 
-    def _near(self, data: Prepared, theta: Array) -> Array:
+    def _near(self, data: Prepared, q: Array, theta: Array) -> Array:
         """Return where to begin the default's last fit, given its pilot."""
         model = self.model
-        if data.censoring is None or not model.is_regular:
+        if not model.is_regular:
             return guess_near(model, data, theta)
+        if data.censoring is None:
+            return nearly_plain(model, data.batch, theta) if q[0] == 1 else theta
         if data.rounding is not None:
             return theta
         return plain_interval_fit_near(model.on_working_scale, data.censoring, theta)

@@ -91,7 +91,7 @@ class VariableModel(Model):
         return start
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        plain = not gamma.any()
+        plain = not np.count_nonzero(gamma)
         if plain:
             start = guess_near(self.spec, replace(self.data, exact=None), start)
         tolerance = np.minimum(_LEAST_TOLERANCE, 0.2 * self.events**-0.25)

@@ -5,12 +5,14 @@ one has power γ = (1 − q)/q and subtracts log(∫f^(1+γ)) / (1 + γ). At pow
 log-likelihood.
 """
 
+import functools
 from typing import Protocol
 
 import numpy as np
 
 from steadyfit.estimation.solver import Local
-from steadyfit.families.density import DERIVATIVES, Density
+from steadyfit.families.base import Family
+from steadyfit.families.density import DERIVATIVES, Density, Escort
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import Moments
@@ -46,6 +48,8 @@ class LqObjective:
         self.model, self.data, self.gamma, self.samples = model, data, gamma, samples
         self.corrected = corrected
         self.space, self.has_value = model, data.has_value
+        self._n, self._unweighted = data.n[samples], np.count_nonzero(gamma <= 0)
+        self._plain = not np.count_nonzero(gamma)
 
     def evaluate(self, theta: Array, entries: Array) -> Local:
         local = self._local(theta, entries)
@@ -54,12 +58,13 @@ class LqObjective:
     def _local(self, theta: Array, entries: Array) -> Local:
         model, gamma, samples = self.model, self.gamma[entries], self.samples[entries]
         moments = self.data.moments(model.density, theta, gamma, samples)
-        log_inliers = np.log(moments.mass / self.data.n[samples])
-        value = log_inliers / gamma
-        if gamma.min() <= 0:
+        log_inliers = np.log(moments.mass / self._n[entries])
+        if not self._unweighted:
+            value = log_inliers / gamma
+        else:
             # Unless the power is positive, a row that was skipped as impossible rules theta out.
-            plain = np.where(log_inliers > -1e-11, moments.log_kernel, -np.inf)
-            value = np.where(gamma == 0, plain, value)
+            value = np.where(log_inliers > -1e-11, moments.log_kernel, -np.inf)
+            value = value if self._plain else np.where(gamma == 0, value, log_inliers / gamma)
         gradient = model.vector(moments.score)
         score_cov = model.matrix(moments.score_cov)
         negative_hessian = model.matrix(moments.negative_hessian) - gamma * score_cov
@@ -73,16 +78,32 @@ class LqObjective:
             # Only the value is wanted, and a density's own mass is 1.
             rest = gradient, negative_hessian, score_cov, sampling_cov, np.exp(log_inliers)
             return Local(value + log_norm, *rest)
-        escort = model.escort(theta, gamma, compiled=self.data.compiled)
-        tilted = 1 + gamma
+        if len(gamma) == 1 and model.density.standardised and not model.fixed:
+            escort, tilted, bend = _standard_correction(model.family, gamma.item())
+        else:
+            escort, tilted, bend = _correction(model, theta, gamma, self.data.compiled)
         return Local(
             value + (log_norm - escort.log_mass) / tilted,
             gradient - escort.score,
-            negative_hessian + (tilted * escort.score_cov - escort.negative_hessian),
+            negative_hessian + bend,
             escort.score_cov,
             sampling_cov,
             np.exp(log_inliers - escort.log_mass),
         )
+
+
+def _correction(
+    model: Spec, theta: Array, gamma: Array, compiled: bool
+) -> tuple[Escort, Array, Array]:
+    """Return the escort, 1 + γ, and the curvature of what the corrected objective subtracts."""
+    escort, tilted = model.escort(theta, gamma, compiled=compiled), 1 + gamma
+    return escort, tilted, tilted * escort.score_cov - escort.negative_hessian
+
+
+@functools.lru_cache(maxsize=512)
+def _standard_correction(family: Family, gamma: float) -> tuple[Escort, Array, Array]:
+    theta = np.zeros((len(family.parameters), 1))
+    return _correction(Spec(family, {}), theta, np.array([gamma]), False)
 
 
 def _symmetrised(local: Local) -> Local:

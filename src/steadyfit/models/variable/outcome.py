@@ -14,7 +14,7 @@ def outcome(model: Spec, fits: Solution, start: Array) -> Array:
     status = np.zeros(len(fits.converged), dtype=np.int8)
     # A likelihood of zero has no maximum, even where the possible rows alone have one.
     converged = fits.converged & (fits.local.value > -np.inf)
-    if not converged.all():
+    if np.count_nonzero(converged) < len(converged):
         rise = model.family.log_norm(fits.theta) - model.family.log_norm(start)
         failure = np.where(rise > policy.COLLAPSE_RISE, Status.COLLAPSED, Status.NOT_CONVERGED)
         status[:] = np.where(converged, Status.OK, failure)

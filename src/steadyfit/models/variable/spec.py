@@ -67,19 +67,19 @@ class Spec:
     def on_working_scale(self) -> "Spec":
         return replace(self, own_scale=False) if self.own_scale else self
 
-    @property
+    @functools.cached_property
     def flexible(self) -> bool:
         """Whether a free shape or end lets the tails differ much between fits to one sample."""
         family = self.family
         return self.size > 2 or (self.size > 1 and (family.moving_end or bool(family.bounds)))
 
-    @property
+    @functools.cached_property
     def is_regular(self) -> bool:
         """Whether Newton's method may be trusted to reach the one optimum from anywhere near."""
         family = self.family
         return family.smooth and not (self.flexible or family.numeric or family.threshold_parameter)
 
-    @property
+    @functools.cached_property
     def has_scale(self) -> bool:
         """Whether the fit is sure to follow both the centre and the spread of the rows."""
         return self.size > 1 and not (self.size == 2 and self.fixed)
@@ -97,7 +97,7 @@ class Spec:
         """The rows of ``theta`` that are fitted."""
         return np.flatnonzero([name not in self.fixed for name in self.family.parameters])
 
-    @property
+    @functools.cached_property
     def size(self) -> int:
         return len(self.family.parameters) - len(self.fixed)
 
