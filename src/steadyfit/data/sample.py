@@ -10,7 +10,7 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.rounding import Rounding, cell_of, cells
 from steadyfit.data.rows import Rows
-from steadyfit.data.summary import summarise
+from steadyfit.data.summary import Bins, summarise
 from steadyfit.families.base import Family
 from steadyfit.families.bulk import shortest_half
 from steadyfit.families.density import Density
@@ -24,6 +24,8 @@ SUMMARISE_ABOVE = 4096
 _CONDENSE_INTERVALS_ABOVE = 1024
 # From here on, a smooth family's fit to the summary is within 0.001 standard errors of the rows'.
 _SUMMARY_SUFFICES_FROM = 900_000
+# As a share of a bin.
+_HAIR = 1e-7
 # In half-lengths of the shortest half: a little over one cell of the condensed rows.
 _PEAK_REACH = 0.2
 # A batch of this many values repays the time that Numba takes to load.
@@ -38,6 +40,7 @@ class AllRows:
     support: Support
     n: Array
     compiled: bool
+    bins: Bins
     # Working values outside these limits count as missing.
     limits: tuple[float, float] | None = None
     has_value = True
@@ -145,17 +148,42 @@ class Prepared:
 
         return self._with_twins(between)
 
+    def _summary_suffices(self, family: Family) -> bool:
+        regular = family.smooth and not (family.moving_end or family.threshold_parameter)
+        return regular and self.batch.n[0] >= _SUMMARY_SUFFICES_FROM
+
+    def between_bins(self, family: Family, limits: Array) -> Array:
+        """Return limits that part no bin of a summary, so that it stands for the rows within.
+
+        The summary placed them no more finely than that.
+        """
+        if self.exact is None or not self._summary_suffices(family):
+            return limits
+        limits, values, counts = limits.copy(), self.batch.values[0], self.batch.weights[0]
+        for side in np.flatnonzero(np.isfinite(limits)):
+            inner, outer = self.exact.bins.around(limit := limits[side, 0])
+            place = (values - inner) / (outer - inner)
+            held = (place >= 0) & (place < 1)
+            if held.any():
+                nearer = np.average(place[held], weights=counts[held]) < (limit - inner) / (
+                    outer - inner
+                )
+                # A value on a bin's inner end is in that bin.
+                limits[side] = (outer if nearer else inner) - _HAIR * (outer - inner)
+        return limits
+
     def sparing(self, family: Family) -> "Prepared":
         """Return the samples without their rows, if one more pass over those would tell nothing."""
-        regular = family.smooth and not (family.moving_end or family.threshold_parameter)
-        if self.exact is None or not regular or self.batch.n[0] < _SUMMARY_SUFFICES_FROM:
+        if self.exact is None or not self._summary_suffices(family):
             return self
         # A cut through a bin parts rows that the bin joins, unless its values are the rows' own.
         for end, limit in zip((1, -1), self.exact.limits or (-np.inf, np.inf), strict=True):
             values, counts = self.batch.values[0, ::end][:4], self.batch.weights[0, ::end]
             whole = family.support.discrete and np.allclose(values, values.round(), 0, 1e-6)
             if abs(limit - values[0]) <= np.ptp(values) and counts[0] > 2 and not whole:
-                return self
+                inner, outer = self.exact.bins.around(limit)
+                if abs(outer - limit) > 2 * _HAIR * abs(outer - inner):
+                    return self
         return replace(self, exact=None)
 
     @property
@@ -252,5 +280,5 @@ def prepare_rows(rows: Rows, support: Support, *, compiled: bool = False) -> Pre
     compiled |= len(rows) >= rows.compile_from
     summary = summarise(rows, support, compiled=compiled)
     batch = Batch.of(summary.values[None], summary.counts[None], compiled=compiled)
-    exact = AllRows(rows, support, batch.n, compiled)
+    exact = AllRows(rows, support, batch.n, compiled, summary.bins)
     return Prepared(batch, np.array([summary.n_missing]), np.array([summary.n_outside]), exact)

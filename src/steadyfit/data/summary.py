@@ -34,11 +34,26 @@ _KERNEL_BLOCK = 512
 _LEAST_RESOLVED, _MOST_PASSES = 3.0, 4
 
 
+class Bins(NamedTuple):
+    """Where a summary's bins lie."""
+
+    centre: float
+    scale: float
+
+    def around(self, y: float) -> tuple[float, float]:
+        """Return the ends of the bin that holds a finite value, the one nearer the centre first."""
+        slot = _locate(np.array([y]), *self, int(to_bits(np.array(self.scale))))[0][0]
+        distances = _distance(max(slot - 1, 0) // 2 + np.arange(2), self.scale)
+        inner, outer = self.centre + np.copysign(distances, y - self.centre)
+        return inner, outer
+
+
 class Summary(NamedTuple):
     values: Array
     counts: Array
     n_outside: int
     n_missing: int
+    bins: Bins
 
 
 def summarise(rows: Rows, support: Support, *, compiled: bool) -> Summary:
@@ -76,7 +91,7 @@ def _summarise(
     if support.discrete:
         values = np.where(np.abs(values - values.round()) < 1e-6, values.round(), values)
     not_finite, missing = table[-3:-1, 0].sum(), table[-1, 0]
-    return Summary(values, counts, int(not_finite - missing), int(missing))
+    return Summary(values, counts, int(not_finite - missing), int(missing), Bins(centre, scale))
 
 
 def _frame(preview: Array) -> tuple[float, float]:

@@ -141,6 +141,7 @@ class VariableModel(Model):
         # A rounded row is judged by its cell's inner end, and its value lies half a cell beyond.
         limits = np.where(last_in > -np.inf, 0.25 * last_in + 0.75 * first_out, np.inf)
         limits[0] *= -1
+        limits = self.data.between_bins(family, limits)
         return VariableModel(self.estimator, self.data.between(family.support, *limits), limits)
 
     def _beside(self, fit: Climb, cuts: Array) -> tuple[Array, Array]:
