@@ -6,12 +6,9 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.comparison.evidence import Evidence
-from steadyfit.data.batch import Batch
-from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.families.base import Family
-from steadyfit.families.support import Support
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.variable.censored_start import plain_interval_fit
 from steadyfit.models.variable.objective import LqObjective
@@ -41,6 +38,16 @@ def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
 
 
 def _under_family(family: Family, theta: Array, evidence: Evidence) -> Array:
+    if evidence.ends is None:
+        return _of_values(family, theta, evidence)
+    spans, (low, high) = evidence.ends[0] < evidence.ends[1], evidence.spans(family.support)
+    logs = np.empty(len(spans)) if spans.all() else _of_values(family, theta, evidence)
+    mass = _below(family, theta, high[spans]) - _below(family, theta, low[spans])
+    logs[spans] = np.log(np.fmax(mass, 0.0))
+    return logs
+
+
+def _of_values(family: Family, theta: Array, evidence: Evidence) -> Array:
     support, x, step = family.support, evidence.x, evidence.step
     y = evidence.working(support)
     possible = np.isfinite(y)
@@ -51,17 +58,13 @@ def _under_family(family: Family, theta: Array, evidence: Evidence) -> Array:
     if step and not support.discrete:
         low, high = (family.cdf(support.threshold(x + s * step), theta) for s in (-0.5, 0.5))
         logs = np.where(high - low > _NARROW_CELL, np.log((high - low) / step), logs)
-    logs = np.where(possible & (logs < np.inf), logs, -np.inf)
-    if evidence.ends is None:
-        return logs
-    low, high = evidence.spans(support)
-    mass = _below(family, theta, high) - _below(family, theta, low)
-    return np.where(evidence.ends[0] < evidence.ends[1], np.log(np.fmax(mass, 0.0)), logs)
+    return np.where(possible & (logs < np.inf), logs, -np.inf)
 
 
 def _below(family: Family, theta: Array, y: Array) -> Array:
-    finite = np.where(np.isinf(y), 0.0, np.floor(y) if family.support.discrete else y)
-    return np.where(np.isinf(y), y > 0, family.cdf(finite, theta))
+    finite, below = np.isfinite(y), 1.0 * (y > 0)
+    below[finite] = family.cdf(np.floor(y[finite]) if family.support.discrete else y[finite], theta)
+    return below
 
 
 def penalty(model: Spec, n: float) -> float:
@@ -78,7 +81,7 @@ def score(model: Spec, theta: Array, evidence: Evidence) -> float:
 def best_score(model: Spec, evidence: Evidence, start: Array | None = None) -> float:
     """Return the criterion at the maximum-likelihood fit, or at ``start`` if that is better."""
     model = replace(model, own_scale=False)
-    theta = _maximum(model, _prepared(model.family.support, evidence), start)
+    theta = _maximum(model, evidence.prepared(model.family.support), start)
     if start is None:
         return score(model, theta, evidence)
     # A density that has shrunk onto tied values is no fit.
@@ -104,13 +107,12 @@ def mixture_score(fit: MixtureFit, evidence: Evidence) -> float:
 
 def plain_theta(model: Spec, evidence: Evidence) -> Array:
     """Return the maximum-likelihood fit, closely enough for the criterion."""
-    return _maximum(model, _prepared(model.family.support, evidence), None)
+    return _maximum(model, evidence.prepared(model.family.support), None)
 
 
 def _maximum(model: Spec, rows: Prepared, start: Array | None) -> Array:
     # So short a step changes the criterion by about 0.01.
     tolerance, only = 0.1 / np.sqrt(rows.batch.n[0]), np.zeros(1, dtype=np.intp)
-    rows = rows.condensed(model.family.support)
     objective = LqObjective(model, summable(model.family, rows, plain=True), np.zeros(1), only)
 
     def climb(theta: Array) -> Solution:
@@ -129,13 +131,3 @@ def _maximum(model: Spec, rows: Prepared, start: Array | None) -> Array:
 
 def _has_collapsed(family: Family, start: Array, theta: Array) -> bool:
     return bool(family.log_norm(theta)[0] > family.log_norm(start)[0] + policy.COLLAPSE_RISE)
-
-
-def _prepared(support: Support, evidence: Evidence) -> Prepared:
-    (low, high), none = evidence.spans(support), np.zeros(1, dtype=np.intp)
-    if evidence.ends is None:
-        return Prepared(Batch.of(low[None], evidence.counts[None]), none, none)
-    counts = evidence.counts * np.isfinite(middle(low, high))
-    censoring = CensoringIntervals.of(low[None], high[None], counts[None])
-    batch = Batch.of(censoring.points(support), censoring.counts)
-    return Prepared(batch, none, none, censoring=censoring)

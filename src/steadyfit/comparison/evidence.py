@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.data.recorded import Sample
 from steadyfit.data.rounding import find_step, with_ends_inside
+from steadyfit.data.sample import Prepared
 from steadyfit.families.segments import working_span
 from steadyfit.families.support import REAL, Support
 from steadyfit.numerics import Array
@@ -31,6 +32,7 @@ class Evidence:
     rounded_to_ends: bool = False
     # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
     ends: Array | None = None
+    _prepared: dict[Support, Prepared] = field(default_factory=dict, init=False)
 
     def working(self, support: Support) -> Array:
         """Return the working values. Among counts, a stray fraction stands for its unit cell."""
@@ -50,11 +52,27 @@ class Evidence:
         y = self.working(support)
         return y, y
 
+    def prepared(self, support: Support) -> Prepared:
+        """Return the rows that a family allows, in few enough to climb its likelihood on."""
+        if support not in self._prepared:
+            (low, high), none = self.spans(support), np.zeros(1, dtype=np.intp)
+            if self.ends is None:
+                rows = Prepared(Batch.of(low[None], self.counts[None]), none, none)
+            else:
+                counts = self.counts * np.isfinite(middle(low, high))
+                censoring = CensoringIntervals.of(low[None], high[None], counts[None])
+                batch = Batch.of(censoring.points(support), censoring.counts)
+                rows = Prepared(batch, none, none, censoring=censoring)
+            self._prepared[support] = rows.condensed(support)
+        return self._prepared[support]
+
     @functools.cached_property
     def median(self) -> float:
         return float(_quartiles(self.x, self.counts)[1])
 
     def take(self, which: Array) -> "Evidence":
+        if which.all():
+            return self
         x, counts, anywhere = self.x[which], self.counts[which], self.anywhere[which]
         ends = None if self.ends is None else self.ends[:, which]
         return replace(self, x=x, counts=counts, anywhere=anywhere, ends=ends)

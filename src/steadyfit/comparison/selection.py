@@ -60,10 +60,11 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
         raise _no_fit(errors)
     evidence = gather(sample, fits)
     junk = find_junk(evidence, fits)
+    rows = evidence.take(~junk)
     handicap, scores = policy.TIED_WITHIN * _unlike_counts(evidence), {}
     for fit in fits:
         try:
-            value = _score(fit, evidence, junk)
+            value = _score(fit, evidence, junk, rows)
         except NUMERICAL_FAILURES as error:
             errors[fit.family] = error
         else:
@@ -105,9 +106,9 @@ def _unlike_counts(evidence: Evidence) -> int:
     return -int(evidence.median <= policy.SMALL_COUNT)
 
 
-def _score(fit: Fit, evidence: Evidence, junk: Array) -> float:
-    """Return a family's criterion on the rows that are not junk."""
-    spec, theta, rows = fit.core.spec, fit.core.estimates.theta, evidence.take(~junk)
+def _score(fit: Fit, evidence: Evidence, junk: Array, rows: Evidence) -> float:
+    """Return a family's criterion on the ``rows`` that are not junk."""
+    spec, theta = fit.core.spec, fit.core.estimates.theta
     impossible, far = set_aside(evidence, fit)
     if isinstance(fit, MixtureFit):
         # A mixture can follow chance, so it must win outright.

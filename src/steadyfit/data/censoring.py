@@ -72,10 +72,13 @@ class CensoringIntervals:
         some = self._mapped(lambda part: part.take(places))
         return replace(some, counts=some.counts * present)
 
-    def condensed(self, spared: Array) -> "CensoringIntervals":
+    def condensed(
+        self, spared: Array | bool = False, *, coarse: bool = False
+    ) -> "CensoringIntervals":
         """Return fewer intervals of one sample, with the ``spared`` ones as they are."""
-        counts = np.vstack((self.counts, np.minimum(self.counts, 1.0)))
-        rows = condense(self.low[0], self.high[0], counts, spared)
+        distinct = 1.0 if self.distinct is None else self.distinct
+        counts = np.vstack((self.counts, np.minimum(self.counts, distinct)))
+        rows = condense(self.low[0], self.high[0], counts, spared, coarse=coarse)
         return CensoringIntervals(*rows[:, None, np.lexsort(rows[1::-1])])
 
     def points(self, support: Support) -> Array:

@@ -12,19 +12,23 @@ from steadyfit.numerics import Array
 
 # Cells to a unit of `_levels`; the finest are a twentieth of a normal's sd wide.
 _FINEST = 8
-# Intervals with two ends fill a plane, so up to this many steps a side join in one cell.
-_MOST_JOINED, _MOST_CELLS = 4, 700
+# Intervals with two ends fill a plane, so steps join, up to this many to a cell's side,
+# until the cells number no more than this times the square of the fineness.
+_MOST_JOINED, _CELLS_PER_FINENESS = 4, 11
 # These rows of one kind, such as a few failures among many survivors, are left as they are.
 _FEW = 512
 # A row with this share of the counts is a tie, which must stay one.
 HEAVY = 1e-3
 
 
-def condense(low: Array, high: Array, counts: Array, spared: Array | bool = False) -> Array:
+def condense(
+    low: Array, high: Array, counts: Array, spared: Array | bool = False, *, coarse: bool = False
+) -> Array:
     """Return the low ends, the high ends and the counts of fewer rows, in no order.
 
     ``counts`` has a row for each way to weight the rows, and the first sets the nodes. An exact
-    value has equal ends. The ``spared`` rows are left as they are.
+    value has equal ends. The ``spared`` rows are left as they are. ``coarse`` cells have only
+    the digits that a start needs.
     """
     present = counts[0] > 0
     whole = present & (spared | (counts[0] > HEAVY * counts[0].sum()))
@@ -36,7 +40,7 @@ def condense(low: Array, high: Array, counts: Array, spared: Array | bool = Fals
             continue
         first = (high if kind is below else low)[rows]
         last = first if kind is exact or kind is below or kind is above else high[rows]
-        cells, lone = _cells(first, last)
+        cells, lone = _cells(first, last, _FINEST / 3 if coarse else _FINEST)
         whole[rows[lone]] = True
         if not lone.all():
             nodes = _nodes(cells[~lone], first[~lone], last[~lone], counts[:, rows[~lone]])
@@ -46,14 +50,14 @@ def condense(low: Array, high: Array, counts: Array, spared: Array | bool = Fals
     return np.hstack([np.vstack((low[whole], high[whole], counts[:, whole])), *parts])
 
 
-def _cells(first: Array, last: Array) -> tuple[Array, Array]:
+def _cells(first: Array, last: Array, fineness: float) -> tuple[Array, Array]:
     """Return each row's cell, and whether that has no more rows than it would have nodes."""
-    cells = _levels(first)
+    cells = _levels(first, fineness)
     if last is not first:
-        rows, columns = cells, _levels(last)
+        rows, columns = cells, _levels(last, fineness)
         for joined in range(1, _MOST_JOINED + 1):
             cells = _numbered(rows // joined) * (columns.max() // joined + 1) + columns // joined
-            if (cells := _numbered(cells)).max() < _MOST_CELLS:
+            if (cells := _numbered(cells)).max() < _CELLS_PER_FINENESS * fineness**2:
                 break
     return cells, np.bincount(cells)[cells] <= (2 if last is first else 4)
 
@@ -65,13 +69,13 @@ def _numbered(labels: Array) -> Array:
     return (np.bincount(labels) > 0).cumsum()[labels] - 1
 
 
-def _levels(y: Array) -> Array:
+def _levels(y: Array, fineness: float) -> Array:
     """Return each value's step along the line. Steps are short in rank and in distance alike."""
     ordered, n = np.sort(y), len(y)
     centre, scale = shortest_half(ordered[None, (PROBABILITIES * (n - 1)).astype(np.intp)])
     ranks = np.arange(0.5, n)
     distance = np.nan_to_num((ordered - centre) / (3 * scale))
-    levels = _FINEST * (np.log(ranks / (n - ranks)) / 2 + 3 * np.arcsinh(distance))
+    levels = fineness * (np.log(ranks / (n - ranks)) / 2 + 3 * np.arcsinh(distance))
     levels = (levels - levels[0]).astype(np.intp)
     firsts = np.flatnonzero(np.diff(levels, prepend=-1))
     # A value that spans several steps takes the first, and so shares no cell with the next value.

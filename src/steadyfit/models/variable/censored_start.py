@@ -17,6 +17,7 @@ from steadyfit.models.variable.threshold import gap_above
 from steadyfit.numerics import Array
 
 _ROUGH, _NEAR_STEPS = 1e-2, 8
+_MANY = 1500
 # A search ends when a round of this many steps adds less than this to the log likelihood.
 _ROUND, _LEAST_GAIN = 20, 1e-3
 
@@ -134,10 +135,23 @@ def _fence(model: Spec, censoring: CensoringIntervals, voters: Array) -> tuple[A
 def _climb(
     model: Spec, censoring: CensoringIntervals, start: Array, gamma: float, steps: int
 ) -> Solution:
-    count = start.shape[1]
-    samples = IntervalSamples(model.family, censoring, plain=not gamma)
-    objective = LqObjective(model, samples, np.full(count, gamma), np.arange(count))
-    return climb_while_gaining(objective, start, _ROUGH, steps)
+    def climb(rows: CensoringIntervals, start: Array) -> Solution:
+        samples, count = IntervalSamples(model.family, rows, plain=not gamma), start.shape[1]
+        objective = LqObjective(model, samples, np.full(count, gamma), np.arange(count))
+        return climb_while_gaining(objective, start, _ROUGH, steps)
+
+    if (fewer := coarsened(model, censoring)) is None:
+        return climb(censoring, start)
+    fits = climb(fewer, start)
+    return climb(censoring, fits.theta) if fits.converged[0] and not gamma else fits
+
+
+def coarsened(model: Spec, censoring: CensoringIntervals) -> CensoringIntervals | None:
+    """Return fewer intervals on which to make most of the way; None if that is no gain."""
+    (count, width), family = censoring.low.shape, model.family
+    if count > 1 or width <= _MANY or family.threshold_parameter or family.support.discrete:
+        return None
+    return censoring.condensed(coarse=True)
 
 
 def climb_while_gaining(

@@ -7,20 +7,21 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.rounding import histogram
-from steadyfit.data.sample import Prepared
+from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb, Model
 from steadyfit.estimation.solver import maximise
 from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.scores import Scores, nearest
 from steadyfit.models.variable import checks
+from steadyfit.models.variable.censored_start import coarsened
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.scores import continuous_scores, row_scores
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import robust_start
-from steadyfit.models.variable.summing import summable
+from steadyfit.models.variable.summing import IntervalSamples, summable
 from steadyfit.numerics import Array
 
 _STEPS, _LEAST_TOLERANCE = 25, 0.05
@@ -33,7 +34,8 @@ def for_search(spec: Spec, data: Prepared) -> Prepared:
     fewer = data.condensed(spec.family.support)
     if fewer is data or not spec.family.threshold_parameter:
         return fewer
-    if data.censoring is None:
+    if data.censoring is None or data.width <= SUMMARISE_ABOVE:
+        # An edge lies on one row, so all are heard while that is cheap.
         return data
     return data.condensed_but_peak(spec.family, robust_guess(spec, fewer))
 
@@ -94,8 +96,18 @@ class VariableModel(Model):
         plain = not np.count_nonzero(gamma)
         if plain:
             start = guess_near(self.spec, replace(self.data, exact=None), start)
+        censoring = self.data.censoring
+        if not plain and censoring and (fewer := coarsened(self.spec, censoring)):
+            # Most pilots that fail do so slowly, and fewer rows show that as well.
+            rows = IntervalSamples(self.spec.family, fewer)
+            near = self._climb(LqObjective(self.spec, rows, gamma, np.arange(1)), start)
+            if not near.sound[0]:
+                return near
+            start = near.theta
+        return self._climb(self._objective(gamma, plain=plain), start)
+
+    def _climb(self, objective: LqObjective, start: Array) -> Climb:
         tolerance = np.minimum(_LEAST_TOLERANCE, 0.2 * self.events**-0.25)
-        objective = self._objective(gamma, plain=plain)
         fits = maximise(objective, start, tolerance=tolerance, max_steps=_STEPS)
         sound = (fits.last_step < 5 * tolerance) | fits.converged
         sound &= (fits.local.inlier_fraction > policy.LEAST_INLIERS) & (fits.local.value > -np.inf)

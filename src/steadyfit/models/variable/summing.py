@@ -43,6 +43,7 @@ class IntervalSamples:
         rough: bool = False,
     ) -> None:
         self.family, self.n, self.compiled = family, censoring.counts.sum(axis=1), compiled
+        self.censoring = censoring
         # A line search by the value needs a gradient that agrees with it, and an end that moves
         # needs the knots that close in on it.
         self.has_value, self._rough = plain, rough and not (plain or family.moving_end)
@@ -108,10 +109,12 @@ class WeightedBatch:
     has_value = True
 
     def __init__(self, batch: Batch, squared: Batch) -> None:
-        self._batches, self.n, self.compiled = (batch, squared), batch.n, batch.compiled
+        self.batch, self._squared, self.n, self.compiled = batch, squared, batch.n, batch.compiled
 
     def moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
-        once, twice = (batch.sums(density, theta, gamma, samples) for batch in self._batches)
+        once, twice = (
+            batch.sums(density, theta, gamma, samples) for batch in (self.batch, self._squared)
+        )
         return to_moments(once, len(theta), twice)
 
 
