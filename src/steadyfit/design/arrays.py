@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from steadyfit.data.columns import as_column, as_numbers, frame_columns
+from steadyfit.data.columns import as_column, as_numbers
+from steadyfit.design.columns import named_columns
 from steadyfit.design.width import check_width
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
@@ -48,7 +49,7 @@ class Columns:
 
     @classmethod
     def of(cls, data: Any, intercept: bool, threads: int = 1) -> tuple["Columns", Array]:
-        frame = _named_columns(data)
+        frame = named_columns(data)
         x = _matrix(data, None if frame is None else list(frame), True, threads)
         check_width(len(x) - 1)
         given = list(range(len(x) - 1)) if frame is None else list(frame)
@@ -65,7 +66,7 @@ class Columns:
         return {name: [place] for place, name in enumerate(self.names)}
 
     def predictors(self, data: Any) -> tuple[Array, None]:
-        if _named_columns(data) is None and np.ndim(data) == 1 and len(self.given) > 1:
+        if named_columns(data) is None and np.ndim(data) == 1 and len(self.given) > 1:
             data = [data]
         x = _matrix(data, self.given if self.named else None, pad=self.intercept)
         if len(x) != len(self.names):
@@ -76,13 +77,9 @@ class Columns:
         return x, None
 
 
-def _named_columns(data: Any) -> Mapping[Any, Any] | None:
-    return data if isinstance(data, Mapping) else frame_columns(data)
-
-
 def _matrix(data: Any, names: list[Any] | None, pad: bool, threads: int = 1) -> Array:
     """Return a new array with one predictor a row, after a row of ones if ``pad``."""
-    if (frame := _named_columns(data)) is None:
+    if (frame := named_columns(data)) is None:
         values = as_numbers(data)
         if values.ndim not in (1, 2):
             raise DataError(f"The predictors must be a 2-D array, not one of shape {values.shape}.")

@@ -28,6 +28,14 @@ def named_columns(data: Any) -> Mapping[Any, Any] | None:
     return lazy_columns(data) if is_dask(data) else frame_columns(data)
 
 
+def formula_columns(data: Any) -> Mapping[Any, Any]:
+    if (columns := named_columns(data)) is None:
+        raise DataError(
+            f"A formula needs a data frame or a dict of columns, not {type(data).__name__}."
+        )
+    return columns
+
+
 def read_columns(data: Any, names: Sequence[Any] | None, threads: int = 1) -> Table:
     """Copy an array or a nested list, or the named columns of a data frame or a dict."""
     columns = named_columns(data)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.block import Block, Table
-from steadyfit.data.columns import as_column, lazy_columns
+from steadyfit.data.columns import as_column
 from steadyfit.data.dask_parts import Parts, check_collection, empty_part, stretch
 from steadyfit.data.dask_rows import one_column
 from steadyfit.data.dask_source import DaskSource
 from steadyfit.design.arrays import Columns, Recipe
-from steadyfit.design.columns import read_columns
+from steadyfit.design.columns import named_columns, read_columns
 from steadyfit.design.options import RowOptions
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.families.base import Family
@@ -83,14 +83,10 @@ def _source(
     return DaskSource(parts, blocks, Block.of(Table(np.empty((width, 0)), np.empty(0)), support))
 
 
-def _named(data: Any) -> Mapping[Any, Any] | None:
-    return data if isinstance(data, Mapping) else lazy_columns(data)
-
-
 def _column(option: Any, data: Any) -> Any:
     if not isinstance(option, str):
         return option
-    if option not in (columns := _named(data) or {}):
+    if option not in (columns := named_columns(data) or {}):
         raise DataError(unknown_name("column", option, map(str, columns)))
     return columns[option]
 
@@ -121,7 +117,7 @@ def _from_formula(
     from steadyfit.design.dask_formula import bind
     from steadyfit.design.evaluation import mentioned
 
-    if (columns := _named(data)) is None:
+    if (columns := named_columns(data)) is None:
         raise DataError("A formula needs a Dask data frame or a dict of Dask columns.")
     needed = {name for other in texts for name in mentioned(other, columns)}
     used = [name for name in columns if name in needed] or list(columns)[:1]

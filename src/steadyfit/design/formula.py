@@ -9,9 +9,9 @@ import numpy as np
 from formulaic import ModelSpec, SimpleFormula
 
 from steadyfit.data.block import Table
-from steadyfit.data.columns import frame_columns
 from steadyfit.data.labels import look_alikes
 from steadyfit.design.censoring import LIMITS, stand_ins
+from steadyfit.design.columns import formula_columns
 from steadyfit.design.formulas.coding import Coding, check_size, design
 from steadyfit.design.formulas.expression import Expression
 from steadyfit.design.formulas.functions import Labels
@@ -19,6 +19,7 @@ from steadyfit.design.formulas.syntax import Parsed, Sides, columns_read, labels
 from steadyfit.design.formulas.values import Numbers, State, Value, evaluate
 from steadyfit.design.formulas.variables import as_pandas
 from steadyfit.design.formulas.witnesses import Witnesses
+from steadyfit.design.new_rows import frame_of
 from steadyfit.design.width import check_width
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
@@ -42,7 +43,7 @@ class Formula:
     def of(
         cls, text: str, data: Any, scope: Mapping[str, Any], binary: bool
     ) -> tuple["Formula", Table]:
-        columns = _columns(data)
+        columns = formula_columns(data)
         parsed = parse(text, list(columns), scope)
         return cls.bound(text, parsed, as_pandas(columns, parsed.columns), binary)
 
@@ -128,10 +129,7 @@ class Formula:
                 "something else for new ones. Use center(x) or scale(x), which keep their "
                 "constants, or write the constants out."
             )
-        columns = _columns(data)
-        if columns and not any(map(np.ndim, columns.values())):
-            columns = {name: [value] for name, value in columns.items()}
-        frame = as_pandas(columns, self.columns)
+        frame = frame_of(data, self.columns)
         values = self._values(self.sides.predictors, frame)
         return self._split(design(self.spec, values, self.codings, _missing(values, len(frame)))[0])
 
@@ -169,15 +167,6 @@ class Formula:
         if not self._is_offset.any():
             return x, None
         return x[~self._is_offset], x[self._is_offset].sum(axis=0)
-
-
-def _columns(data: Any) -> Mapping[Any, Any]:
-    columns = data if isinstance(data, Mapping) else frame_columns(data)
-    if columns is None:
-        raise DataError(
-            f"A formula needs a data frame or a dict of columns, not {type(data).__name__}."
-        )
-    return columns
 
 
 def _first_values(

@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.data.block import Table
 from steadyfit.data.columns import as_column
 from steadyfit.design.arrays import Columns
-from steadyfit.design.columns import named_columns
+from steadyfit.design.columns import formula_columns
 from steadyfit.errors import DataError
 
 
@@ -16,10 +16,7 @@ def frame_of(data: Any, names: list[Any]) -> Any:
     """Return these columns of a frame or a dict as a formula sees them. Numbers make one row."""
     from steadyfit.design.formulas.variables import as_pandas
 
-    if (columns := named_columns(data)) is None:
-        raise DataError(
-            f"A formula needs a data frame or a dict of columns, not {type(data).__name__}."
-        )
+    columns = formula_columns(data)
     if columns and not any(map(np.ndim, columns.values())):
         columns = {name: [value] for name, value in columns.items()}
     return as_pandas(columns, names)

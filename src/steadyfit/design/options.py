@@ -1,15 +1,15 @@
 """The options that give a number for each row of a table."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from steadyfit.data.block import Table
-from steadyfit.data.columns import as_column, frame_columns
+from steadyfit.data.columns import as_column
 from steadyfit.data.weights import checked_counts, checked_weights
 from steadyfit.design.arrays import column_of
 from steadyfit.design.censoring import check_entry
+from steadyfit.design.columns import named_columns
 from steadyfit.errors import DataError, unknown_name
 from steadyfit.numerics import Array
 from steadyfit.voice import option
@@ -69,7 +69,7 @@ def _labels(cluster: Any, data: Any) -> Array | None:
     from steadyfit.design.formulas.variables import as_variable
 
     if isinstance(cluster, str):
-        columns = (data if isinstance(data, Mapping) else frame_columns(data)) or {}
+        columns = named_columns(data) or {}
         if cluster not in columns:
             raise DataError(unknown_name("column", cluster, map(str, columns)))
         cluster = columns[cluster]
@@ -87,7 +87,7 @@ def per_row(name: str, value: Any, data: Any, count: int) -> Array | None:
     if value is None:
         return None
     if isinstance(value, str):
-        value = column_of((data if isinstance(data, Mapping) else frame_columns(data)) or {}, value)
+        value = column_of(named_columns(data) or {}, value)
     values = np.full(count, float(value)) if np.ndim(value) == 0 else as_column(value).astype(float)
     if len(values) != count:
         raise DataError(f"{name} has {len(values):,} entries for {count:,} rows.")

@@ -49,6 +49,8 @@ def read_regression(
     else:
         refuse_dask(*options)
         refuse_shuffled(first, data, *options)
+        # Taking a frame apart costs more than a small fit's step, so it is done once.
+        data = named_columns(data) or data
         recipe, table = _read(first, data, scope, binary, intercept, threads, options.names)
         others = [_read(text, data, scope, binary, True, threads, []) for text in formulas[1:]]
         if others:
@@ -98,8 +100,7 @@ def _read(
     taken: list[str],
 ) -> tuple[Recipe, Table]:
     """A column that an option has ``taken`` is no predictor, unless a formula names it."""
-    columns = data if isinstance(data, Mapping) else frame_columns(data)
-    if taken and columns is not None:
+    if taken and (columns := named_columns(data)) is not None:
         spared = [name for name in taken if not (isinstance(formula, str) and name in formula)]
         data = {name: columns[name] for name in columns if name not in spared}
     if isinstance(formula, str):

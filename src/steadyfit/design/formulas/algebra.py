@@ -16,10 +16,12 @@ class _BarePower(Exception):
     """A single term was raised to a power, which leaves it as it is."""
 
 
-def expand(text: str, skeleton: str, others: list[str], labels: Mapping[str, str]) -> list[Term]:
+def expand(
+    text: str, skeleton: str, others: list[str], labels: Mapping[str, str]
+) -> tuple[Term, ...]:
     """Return the terms, lowest degree first. ``others`` are the names that a dot stands for."""
     try:
-        terms = _PARSER.get_terms(skeleton, context={"__formulaic_variables_available__": others})
+        return _terms(skeleton, tuple(others))
     except _BarePower as power:
         term, exponent = power.args
         base = " * ".join(labels.get(factor.expr, factor.expr) for factor in term.factors)
@@ -34,7 +36,12 @@ def expand(text: str, skeleton: str, others: list[str], labels: Mapping[str, str
         for name, label in labels.items():
             reason = reason.replace(name, label)
         raise ValueError(f"The formula {text!r} cannot be used: {reason}") from None
-    return sorted(terms.root, key=lambda term: term.degree)
+
+
+@functools.lru_cache(maxsize=256)
+def _terms(skeleton: str, others: tuple[str, ...]) -> tuple[Term, ...]:
+    terms = _PARSER.get_terms(skeleton, context={"__formulaic_variables_available__": [*others]})
+    return tuple(sorted(terms.root, key=lambda term: term.degree))
 
 
 def _crossed(left: Any, right: Any) -> Any:
