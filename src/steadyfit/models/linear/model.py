@@ -8,33 +8,31 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block
-from steadyfit.data.frame import quantile
 from steadyfit.data.source import InMemory, Source
 from steadyfit.estimation import driver
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb
 from steadyfit.estimation.solver import Local, Solution, maximise
 from steadyfit.families import FAMILIES
-from steadyfit.inference.covariance import at_least, sandwich_cov
+from steadyfit.inference.covariance import sandwich_cov
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.linear import checks
 from steadyfit.models.linear.basis import Basis, Columns
 from steadyfit.models.linear.clusters import clustered_cov, count_clusters
+from steadyfit.models.linear.errors import floored, model_cov
 from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.leverage import calmed, heard, is_apart
 from steadyfit.models.linear.objective import GlmObjective
-from steadyfit.models.linear.products import Design
+from steadyfit.models.linear.restarts import holding_all, mean_log_likelihoods, within_reach
 from steadyfit.models.linear.rowwise import Weighting
 from steadyfit.models.linear.scores import Scorer
-from steadyfit.models.linear.starts import weighted_fits
 from steadyfit.models.linear.usable import Censoring
 from steadyfit.models.table import TableModel, reinstated
 from steadyfit.models.variable.objective import gamma_of
-from steadyfit.numerics import Array, linalg
+from steadyfit.numerics import Array
 
 _ROUGH, _ROUGH_STEPS = 0.02, 25
-_WIDENINGS = 12
 _NEAR_ENOUGH = 3e-5
 
 
@@ -157,8 +155,12 @@ class LinearModel(TableModel):
             return Climb(start, sound, Scorer(glm, start, np.zeros((glm.width,) * 2), 1.0))
         rows = self.summed.mapped(functools.partial(calmed, pilot=bool(gamma[0])))
         if not gamma[0]:
-            start = self._holding_all(start)
-            start = self._within_reach(start[:, :1]) if self._hears_far_rows else start
+            start = holding_all(self.glm, self.summed, start)
+            start = (
+                within_reach(self.glm, self.subsample, start[:, :1])
+                if self._hears_far_rows
+                else start
+            )
         if gamma[0] and self.method.sets_aside and glm.response.declared.pilot_bounds:
             glm = replace(glm, is_pilot=True)
             start = glm.move(start, 0 * start)
@@ -191,14 +193,15 @@ class LinearModel(TableModel):
         return np.logaddexp(logs, np.log(odds * anywhere)) @ some.mass
 
     def log_likelihood(self, theta: Array) -> Array:
-        objective = GlmObjective(self.glm, self.summed, np.zeros(1))
-        return objective.evaluate(theta, np.zeros(1, dtype=np.intp)).value * self.rows.mass
+        return mean_log_likelihoods(self.glm, self.summed, theta) * self.rows.mass
 
     def _scorer(self, theta: Array, local: Local, gamma: Array, n: float) -> Scorer:
         width = self.glm.width
         # Rows that the fit ignores have no part in its information.
         n *= min(max(policy.LEAST_INLIERS, local.inlier_fraction[0]), 1.0)
-        cov = self._model_cov(theta, local, gamma, n)[:width, :width, 0]
+        cov = (
+            model_cov(self.glm, local, gamma, n)[:width, :width, 0] * self.glm.units(theta)[0] ** 2
+        )
         cov = cov if np.isfinite(cov).all() else np.nan_to_num(cov)
         return Scorer(self.glm, theta, cov, self.inflation(n), self.whitened_rows)
 
@@ -207,16 +210,6 @@ class LinearModel(TableModel):
         response, width = self.glm.response, self.glm.width
         n *= self._uncensored_share if self.glm.censored else 1.0
         return max(n / max(n - width, 1.0), 1.0) if response.continuous and response.others else 1.0
-
-    def _model_cov(self, theta: Array, local: Local, gamma: Array, n: float) -> Array:
-        # Exact for a normal response, and near enough for the others.
-        loss = (1 + np.abs(gamma)) ** 2 / (1 + 2 * np.abs(gamma)) ** 1.5
-        inverse = linalg.invert(local.fisher)[0]
-        if self.glm.censored:
-            # What censored rows tell depends on their limits, which only the curvature shows.
-            observed, concave = linalg.invert(local.negative_hessian)
-            inverse = np.where(concave, observed, inverse)
-        return inverse * linalg.outer(self.glm.units(theta)) * (loss / n)
 
     def scorer(self, fit: Climb) -> Callable[[Block], Array]:
         if self.exact:
@@ -265,9 +258,9 @@ class LinearModel(TableModel):
         if (self.has_suspects or self._hears_far_rows) and (
             method.sets_aside or not method.resists
         ):
-            start = self._within_reach(start)
+            start = within_reach(self.glm, self.subsample, start)
         if not gamma[0]:
-            start = self._holding_all(start)
+            start = holding_all(self.glm, self.summed, start)
         if not self.is_whole:
             # Long steps are cheaper on the subsample.
             rough = GlmObjective(glm, InMemory([self.subsample]), gamma)
@@ -292,53 +285,8 @@ class LinearModel(TableModel):
         cov = sandwich_cov(fit.local.negative_hessian, fit.local.sampling_cov) * (kept / df)
         # With q fixed, errors are the sandwich's, unless a level has too few rows to show any.
         floor = 1.0 if method.sets_aside else policy.LEAST_OF_MODEL_VARIANCE
-        own = self._model_cov(fit.theta, fit.local, gamma, df) / linalg.outer(glm.units(fit.theta))
-        cov = self._floored(cov, floor * own)
+        cov = floored(cov, floor * model_cov(glm, fit.local, gamma, df))
         return Estimates.of(fit.theta, cov, q[None], share.copy(), np.array([df]), status)
-
-    def _holding_all(self, start: Array) -> Array:
-        """Return the start, with no end to its support if some row lies beyond that."""
-        family, others = self.glm.response.family, self.glm.response.others
-        if not family.moving_end or np.isfinite(self.log_likelihood(start[:, :1])[0]):
-            return start
-        start = start.copy()
-        for name, value in family.endless.items():
-            at = self.glm.places[1 + others.index(name)]
-            start[at], start[at.start] = 0.0, family.parameters[name].forward(np.array(value))
-        # Rows that were beyond the end are now in a thin tail, which a wider scale may spare them.
-        rivals = np.repeat(start[:, :1], _WIDENINGS, axis=1)
-        rivals[self.glm.width] += np.arange(_WIDENINGS) / 2
-        objective = GlmObjective(self.glm, self.summed, np.zeros(_WIDENINGS))
-        values = objective.evaluate(rivals, np.arange(_WIDENINGS)).value
-        return rivals[:, [np.fmax(values, -np.inf).argmax()]]
-
-    def _within_reach(self, start: Array) -> Array:
-        """Return the start, or a level one if it puts a far row that counts out of reach."""
-        glm, some, width = self.glm, self.subsample, self.glm.width
-        mass, eta = some.mass, (glm.anchor + start[:width, 0]) @ some.x[:width]
-        t, typical = glm.linearised(some) - some.offset, quantile(eta, None, 0.5)
-        errors = np.abs(t - eta)[(some.marks[0] < policy.UNHEARD_SAY) & (mass > 0)]
-        if errors.max(initial=0.0) <= np.abs(t - typical).max(where=mass > 0, initial=0.0):
-            return start
-        level = start.copy()
-        level[:width, 0] = weighted_fits(Design(some.x[:width]), typical, mass[None]) - glm.anchor
-        rivals = np.hstack((start, level))
-        values = GlmObjective(self.glm, InMemory([some]), np.zeros(2)).evaluate(
-            rivals, np.arange(2)
-        )
-        return rivals[:, [np.fmax(values.value, -np.inf).argmax()]]
-
-    def _floored(self, cov: Array, floor: Array) -> Array:
-        """Raise the covariance to its floor in each direction, whatever the columns' coding."""
-        try:
-            root = np.linalg.cholesky(floor[:, :, 0])
-        except np.linalg.LinAlgError:
-            return at_least(cov, floor)
-        values, vectors = np.linalg.eigh(
-            np.linalg.solve(root, np.linalg.solve(root, cov[:, :, 0]).T)
-        )
-        axes = root @ vectors
-        return ((axes * np.maximum(values, 1.0)) @ axes.T)[:, :, None]
 
     def dispersion(self, fit: Climb) -> Array:
         return np.array([checks.overdispersion(self.glm, fit.theta, calmed(self.subsample))])
