@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from steadyfit.io import read_table
-from steadyfit.io.export import write_rows
+from steadyfit.io.export import write_flags, write_rows
 from steadyfit.io.writing import check_writable, write_atomically
 
 
@@ -84,3 +84,18 @@ def test_parquet_of_any_types(export, tmp_path):
     frame.write_parquet(tmp_path / "p")
     rows = export((tmp_path / "p").read_bytes())
     assert rows[1] == ["1.0", "[1, 2]", "2020-01-02", "'=1", "-3", "0.5", "0"]
+
+
+@pytest.mark.parametrize("digits", [0, 1, 15])
+def test_flags_are_written_to_the_last_digit(tmp_path, digits):
+    x = np.r_[np.random.default_rng(0).normal(size=9000).round(digits), np.nan, 1e22, -np.inf]
+    weight, outlier = 1.0 * (abs(x) < 2), abs(x) > 2
+    write_flags(
+        tmp_path / "f.csv",
+        [{"value": x, "weight": weight, "outlier": outlier}],
+        (),
+        outliers_only=False,
+    )
+    found = pl.read_csv(tmp_path / "f.csv")
+    assert found.dtypes == [pl.Int64, pl.Float64, pl.Float64, pl.Boolean]
+    np.testing.assert_array_equal(found.to_numpy(), np.c_[range(len(x)), x, weight, outlier])

@@ -22,6 +22,7 @@ from steadyfit.numerics.threads import in_order, thread_count
 from steadyfit.progress import stage
 
 _FLAGS = pa.schema({"index": "int64", "value": "float64", "weight": "float64", "outlier": "bool"})
+_PROBED = 2**12
 _FORMULA = r"^(?:[\s\pZ]*[-+=@－＋＝＠]|[\t\r])"
 _HARMLESS = (
     rf"^ *(?:-+|[-+](?:{CURRENCY})?[.,]?\d[\d.,'’\s\pZ]*(?:[eE][-+]?\d+)?[\s\pZ]?[%€$£]?) *$"
@@ -47,7 +48,9 @@ def write_rows(
         yield [pa.array([name]) for name in (*table.columns, *new)]
         for source, piece, order in table.pieces():
             size, arrays = len(piece.lines), piece.arrays(mark)
-            columns = [arrays[place] for place in order]
+            columns = [
+                as_strings(c) if c.type == "bool" else c for c in map(arrays.__getitem__, order)
+            ]
             if table.origin:
                 columns.append(pa.repeat(printable(table.short_name(source)), size))
                 columns.append(pa.array(as_array(piece.lines)))
@@ -91,7 +94,7 @@ def write_flags(
                     writer.write_table(table)
             return
         file.buffer.write(",".join(_FLAGS.names).encode() + b"\n")
-        blocks = ([*table.columns[:3], table["outlier"].cast(pa.string())] for table in tables())
+        blocks = (table.columns for table in tables())
         file.buffer.writelines(in_order(_as_csv, blocks, thread_count(None)))
 
 
@@ -116,19 +119,30 @@ def _as_csv(columns: list[Any], separator: str = ",", mark: str = POINT) -> Any:
 
 
 def _cells(column: Any, mark: str) -> Any:
-    if pa.types.is_integer(column.type):
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return column
-    text = as_strings(column)
     if pa.types.is_floating(column.type):
-        # Readers take a column that begins 1, 1, 1 for integers.
-        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
-        text = pc.if_else(whole, pc.binary_join_element_wise(text, "0", POINT), text)
-        return text if mark == POINT else pc.replace_substring(text, POINT, mark)
+        return _decimals(column, mark)
+    text = as_strings(column)
     # After an apostrophe a spreadsheet shows a cell, and does not run it.
     if pc.any(runs := pc.match_substring_regex(text, _FORMULA)).as_py():
         runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
         return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
     return text
+
+
+def _decimals(column: Any, mark: str) -> Any:
+    """Spelling a float is the slowest step, so values that recur are spelt once."""
+    head = column[:_PROBED]
+    if 2 * len(head.unique()) < len(head):
+        distinct = column.unique()
+        return _decimals(distinct, mark).take(pc.index_in(column, distinct))
+    text = column.cast(pa.string())
+    if pc.any(pc.equal(column, pc.trunc(column))).as_py():
+        # Readers take a column that begins 1, 1, 1 for integers.
+        whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        text = pc.binary_join_element_wise(text, pc.if_else(whole, ".0", ""), "")
+    return text if mark == POINT else pc.replace_substring(text, POINT, mark)
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:
