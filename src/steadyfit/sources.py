@@ -31,7 +31,8 @@ def scan(
     """Open one column of a file, or of a folder of files, for `fit` or `compare`.
 
     Those also take a path themselves; use this to say how the file is written. It may be larger
-    than memory. A `FitWarning` says so if summary rows were skipped or durations converted.
+    than memory. A `FitWarning` says so if summary rows were skipped, hidden rows read or durations
+    converted.
 
     Parameters
     ----------

@@ -330,9 +330,46 @@ def test_a_workbook_is_read_as_stored_and_says_so(save):
     for cell in book.active["B"]:
         cell.number_format = "0.0%"
     book.save(path)
-    assert_allclose(sf.scan(path).collect(), X / 1000)
+    with pytest.warns(sf.FitWarning, match=r"\b1 hidden or filtered row included"):
+        assert_allclose(sf.scan(path).collect(), X / 1000)
     for result in commands(path):
-        assert "cells as stored (10% is 0.1, and hidden rows count)" in result.stderr
+        assert "cells as stored (10% is 0.1" in result.stderr
+        assert "1 hidden or filtered row included" in result.stderr
+
+
+def test_only_hidden_rows_of_data_in_the_sheet_that_is_read_are_counted(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    for title, hidden in ("a & b", [1, 40]), ("filtered", [1, 4, 5, 6, 32]):
+        sheet = book.create_sheet(title)
+        for row in [["March"], HEADER, *ROWS]:
+            sheet.append(row)
+        for line in hidden:
+            sheet.row_dimensions[line].hidden = True
+    book.save(path)
+    assert_array_equal(sf.scan(path).collect(), X)
+    with pytest.warns(sf.FitWarning, match=r"\b4 hidden or filtered rows"):
+        assert_array_equal(sf.scan(path, sheet="filtered").collect(), X)
+
+
+def test_hidden_rows_of_an_open_document_sheet_are_counted(tmp_path):
+    def row(value, more=""):
+        cell = f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+        return f"<table:table-row {more}>{cell}</table:table-row>"
+
+    rows = row(1) + row(2, 'table:visibility="filter" table:number-rows-repeated="3"') + row(3)
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
+    )
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><table:table table:name="a">{rows}'
+            "</table:table></office:document-content>",
+        )
+    with pytest.warns(sf.FitWarning, match=r"\b3 hidden or filtered rows"):
+        assert_array_equal(sf.scan(path).collect(), [1, 2, 2, 2, 3])
 
 
 @pytest.mark.parametrize("option", ["--rows", "--report"])

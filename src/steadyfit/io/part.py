@@ -94,6 +94,15 @@ class Part:
     labels: Sequence[str] = ()
     folders: Sequence[str] = ()
     lines: list[range | Array] | None = None
+    # The runs of lines that a sheet does not show.
+    hidden: Sequence[range] = ()
+
+    @property
+    def n_hidden(self) -> int:
+        """How many of the rows of data are hidden, once all the pieces have been taken."""
+        edges = np.ravel([(run.start, run.stop) for run in self.hidden])
+        each = (self.lines or []) if self.hidden else []
+        return sum(int((edges.searchsorted(as_array(own), "right") % 2).sum()) for own in each)
 
     def each(self) -> Iterator[Piece]:
         """Yield the pieces that have rows, and keep their lines."""

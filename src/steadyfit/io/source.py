@@ -114,25 +114,27 @@ def check_encoding(encoding: str) -> str:
 
 def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, str]:
     """Return the text, and the name of its encoding."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        # A table is not prose. With the scores of language off, the first valid encoding wins.
-        found = from_bytes(
-            content,
-            cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
-            steps=1,
-            chunk_size=1,
-            threshold=float("inf"),
-            preemptive_behaviour=False,
-        ).best()
-        if found is None:
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff"), encoding
+        except UnicodeError:
             raise DataError(
-                f"{name} is not text in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet. "
-                f"If it is text, name its encoding with {setting('encoding')}."
-            )
-        encoding = codecs.lookup(found.encoding).name
-    try:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
-    except UnicodeError:
-        raise DataError(f"{name} is not {encoding} text. Check {setting('encoding')}.") from None
+                f"{name} is not {encoding} text. Check {setting('encoding')}."
+            ) from None
+    from charset_normalizer import from_bytes
+
+    # A table is not prose. With the scores of language off, the first valid encoding wins.
+    found = from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
+    ).best()
+    if found is None:
+        raise DataError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252, a workbook or Parquet. "
+            f"If it is text, name its encoding with {setting('encoding')}."
+        )
+    return str(found), codecs.lookup(found.encoding).name

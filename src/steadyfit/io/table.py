@@ -52,6 +52,7 @@ class Table:
         # By file: the lines of its pieces, and the rows that are not data.
         self._lines: dict[str, list[range | Array]] = {}
         self._skipped: dict[str, Counter[str]] = {}
+        self._hidden: dict[str, int] = {}
         self._values: dict[str, list[Cell]] = {}
         self._marks: set[str | None] = set()
         # For each column and each place that may give its unit: the unit, and the first file.
@@ -94,6 +95,7 @@ class Table:
             )
             if part.lines is not None:
                 self._lines[file], self._skipped[file] = part.lines, sum(part.skipped, Counter())
+                self._hidden[file] = part.n_hidden
 
     def _check_empty(self, file: str, names: Sequence[str]) -> None:
         """Pass a file that has only the columns' names, which may not have been split."""
@@ -167,6 +169,8 @@ class Table:
         facts += self.first.form
         skipped = sum(self._skipped.values(), Counter[str]())
         facts += [f"{plural(count, kind)} skipped" for kind, count in skipped.items()]
+        if hidden := sum(self._hidden.values()):
+            facts.append(f"{plural(hidden, 'hidden or filtered row')} included")
         facts += ["decimal commas"] * (COMMA in self._marks)
         units = (
             (name, unit) for (name, place), (unit, _) in self._units.items() if place == "cells"
@@ -176,9 +180,10 @@ class Table:
 
     @property
     def is_interpreted(self) -> bool:
-        """Whether rows with content were left out so far, or values converted."""
+        """Whether rows with content were left out so far, hidden ones read, or values converted."""
         left_out = any(counts[SUMMARY] or counts[NOTE] for counts in self._skipped.values())
-        return left_out or any(unit == DURATION for unit, _ in self._units.values())
+        converted = any(unit == DURATION for unit, _ in self._units.values())
+        return left_out or converted or any(self._hidden.values())
 
     @property
     def decimal_mark(self) -> str:

@@ -6,6 +6,8 @@ import functools
 import io
 import itertools
 from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
 import python_calamine as calamine
@@ -13,6 +15,7 @@ import python_calamine as calamine
 from steadyfit.errors import DataError
 from steadyfit.io.body import Body
 from steadyfit.io.heading import HEAD_ROWS, Row, find_heading
+from steadyfit.io.hidden_rows import hidden_rows
 from steadyfit.io.numbers import Style
 from steadyfit.io.part import Part, RowList
 from steadyfit.io.source import Source
@@ -39,14 +42,17 @@ class _Rows(list[Row]):
 def read_workbook(source: Source, sheet: str | None, header: int | None, style: Style) -> Part:
     """Read the named sheet, or else the first visible one that has a column of numbers."""
     try:
-        file = io.BytesIO(source.read())
-        with calamine.CalamineWorkbook.from_filelike(file) as book:
-            if sheet is not None:
-                return _read(source.name, book, _find(source.name, book, sheet), header, style)[0]
-            return _first_with_numbers(source.name, book, header, style)
+        content = source.read()
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+            if sheet is None:
+                title, part = _first_with_numbers(source.name, book, header, style)
+            else:
+                title = _find(source.name, book, sheet)
+                part = _read(source.name, book, title, header, style)[0]
+        return dataclasses.replace(part, hidden=hidden_rows(content, title))
     except calamine.PasswordError:
         raise DataError(f"{source.name} needs a password. Save a copy without one.") from None
-    except (calamine.CalamineError, OSError) as error:
+    except (calamine.CalamineError, OSError, BadZipFile, ParseError) as error:
         raise DataError(
             f"Cannot read {source.name} as a workbook ({error}). If it is a zip archive, unpack "
             "it first; if not, it is cut short or damaged."
@@ -62,7 +68,7 @@ def _find(name: str, book: Any, sheet: str) -> str:
     return sheet if sheet in titles else choices[fold(sheet)]
 
 
-def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) -> Part:
+def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) -> tuple[str, Part]:
     for sheet in book.sheets_metadata:
         if sheet.visible != calamine.SheetVisibleEnum.Visible:
             continue
@@ -72,7 +78,7 @@ def _first_with_numbers(name: str, book: Any, header: int | None, style: Style) 
             # An empty sheet, or a cover.
             continue
         if has_numbers:
-            return part
+            return sheet.name, part
     raise DataError(
         f"{name} has no visible sheet with a column of numbers. Its sheets are "
         f"{listed(book.sheet_names)}. Name one with {setting('sheet')}."

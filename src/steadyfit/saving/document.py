@@ -109,7 +109,7 @@ def read(path: str | os.PathLike[str]) -> Fields:
             raise _not_saved(name)
         raw = start + file.read()
     try:
-        content = json.loads(text := raw.decode("utf-8-sig"))
+        content = json.loads(raw)
     except (ValueError, RecursionError):
         raise Damaged("it is not complete JSON") from None
     if type(version := content.get("format")) is not int or version < 1:
@@ -119,7 +119,7 @@ def read(path: str | os.PathLike[str]) -> Fields:
             f"{name} has format {version}, and this version of steadyfit reads up to format "
             f"{FORMAT}. Upgrade steadyfit to open it."
         )
-    if "checksum" in content and content.pop("checksum") != _checksum(text):
+    if "checksum" in content and content.pop("checksum") != _checksum(raw):
         raise Damaged("it does not match its checksum")
     del content["format"]
     return Fields(content)
@@ -132,7 +132,7 @@ def _not_saved(name: str) -> DataError:
     )
 
 
-def _checksum(text: str) -> str:
+def _checksum(text: str | bytes) -> str:
     """Hash the content and not its layout, which tools that format JSON may change."""
     content = json.loads(text, parse_int=float)
     content.pop("checksum", None)
