@@ -210,8 +210,9 @@ def _doubtful_groups(n: int, counts: dict[str, int]) -> str:
 def _alike_labels(labels: Sequence[Sequence[str]]) -> str:
     shown = "; ".join(" and ".join(map(repr, alike)) for alike in labels[:3])
     return (
-        f"Some labels differ only in case or spaces ({shown}{'; ...' * (len(labels) > 3)}), and "
-        "were fitted as separate groups. If they name one group, mend them."
+        "Some labels differ only in case, spaces, full stops or the width of their letters "
+        f"({shown}{'; ...' * (len(labels) > 3)}), and were fitted as separate groups. If they name "
+        "one group, mend them."
     )
 
 
