@@ -61,3 +61,11 @@ def _draw(keep: Column, share: float, block: Block) -> Array:
 
 def _stacked(tables: Iterable[Array]) -> Array:
     return np.concatenate(list(tables))
+
+
+def response(block: Block) -> Array:
+    return block.observed
+
+
+def predictor(place: int, block: Block) -> Array:
+    return block.x[place]

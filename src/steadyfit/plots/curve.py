@@ -1,45 +1,16 @@
 """Plots of a fitted curve."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import functools
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from steadyfit.data.block import Block
-from steadyfit.display import group_name
-from steadyfit.numerics import Array
 from steadyfit.plots import blocks, style
 from steadyfit.plots.scatter import Cloud
-from steadyfit.plots.subjects import FittedCurve, Subject, require, subject_of
+from steadyfit.plots.subjects import FittedCurve, Subject, require
 from steadyfit.plots.window import Window
 
 GROUPS_DRAWN = 12
-# The axis of residuals reaches at least this far, so that small ones look small.
-_USUAL = 3.0
-
-
-def panels(
-    result: Any, variable: str | None, log: bool | None
-) -> list[tuple[Callable[..., Axes], str]]:
-    """Return the useful plots of a curve, or of the first few of many, with their captions."""
-    if subject_of(result) == Subject.CURVES:
-        return [
-            (partial(_draw, fit, variable, log, group_name(key)), fit.describe_noise())
-            for key, fit in [*result.curves.items()][:GROUPS_DRAWN]
-        ]
-    caption = "The nearer the points are to the line, the more the curve explains."
-    if _is_a_line(result):
-        caption = "The dark band shows how unsure the curve is."
-        caption += " The pale one should hold 95% of new rows." * (not _has_sigma(result))
-    return [
-        (partial(fitted_curve, result, variable=variable, log=log), caption),
-        (
-            partial(_residuals, result, log),
-            "The points should form an even band. A wave means that the curve misses something.",
-        ),
-    ]
 
 
 def fitted_curve(
@@ -77,24 +48,24 @@ def fitted_curve(
     'area'
     """
     require(fit, Subject.CURVE)
-    return _draw(fit, variable, log, "The curve over the data", ax=ax)
+    return draw(fit, variable, log, "The curve over the data", ax=ax)
 
 
 @np.errstate(all="ignore")
-def _draw(
+def draw(
     fit: FittedCurve, variable: str | None, log: bool | None, title: str, *, ax: Axes | None
 ) -> Axes:
-    ax, (cloud, across, name) = style.axes(ax), _cloud(fit, _response, log)
+    ax, (cloud, across, name) = style.axes(ax), _cloud(fit, blocks.response, log)
     # The top of a peak is far from the bulk of the rows, yet it is what the plot is for.
     up = Window.around(cloud.bulk[1]).admitting(cloud.bulk[1], 1e300)
     up = up.admitting(cloud.outliers[1], 1.0).padded(0.13)
     cloud.draw(ax, across.padded(), up)
     x = across.grid(400)
-    if not _is_a_line(fit):
+    if not is_a_line(fit):
         ax.plot(x, x, label="the fit", **style.THIN)
         return style.finish(ax, title, name, variable or "y")
     sure = fit.predict(x, interval="confidence")
-    bands = [sure] if _has_sigma(fit) else [sure, fit.predict(x, interval="prediction")]
+    bands = [sure] if fit.has_sigma else [sure, fit.predict(x, interval="prediction")]
     for band, alpha, label in zip(bands, (0.3, 0.1), ("95% bands", None), strict=False):
         ax.fill_between(x, band.low, band.high, color=style.BLUE, alpha=alpha, lw=0, label=label)
     ax.plot(x, sure.value, label="the fit", **style.THIN)
@@ -102,9 +73,9 @@ def _draw(
 
 
 @np.errstate(all="ignore")
-def _residuals(fit: FittedCurve, log: bool | None, *, ax: Axes | None) -> Axes:
+def residuals(fit: FittedCurve, log: bool | None, *, ax: Axes | None) -> Axes:
     ax, (cloud, across, name) = style.axes(ax), _cloud(fit, fit.band.standardised, log)
-    up = Window(-_USUAL, _USUAL).admitting(cloud.bulk[1], 2.0).admitting(cloud.outliers[1], 1.0)
+    up = cloud.residual_window().admitting(cloud.outliers[1], 1.0)
     cloud.draw(ax, across.padded(), up.padded(0.13))
     ax.axhline(0, **style.THIN)
     return style.finish(ax, "Residuals", name, "standardized residual")
@@ -112,23 +83,16 @@ def _residuals(fit: FittedCurve, log: bool | None, *, ax: Axes | None) -> Axes:
 
 def _cloud(fit: FittedCurve, up: blocks.Column, log: bool | None) -> tuple[Cloud, Window, str]:
     """Return the rows against x, or against the fitted values if x is more than one column."""
-    line = _is_a_line(fit)
-    cloud = Cloud.of(fit, _predictor if line else fit.band.heights, up, fit.band.standardised)
+    line = is_a_line(fit)
+    cloud = Cloud.of(
+        fit,
+        functools.partial(blocks.predictor, 0) if line else fit.band.heights,
+        up,
+        fit.band.standardised,
+    )
     across = cloud.window(0, log).admitting(cloud.bulk[0], 1e6)
     return cloud, across, across.name(fit.band.curve.predictor if line else "fitted value")
 
 
-def _is_a_line(fit: FittedCurve) -> bool:
+def is_a_line(fit: FittedCurve) -> bool:
     return fit.band.curve.flat and fit.band.curve.whole is None
-
-
-def _has_sigma(fit: FittedCurve) -> bool:
-    return bool(fit.core.model.options.has_sigma)
-
-
-def _predictor(block: Block) -> Array:
-    return block.x[0]
-
-
-def _response(block: Block) -> Array:
-    return block.observed

@@ -12,6 +12,8 @@ from steadyfit.plots import style
 from steadyfit.plots.window import Side, Window, mark_edge
 
 _MOST_BINS = 90
+# A curve over fewer bins than this, of counts or rounded values, has a dot for each.
+MOST_MARKED = 45
 
 
 class Beyond(NamedTuple):
@@ -58,6 +60,14 @@ def bin_edges(
     return window.back(low + width * np.arange(math.floor((high - low) / width) + 2))
 
 
+def cells(frame: Window, edges: Array, cuts: Array) -> tuple[Array, Array]:
+    """Return the middle of each cell between ``cuts``, and how many such cells make a bin."""
+    places = frame.forward(cuts)
+    return frame.back((places[1:] + places[:-1]) / 2), np.diff(frame.forward(edges[:2])) / np.diff(
+        places
+    )
+
+
 def draw_bars(ax: Axes, window: Window, edges: Array, table: Array, peak: float) -> float:
     """Draw a tally's inner cells under curves that reach ``peak``; return the axis's height."""
     every, flagged = table[:, 1:-1]
@@ -80,7 +90,7 @@ def draw_bars(ax: Axes, window: Window, edges: Array, table: Array, peak: float)
         )
         # A bar of a few rows among thousands would not be seen.
         faint = some & (every < 0.012 * top)
-        middles = window.back((window.forward(edges[:-1]) + window.forward(edges[1:])) / 2)
+        middles = cells(window, edges, edges)[0]
         ax.plot(middles[faint], np.full(faint.sum(), 0.025 * top), **style.crosses(100))
     Window(0, top).apply(ax, "y", whole=True)
     return float(top)

@@ -11,7 +11,7 @@ from steadyfit.plots.window import Window
 
 # Okabe and Ito's colours, without the blue of the fit and the vermilion of outliers.
 _COLOURS = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_MOST_NAMED, _MOST_MARKED = 2, 45
+_MOST_NAMED = 2
 
 
 def window_of(view: View, blend: Blend, log: bool | None) -> Window:
@@ -34,17 +34,15 @@ def draw_components(ax: Axes, view: View, window: Window) -> str:
     edges = histogram.bin_edges(window, bulk, fit.n, *view.lattice)
     frame, n = Window(edges[0], edges[-1], window.log).padded(0.05), view.mass[view.described].sum()
     cuts = edges if view.discrete else frame.grid(600)
-    places = frame.forward(cuts)
-    middles = frame.back((places[1:] + places[:-1]) / 2)
-    per_bin = n * np.diff(frame.forward(edges[:2])) / np.diff(places)
-    curves = [per_bin * np.diff(part) for part in blend.component_cdfs(cuts, theta)]
+    middles, per_bin = histogram.cells(frame, edges, cuts)
+    curves = [n * per_bin * np.diff(part) for part in blend.component_cdfs(cuts, theta)]
     total = np.sum(curves, axis=0)
     masses = [(at, float(share[0])) for at, share in blend.masses(theta)]
     shown = np.array([mass for mass in masses if edges[0] <= mass[0] <= edges[-1]]).reshape(-1, 2)
     feet = np.interp(shown[:, 0], middles, total)
     heads = feet + n * shown[:, 1]
     histogram.draw_bars(ax, frame, edges, view.tally(edges), max(total.max(), *heads, 0))
-    few = view.discrete and len(cuts) < _MOST_MARKED
+    few = view.discrete and len(cuts) < histogram.MOST_MARKED
     look = style.THIN | {"marker": "o", "ms": 4} if few else style.FITTED
     ax.plot(middles, total, label="fit", **look)
     _draw_each(ax, middles, curves if len(curves) > 1 else [], blend.shares(theta)[:, 0])

@@ -1,4 +1,4 @@
-"""Plots of a multivariate fit."""
+"""Plots of a multivariate fit, or of a mixture of such."""
 
 import functools
 import math
@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from steadyfit.data.block import Block
 from steadyfit.errors import unknown_name
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
-from steadyfit.plots import style
+from steadyfit.plots import blocks, style
 from steadyfit.plots.scatter import Cloud
 from steadyfit.plots.subjects import NormalFit, Subject, is_plain, require
-from steadyfit.plots.table import draw_sizes
+from steadyfit.plots.table import draw_sizes, normal_scores
 from steadyfit.plots.window import Window
 
 # An ellipse of this radius holds 95% of a normal in two dimensions.
@@ -106,8 +105,7 @@ def ellipses(
         if name not in fit.columns:
             raise ValueError(unknown_name("column", str(name), list(map(str, fit.columns))))
     ax, pair = style.axes(ax), [fit.columns.index(name) for name in columns]
-    x, y = (functools.partial(_column, place) for place in pair)
-    cloud = Cloud.of(fit, x, y, fit.normal.distances)
+    cloud = _cloud(fit, pair, fit.normal.distances)
     robust, plain = _ellipse(fit.params, pair), _ellipse(fit.mle, pair)
     across, up = (
         cloud.window(axis).admitting(robust[axis], 2.0).admitting(plain[axis], 0.3).padded(0.1)
@@ -121,12 +119,37 @@ def ellipses(
     return style.finish(ax, "The fit over two columns", str(columns[0]), str(columns[1]))
 
 
+@np.errstate(all="ignore")
+def clusters(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the two columns that part a mixture's components best, with each one's 95% ellipse."""
+    shares, means, covariances = fit.mixture[:3]
+    within = shares @ covariances.diagonal(0, 1, 2)
+    between = shares @ (means - shares @ means) ** 2
+    pair = sorted(np.argsort(-between / within, kind="stable")[:2].tolist())
+    ax, cloud = style.axes(ax), _cloud(fit, pair, normal_scores(fit))
+    # A small component may lie far from the bulk of the rows.
+    across, up = (
+        Window.around(kept).admitting(kept, np.inf).admitting(apart, 0.5).padded(0.1)
+        for kept, apart in zip(cloud.bulk, cloud.outliers, strict=True)
+    )
+    cloud.draw(ax, across, up)
+    for place, part in enumerate(fit.components):
+        label = None if place else "95% of a component"
+        ax.plot(*_ellipse(part.params, pair), label=label, **style.FITTED)
+        (x, y), words = part.params["mean"][pair], f"{place + 1}: {part.share:.0%}"
+        ax.text(x, y, words, ha="center", va="center", size=style.SMALL, bbox=style.BACKED)
+    names = (fit.columns[place] for place in pair)
+    labels = (name if isinstance(name, str) else f"column {name}" for name in names)
+    return style.finish(ax, "The components", *labels)
+
+
+def _cloud(fit: Any, pair: list[int], size: blocks.Column) -> Cloud:
+    x, y = (functools.partial(blocks.predictor, place) for place in pair)
+    return Cloud.of(fit, x, y, size)
+
+
 def _ellipse(params: dict[str, Array], pair: list[int]) -> Array:
     cov = params["cov"][np.ix_(pair, pair)]
     sd, angles = np.sqrt(cov.diagonal()), np.linspace(0, 2 * np.pi, 200)
     lag = np.arccos(np.clip(cov[0, 1] / sd[0] / sd[1], -1, 1))
     return params["mean"][pair, None] + _RADIUS * sd[:, None] * np.cos([angles, angles - lag])
-
-
-def _column(place: int, block: Block) -> Array:
-    return block.x[place]

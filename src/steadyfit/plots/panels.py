@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from steadyfit.display import plural
+from steadyfit.display import group_name, plural
 from steadyfit.inference.status import Status
 from steadyfit.plots import (
-    clusters,
     curve,
     many,
     multivariate,
@@ -25,6 +24,7 @@ from steadyfit.plots import (
 )
 from steadyfit.plots.subjects import (
     ComparedMeans,
+    FittedCurve,
     GroupFits,
     LinearFit,
     NormalFit,
@@ -57,15 +57,22 @@ def panels(result: Any, variable: str | None = None, log: bool | None = None) ->
             return _of_regression(result, variable)
         case Subject.MULTIVARIATE:
             return _of_multivariate(result)
-        case Subject.CURVE | Subject.CURVES:
-            return [Panel(*panel) for panel in curve.panels(result, variable, log)]
+        case Subject.CURVE:
+            return _of_curve(result, variable, log)
+        case Subject.CURVES:
+            return [
+                Panel(
+                    partial(curve.draw, fit, variable, log, group_name(key)), fit.describe_noise()
+                )
+                for key, fit in [*result.curves.items()][: curve.GROUPS_DRAWN]
+            ]
         case Subject.TABLE:
             caption = "If the model suits the rows, the bars follow the line."
             scores = Panel(partial(table.scores, result), caption)
             if not hasattr(result, "mixture") or len(result.columns) < 2:
                 return [scores]
             caption = "Each ellipse should hold nearly all of one cluster of rows."
-            return [Panel(partial(clusters.clusters, result), caption), scores]
+            return [Panel(partial(multivariate.clusters, result), caption), scores]
         case Subject.TEST:
             return _of_test(result, variable, log)
 
@@ -196,6 +203,20 @@ def _of_regression(fit: LinearFit, variable: str | None) -> list[Panel]:
             "the most.",
         ),
         *[Panel(partial(regression.lifetimes, fit), caption)] * regression.has_lifetimes(fit),
+    ]
+
+
+def _of_curve(fit: FittedCurve, variable: str | None, log: bool | None) -> list[Panel]:
+    caption = "The nearer the points are to the line, the more the curve explains."
+    if curve.is_a_line(fit):
+        caption = "The dark band shows how unsure the curve is."
+        caption += " The pale one should hold 95% of new rows." * (not fit.has_sigma)
+    return [
+        Panel(partial(curve.fitted_curve, fit, variable=variable, log=log), caption),
+        Panel(
+            partial(curve.residuals, fit, log),
+            "The points should form an even band. A wave means that the curve misses something.",
+        ),
     ]
 
 

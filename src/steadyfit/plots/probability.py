@@ -64,7 +64,10 @@ def probability(
     """
     view, ax = View.of(fit), style.axes(ax)
     family, laws = fit.core.spec.population.family, fit.laws
-    (shares, observed), log = _positions(view), _is_log(family.support.scale, log)
+    (shares, observed), log = (
+        _positions(view),
+        family.support.scale == "log x" if log is None else log,
+    )
 
     def height(p: Array) -> Array:
         x = family.support.from_working(family.ppf(p, laws.theta))
@@ -105,10 +108,6 @@ def probability(
     histogram.mark_ends(ax, view.beyond(frame))
     name = (variable or "value") + (f" less {laws.origin:g}" if laws.peaks else "")
     return style.finish(ax, f"Probability plot: {fit.family}", frame.name(name), "share below")
-
-
-def _is_log(scale: str, log: bool | None) -> bool:
-    return scale == "log x" if log is None else log
 
 
 def _positions(view: View) -> tuple[Array, Array]:

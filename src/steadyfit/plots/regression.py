@@ -16,9 +16,6 @@ from steadyfit.plots.scatter import Cloud
 from steadyfit.plots.subjects import LinearFit, Subject, require
 from steadyfit.plots.window import Window
 
-# The axis of residuals reaches at least this far, so that small ones look small.
-_USUAL = 3.0
-
 
 @np.errstate(all="ignore")
 def leverage(fit: LinearFit, *, ax: Axes | None = None) -> Axes:
@@ -111,7 +108,7 @@ def observed(fit: LinearFit, *, ax: Axes | None = None, variable: str | None = N
     'y'
     """
     require(fit, Subject.REGRESSION)
-    ax, cloud = style.axes(ax), Cloud.of(fit, fit.surface.means, _response, fit.surface.sizes)
+    ax, cloud = style.axes(ax), Cloud.of(fit, fit.surface.means, blocks.response, fit.surface.sizes)
     up = cloud.window(1, None).padded(0.13)
     across = cloud.window(0, up.log).padded()
     _draw(fit, cloud, ax, across, up)
@@ -173,7 +170,7 @@ def _lifetime(surface: Surface, block: Block) -> Array:
 def _residuals(
     fit: LinearFit, ax: Axes, cloud: Cloud, across: Window, title: str, name: str
 ) -> Axes:
-    up = Window(-_USUAL, _USUAL).admitting(cloud.bulk[1], 2.0)
+    up = cloud.residual_window()
     # The points are only a sample of the rows, while no kept row exceeds the cutoff.
     up = up.admitting(np.array([-fit.cutoff, fit.cutoff]), 0.5)
     up = up.admitting(cloud.outliers[1], 1.0).padded(0.13)
@@ -223,7 +220,3 @@ def _draw(fit: LinearFit, cloud: Cloud, ax: Axes, across: Window, up: Window) ->
         if (rows := inside & (sides == side)).any():
             look["marker"] = marker
             ax.plot(x[rows], y[rows], label=label, **look)
-
-
-def _response(block: Block) -> Array:
-    return block.observed

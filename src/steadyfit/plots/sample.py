@@ -12,7 +12,7 @@ from steadyfit.plots.subjects import SampleFit
 from steadyfit.plots.view import View
 from steadyfit.plots.window import Window
 
-_MOST_POINTS, _MOST_MARKED = 600, 45
+_MOST_POINTS = 600
 
 
 @np.errstate(all="ignore")
@@ -60,11 +60,9 @@ def _draw_histogram(ax: Axes, view: View, window: Window) -> str:
     bulk = Window.around(view.x[kept], view.mass[kept], window.log)
     edges = histogram.bin_edges(window, bulk, fit.n, *view.lattice)
     table, frame = view.tally(edges), Window(edges[0], edges[-1], window.log).padded(0.05)
-    stepped = view.discrete or ("resolution" in fit.tuning and len(edges) < _MOST_MARKED)
+    stepped = view.discrete or ("resolution" in fit.tuning and len(edges) < histogram.MOST_MARKED)
     cuts = edges if stepped else frame.grid(500)
-    places = frame.forward(cuts)
-    middles = frame.back((places[1:] + places[:-1]) / 2)
-    per_bin = np.diff(frame.forward(edges[:2])) / np.diff(places)
+    middles, per_bin = histogram.cells(frame, edges, cuts)
 
     def curve(theta: Array | None, n: float) -> Array:
         shares = view.cdf(cuts, theta)
@@ -75,7 +73,9 @@ def _draw_histogram(ax: Axes, view: View, window: Window) -> str:
 
     fitted = curve(None, view.mass[kept].sum())
     top = histogram.draw_bars(ax, frame, edges, table, np.nan_to_num(fitted).max())
-    look = style.THIN | {"marker": "o", "ms": 4} if len(cuts) < _MOST_MARKED else style.FITTED
+    look = (
+        style.THIN | {"marker": "o", "ms": 4} if len(cuts) < histogram.MOST_MARKED else style.FITTED
+    )
     ax.plot(middles, fitted, label=f"{fit.family} fit", **look)
     if (theta := view.plain) is not None:
         plain = curve(theta, view.mass[np.isfinite(view.x)].sum())

@@ -40,6 +40,10 @@ class Cloud:
         window = Window.around(self.bulk[axis], log=log).admitting(self.bulk[axis], 0.5)
         return window.admitting(self.outliers[axis], 1.0)
 
+    def residual_window(self) -> Window:
+        """Return an upright range for standardized residuals, in which small ones look small."""
+        return Window(-3.0, 3.0).admitting(self.bulk[1], 2.0)
+
     def draw(self, ax: Axes, across: Window, up: Window) -> None:
         limits = np.array([across.low, across.high, up.low, up.high])
         looks = style.dots(self.bulk.shape[1]), style.crosses(self.outliers.shape[1])

@@ -82,6 +82,7 @@ class FittedCurve(TableFit, Protocol):
     band: Band
     judge: Band
     curve: str
+    has_sigma: bool
     fixed: tuple[str, ...]
     se: dict[str, float]
     mle: dict[str, float]

@@ -105,7 +105,6 @@ class View:
         window, apart = Window.around(x, mass, log), self.recorded[self.flagged]
         if self.has_intervals:
             # Survivors may be nearly all the rows, and the few failures are what is to be seen.
-
             window = window.admitting(Window.around(np.unique(x), log=window.log).grid(2), np.inf)
         return window.admitting(apart, 0.4 if window.log else 0.8).admitting(apart, 0.15)
 
