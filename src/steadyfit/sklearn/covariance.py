@@ -1,35 +1,26 @@
 """A robust covariance, and the outlier detector that rests on it."""
 
-import contextlib
 import numbers
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 from sklearn.base import OutlierMixin
-from sklearn.covariance import EmpiricalCovariance, ledoit_wolf_shrinkage
+from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import steadyfit as sf
-from steadyfit import policy
 from steadyfit.data.weights import to_effective_rows
-from steadyfit.design.options import RowOptions
-from steadyfit.design.reading import read_multivariate
 from steadyfit.methods import check_flag
-from steadyfit.models.multivariate.fitting import fit_multivariate
 from steadyfit.numerics import Array
 from steadyfit.sklearn.degenerate import (
     NO_FIT,
     checked_sample_weight,
     distinct_rows,
-    independent_columns,
-    quantile,
-    standardised,
+    parting,
     warn_of,
 )
-
-# Of each variance: enough to invert the matrix, so that a row off the others' plane is far away.
-_RIDGE = 1e-10
+from steadyfit.sklearn.plain_covariance import invertible_moments, screened
 
 
 class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
@@ -109,8 +100,8 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
                 rows, "multivariate_normal", method=method, weights=given, n_jobs=self.n_jobs
             )
         except NO_FIT as cause:
-            support, remedy = _screened(rows, weights, method)
-            mean, cov = _invertible_moments(*distinct_rows(rows, weights * support))
+            support, remedy = screened(rows, weights, method)
+            mean, cov = invertible_moments(*distinct_rows(rows, weights * support))
             warn_of(cause, f"this is the plain covariance of the rows that {remedy}")
         else:
             mean, cov = (np.array(self.result_.params[name]) for name in ("mean", "cov"))
@@ -221,12 +212,12 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
         if isinstance(self.contamination, str):
             self.offset_ = -self._threshold(np.asarray(X), weights * self.support_)
         else:
-            self.offset_ = -_parting(self.dist_, 1 - self.contamination, weights)
+            self.offset_ = -parting(self.dist_, 1 - self.contamination, weights)
         return self
 
     def _threshold(self, table: Array, weights: Array) -> float:
         d, kept = len(self.location_), 1 - self.false_alarm_rate
-        seen = _parting(self.dist_, kept, weights)
+        seen = parting(self.dist_, kept, weights)
         if self.result_ is None:
             weights = distinct_rows(table.astype(float), weights)[1]
         n = to_effective_rows(weights, np.ones(len(weights))).sum()
@@ -291,43 +282,3 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
 def _check_share(option: str, value: Any) -> None:
     if not (isinstance(value, numbers.Real) and 0 < float(value) <= 0.5):
         raise ValueError(f"{option} must be above 0 and at most 0.5, not {value!r}.")
-
-
-def _parting(distances: Array, share: float, weights: Array) -> float:
-    """Return a distance between this share of the rows and the others, on which no row lies."""
-    last = quantile(distances, share, weights)
-    beyond = distances[(distances > last) & (weights > 0)]
-    return float((last + beyond.min()) / 2 if beyond.size else last)
-
-
-def _screened(rows: Array, weights: Array, method: sf.MLq) -> tuple[Array, str]:
-    """Return which rows look clean, and by what rule, if the columns have no joint fit."""
-    scaled, distinct = standardised(rows, weights, centre=True)[0], distinct_rows(rows, weights)[0]
-    varied = np.average(scaled == 0, axis=0, weights=weights) <= 0.5
-    usable = np.flatnonzero(varied)[independent_columns(distinct[:, varied], centre=True)]
-    if 0 < len(usable) < rows.shape[1] < len(distinct):
-        with contextlib.suppress(*NO_FIT):
-            source = read_multivariate(rows[:, usable], RowOptions(weights=weights))[1]
-            outliers = fit_multivariate(source, None, method).flags()
-            return ~outliers, f"are no outliers in columns {usable.tolist()}"
-    reach = np.abs(scaled[:, varied]).max(axis=1, initial=0.0)
-    # The majority stays, however many columns have a far value.
-    limit = max(policy.FAR_IN_A_COLUMN, _parting(reach, 0.5, weights))
-    return reach <= limit, "have no far value"
-
-
-def _invertible_moments(rows: Array, weights: Array) -> tuple[Array, Array]:
-    weights = weights / weights.mean()
-    mean = np.average(rows, axis=0, weights=weights)
-    varies = np.ptp(rows, axis=0) > 0
-    gaps = (rows - mean) * np.sqrt(weights)[:, None]
-    sd = np.sqrt(np.mean(gaps * gaps, axis=0))
-    sd = np.where(varies, sd, np.where(mean == 0, 1.0, np.abs(mean)))
-    scores = gaps / sd
-    correlation = scores.T @ scores / len(rows)
-    if len(rows) <= varies.sum():
-        # Too few rows span a plane by chance, which new rows need not lie on.
-        shrinkage = ledoit_wolf_shrinkage(scores[:, varies], assume_centered=True)
-        shrinkage = max(shrinkage, 1 / len(rows))
-        correlation = (1 - shrinkage) * correlation + shrinkage * np.diag(varies)
-    return mean, (correlation + _RIDGE * np.eye(len(sd))) * np.outer(sd, sd)

@@ -43,6 +43,13 @@ def quantile(values: Array, p: float, weights: Array) -> Array:
     return np.quantile(values, p, axis=0, weights=weights, method="inverted_cdf")
 
 
+def parting(distances: Array, share: float, weights: Array) -> float:
+    """Return a distance between this share of the rows and the others, on which no row lies."""
+    last = quantile(distances, share, weights)
+    beyond = distances[(distances > last) & (weights > 0)]
+    return float((last + beyond.min()) / 2 if beyond.size else last)
+
+
 def standardised(table: Array, weights: Array, *, centre: bool) -> tuple[Array, Array, Array]:
     """Return the columns on a common scale, with their origins and units; constants become 0."""
     origin = quantile(table, 0.5, weights) if centre else np.zeros(table.shape[1])
