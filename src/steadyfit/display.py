@@ -124,19 +124,6 @@ def hidden_junk(count: int, n: int, contamination: float) -> str:
     return ""
 
 
-def outlier_remark(
-    count: int, n: int, which: str, contamination: float, *, counted: bool, dropped: bool
-) -> str:
-    """Say how many of n rows are outliers, and ``which``; and whether more junk hides."""
-    more = hidden_junk(count, n, contamination)
-    if count == 0:
-        return f"No outliers.{more}"
-    verb = "Flagged, but still counted at this q" if counted else "Given less weight"
-    verb = "Set aside" if dropped else verb
-    stop = "" if which.endswith("...") else "."
-    return f"{verb}: {plural(count, 'outlier')} ({count / n:.1%}){which}{stop}{more}"
-
-
 def finite_or_none(value: float) -> float | None:
     """JSON has no NaN or infinity."""
     return float(value) if math.isfinite(value) else None

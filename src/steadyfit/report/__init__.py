@@ -76,16 +76,6 @@ def render(
     return page_of(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
 
 
-def input_files(result: Any) -> tuple[str, ...]:
-    """Return the files from which a result reads its rows."""
-    match subject_of(result):
-        case Subject.SAMPLE:
-            return result.core.rows.files
-        case Subject.RANKING | Subject.TEST:
-            return tuple(file for fit in result.fits.values() for file in input_files(fit))
-    return ()
-
-
 @np.errstate(all="ignore")
 def page_of(result: Any, setting: Setting) -> Page:
     return replace(_PAGES[subject_of(result)](result, setting), status=describe_status(result))

@@ -7,8 +7,7 @@ import numpy as np
 
 from steadyfit.display import Printable, Summary, number, p_value
 from steadyfit.numerics import Array
-from steadyfit.results.frames import to_frame
-from steadyfit.results.table import plain_values
+from steadyfit.results.frames import plain_values, to_frame
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,17 +1,17 @@
 """The result of a bootstrap."""
 
 import numbers
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from steadyfit.display import Printable, Summary, interval, number, plural
-from steadyfit.errors import FitError, FitWarning
 from steadyfit.inference.bootstrap import bca_interval
 from steadyfit.inference.covariance import check_level
 from steadyfit.numerics import Array
+from steadyfit.results.frames import plain_values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,6 +56,10 @@ class Bootstrap(Printable):
             for name, draws in self.draws.items()
         } | {name: intervals(level)[name] for name, intervals in self._edges.items()}
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the errors, the 95% intervals and ``n_failed`` as values that JSON can hold."""
+        return plain_values({"se": self.se, "conf_int": self.conf_int(), "n_failed": self.n_failed})
+
     def summary(self) -> Summary:
         se, limits = self.se, self.conf_int()
         rows = [
@@ -73,14 +77,3 @@ def check_replicates(replicates: object, most: int, fewest: int = 2) -> None:
         raise ValueError(
             f"replicates must be a whole number from {fewest} to {most:,}, not {replicates!r}."
         )
-
-
-def count_failures(fitted: int, replicates: int) -> int:
-    """Return how many resamples had no fit; warn, or raise, if they are too many."""
-    failed = int(replicates - fitted)
-    message = f"{failed:,} of {replicates:,} resamples could not be fitted"
-    if fitted < 2:
-        raise FitError(f"{message}. Use the intervals of the fit itself, or a q nearer 1.")
-    if failed > 0.02 * replicates:
-        warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, stacklevel=4)
-    return failed

@@ -19,10 +19,10 @@ from steadyfit.models.fitted_table import FittedTable
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.curve_saved import SavedCurve
-from steadyfit.results.curve_use import Predicts
-from steadyfit.results.frames import to_frame
-from steadyfit.results.table import TableResult, plain_values
+from steadyfit.results.curve_verdicts import Predicts
+from steadyfit.results.frames import plain_values, to_frame
+from steadyfit.results.saved.curve import SavedCurve
+from steadyfit.results.table import TableResult
 
 
 class CurveFit(Predicts, TableResult[CurveModel]):

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.labels import look_alikes
 from steadyfit.display import Summary, group_name, number, plural
 from steadyfit.errors import DataError, FitError
-from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.numerics import Array
 from steadyfit.results.base import Result
 from steadyfit.results.curve import CurveFit
-from steadyfit.results.curve_saved import SavedCurves
-from steadyfit.results.curve_use import PredictsGroups, hashable
-from steadyfit.results.fits import GROUPS_SHOWN
+from steadyfit.results.curve_verdicts import PredictsGroups
 from steadyfit.results.frames import to_frame
+from steadyfit.results.grouped import GROUPS_SHOWN, diagnose_groups, hashable
+from steadyfit.results.saved.curve import SavedCurves
 
 Attempt = CurveFit | DataError | FitError
 
@@ -54,14 +52,7 @@ class CurveFits(PredictsGroups, Result):
         self._set_parameters(names)
         self.status = self._each(lambda fit: fit.status, "no fit").astype(object)
         self.q, self.n_outliers = self._each(lambda f: f.q), self._each(lambda f: f.n_outliers, 0)
-        counts = Counter(status for status in self.status if status != "ok")
-        self.diagnostics = ()
-        if counts:
-            self.diagnostics += (
-                Diagnostic.of("doubtful groups", n=len(keys), counts=dict(counts)),
-            )
-        if alike := look_alikes(keys):
-            self.diagnostics += (Diagnostic.of("alike labels", labels=alike),)
+        self.diagnostics = diagnose_groups(keys, Counter(self.status))
 
     def _by_row(self, name: str, otherwise: Any) -> Array:
         values = np.full(sum(map(len, self.rows.values())), otherwise)
@@ -71,8 +62,7 @@ class CurveFits(PredictsGroups, Result):
 
     def __getitem__(self, key: Any) -> CurveFit:
         """Return one group's fit, or raise the error that says why it has none."""
-        if key not in self._attempts:
-            raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
+        self._place(key)
         if isinstance(found := self._attempts[key], CurveFit):
             return found
         raise type(found)(f"Group {group_name(key)}: {found}")

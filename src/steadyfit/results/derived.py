@@ -1,27 +1,25 @@
 """The questions that a fitted distribution answers, for one fit or for every group at once."""
 
+import functools
 import math
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
-from steadyfit.inference.covariance import check_level, critical_value
+from steadyfit.inference.covariance import check_level
 from steadyfit.methods import check_choice, check_positive
-from steadyfit.models.variable import tolerance
-from steadyfit.models.variable.fitted import tails_at
 from steadyfit.models.variable.laws import Laws
-from steadyfit.models.variable.quantities import extremes, mean_above, spread
+from steadyfit.models.variable.quantities import extremes
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import scipy_special
+from steadyfit.results import derivation
 from steadyfit.results.base import quietly
 from steadyfit.results.estimate import Capability, Estimate, Limits
 
 _SIDES = ("both", "lower", "upper")
-_OUTWARD = np.array([-1.0, 1.0])[:, None, None]
 
 
 class Derived(ABC):
@@ -31,6 +29,15 @@ class Derived(ABC):
     """
 
     is_grouped = False
+    if TYPE_CHECKING:
+
+        @functools.cached_property
+        def loglik(self) -> Any: ...
+
+    @property
+    def aic(self) -> Any:
+        """Akaike's criterion. It compares only fits that kept the same rows; see `compare`."""
+        return 2 * self.laws.spec.size - 2 * self.loglik
 
     @property
     @abstractmethod
@@ -55,6 +62,10 @@ class Derived(ABC):
 
     def _estimate(self, argument: Any, *fields: Array | float) -> Estimate:
         return Estimate(*(self._shaped(f.copy(), argument) for f in np.broadcast_arrays(*fields)))
+
+    def _single(self, fields: Iterable[Array]) -> Estimate:
+        """Return an answer that has one entry a fit, and nothing observed to set beside it."""
+        return self._estimate(0.0, *fields, math.nan)
 
     @quietly
     def quantile(self, p: Any, level: float = 0.95, *, side: str = "both") -> Estimate:
@@ -85,22 +96,10 @@ class Derived(ABC):
         check_level(level)
         if side != "both" and level <= 0.5:
             raise ValueError(f"The level of a one-sided bound must be above 0.5, not {level!r}.")
-        laws, level = self.laws, level if side == "both" else 2 * level - 1
-        family, inner = laws.spec.population.family, self._within_family(p)
-        support = family.support
-
-        def at(shares: Array) -> Array:
-            return support.from_working(family.ppf(shares, laws.theta))
-
-        value, se, limits = wald_quantiles(laws, inner, level)
-        found = self.likelihood_limits(np.nan_to_num(inner, nan=0.5), level)
-        limits = np.where(np.isnan(found + inner), limits, found)
-        se, (low, high) = _with_unsure_share(laws, at, inner, level, value, se, limits)
-        least = support.from_working(np.array(0.0 if support.discrete else -np.inf))
-        low = 0 * value + least if side == "upper" else low
-        high = 0 * value + support.from_working(np.array(np.inf)) if side == "lower" else high
-        value, low, high = (x + laws.origin for x in (value, low, high))
-        return self._estimate(p, value, se, low, high, self._observed_quantiles(as_points(p)))
+        found = derivation.quantile(
+            self.laws, self._within_family(p), level, side, self.likelihood_limits
+        )
+        return self._estimate(p, *found, self._observed_quantiles(as_points(p)))
 
     def _within_family(self, p: Any) -> Array:
         """Return probabilities of the family by entry and fit: for peaks, among the excesses."""
@@ -179,19 +178,8 @@ class Derived(ABC):
             raise ValueError("The threshold of a tail probability must be a number, not NaN.")
         if laws.peaks and (thresholds < laws.origin).any():
             raise ValueError(f"The fit describes only the rows above {laws.origin:g}.")
-        family = laws.spec.population.family
-        y = family.support.threshold(thresholds - laws.origin)[:, None]
-        value, se, limits = _chance(
-            laws, lambda theta: (family.cdf(y, theta), family.sf(y, theta)), level
-        )
-        if (peaks := laws.peaks) is not None:
-            error, logs = _error_of_log_share(laws), np.log(limits / value)
-            reach = np.hypot(logs, critical_value(level, laws.df) * error)
-            limits = np.where(value > 0, value * np.exp(_OUTWARD * reach), limits)
-            value, se, limits = (
-                a * peaks.share for a in (value, np.hypot(se, value * error), limits)
-            )
-        return self._estimate(x, value, se, *limits.clip(max=1), self._observed_shares(thresholds))
+        found = derivation.tail(laws, thresholds, level)
+        return self._estimate(x, *found, self._observed_shares(thresholds))
 
     @quietly
     def mean(self, level: float = 0.95) -> Estimate:
@@ -214,7 +202,7 @@ class Derived(ABC):
         28
         """
         self._refuse_peaks("The mean")
-        return self._estimate(0.0, *self._mean_above(np.zeros(len(self.laws)), level), math.nan)
+        return self._single(derivation.mean_above(self.laws, np.zeros(len(self.laws)), level))
 
     @quietly
     def tail_mean(self, p: Any, level: float = 0.95) -> Estimate:
@@ -238,24 +226,8 @@ class Derived(ABC):
         >>> round(sf.fit(sf.datasets.newcomb(), "normal").tail_mean(0.9).value, 1)
         36.6
         """
-        laws, inner = self.laws, self._within_family(p)
-
-        def at(shares: Array) -> Array:
-            return np.array(
-                [mean_above(laws.spec.population.family, s, laws.theta) for s in shares]
-            )
-
-        found = np.reshape(
-            [self._mean_above(shares, level) for shares in inner], (-1, 4, len(laws))
-        )
-        value, se, *ends = found.swapaxes(0, 1)
-        se, limits = _with_unsure_share(laws, at, inner, level, value, se, np.array(ends))
-        return self._estimate(p, value + laws.origin, se, *(limits + laws.origin), math.nan)
-
-    def _mean_above(self, p: Array, level: float) -> Array:
-        family = self.laws.spec.population.family
-        found = extremes(lambda at, fits: mean_above(family, p[fits], at)[None], self.laws, level)
-        return np.where(self.laws.found & ~np.isnan(p), found, np.nan)
+        found = derivation.tail_mean(self.laws, self._within_family(p), level)
+        return self._estimate(p, *found, math.nan)
 
     @quietly
     def derive(self, function: Callable[..., float], level: float = 0.95) -> Estimate:
@@ -293,7 +265,7 @@ class Derived(ABC):
         def each(theta: Array, _: Array) -> Array:
             return np.array([[one(params) for params in spec.params(theta).T]])
 
-        return self._estimate(0.0, *extremes(each, self.laws, level), math.nan)
+        return self._single(extremes(each, self.laws, level))
 
     @quietly
     def tolerance_interval(
@@ -329,14 +301,7 @@ class Derived(ABC):
         for name, share in (("content", content), ("confidence", confidence)):
             if not (isinstance(share, numbers.Real) and 0 < share < 1):
                 raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {share!r}.")
-        laws, family = self.laws, self.laws.spec.population.family
-        if side == "both":
-            score = tolerance.two_sided_score(laws, content, confidence)
-        else:
-            score = tolerance.one_sided_score(tolerance.exact_rows(laws), content, confidence)
-        tail = scipy_special().ndtr(-np.nan_to_num(score)).clip(1e-300)
-        ends = [family.support.from_working(f(tail, laws.theta)) for f in (family.ppf, family.isf)]
-        limits = np.where(np.isnan(score), np.nan, ends)
+        limits = derivation.tolerance_limits(self.laws, content, confidence, side == "both")
         if side != "both":
             bound = self.quantile(
                 content if side == "upper" else 1 - content, confidence, side=side
@@ -378,33 +343,7 @@ class Derived(ABC):
         ends = as_points([-np.inf if lower is None else lower, np.inf if upper is None else upper])
         if not (ends[0] < ends[1] and np.isfinite(ends).any()):
             raise ValueError("Give a lower limit, an upper limit, or both with the lower first.")
-        laws, family = self.laws, self.laws.spec.population.family
-        support = family.support
-
-        def reach(theta: Array) -> Array:
-            return support.from_working(family.at_normal_scores(np.array([-3.0, 0, 3]), theta)).T
-
-        def cp(theta: Array, _: Array) -> Array:
-            width = ends[1] - ends[0] if np.isfinite(ends).all() else np.nan
-            return width / np.ptp(reach(theta), axis=0, keepdims=True)
-
-        def cpk(theta: Array, _: Array) -> Array:
-            low, mid, high = reach(theta)
-            return np.minimum((mid - ends[0]) / (mid - low), (ends[1] - mid) / (high - mid))[None]
-
-        # A count on the lower limit is within it.
-        below = np.nextafter(ends[0], -np.inf) if support.discrete else ends[0]
-        y = np.where(np.isinf(ends), ends, support.threshold(np.array([below, ends[1]])))
-
-        def outside(theta: Array) -> tuple[Array, Array]:
-            (low, _), (_, high) = tails_at(family, y[:, None] + 0 * theta[0], theta)
-            return 1 - (low + high)[None], (low + high)[None]
-
-        value, se, limits = _chance(laws, outside, level)
-        indices = (self._estimate(0.0, *extremes(f, laws, level), math.nan) for f in (cp, cpk))
-        return Capability(
-            next(indices), next(indices), self._estimate(0.0, value, se, *limits, math.nan)
-        )
+        return Capability(*map(self._single, derivation.capability(self.laws, ends, level)))
 
     def _refuse_peaks(self, what: str) -> None:
         if self.laws.peaks is not None:
@@ -412,68 +351,3 @@ class Derived(ABC):
                 f"{what} needs the whole distribution, and this fit describes only the rows above "
                 f"{self.laws.origin:g}. Use quantile, tail_mean or return_level."
             )
-
-
-@quietly
-def wald_quantiles(laws: Laws, p: Array, level: float) -> tuple[Array, Array, Array]:
-    """Return the family's quantiles, their errors, and limits symmetric on the working scale."""
-    family, critical = laws.spec.population.family, critical_value(level, laws.df)
-    support, known = family.support, np.nan_to_num(p, nan=0.5)
-
-    def working(theta: Array, fits: Array) -> Array:
-        return family.ppf(known[:, fits], theta)
-
-    def natural(theta: Array, fits: Array) -> Array:
-        return support.from_working(working(theta, fits))
-
-    reach = critical * support.discrete
-    centre = np.where(laws.found & ~np.isnan(p), working(laws.theta, np.arange(len(laws))), np.nan)
-    low, high = centre + _OUTWARD * critical * spread(working, laws, reach)
-    if support.discrete:
-        low, high = (
-            np.maximum(np.floor(low), family.ppf(np.array(1e-12), laws.theta)),
-            np.ceil(high),
-        )
-    se = np.where(np.isnan(centre), np.nan, spread(natural, laws, reach))
-    return support.from_working(centre), se, support.from_working(np.array([low, high]))
-
-
-def _chance(
-    laws: Laws, tails: Callable[[Array], tuple[Array, Array]], level: float
-) -> tuple[Array, Array, Array]:
-    """Return a probability, its error and limits; ``tails`` gives its complement and itself."""
-    special = scipy_special()
-
-    def score(theta: Array, _: Any = None) -> Array:
-        # On the normal score the estimate is nearly normal, however far out the threshold.
-        lower, upper = tails(theta)
-        return np.where(upper < 0.5, special.ndtri(upper), -special.ndtri(lower))
-
-    centre, error = score(laws.theta), np.nan_to_num(spread(score, laws), posinf=0.0)
-    se = error * np.exp(-0.5 * centre**2) / np.sqrt(2 * np.pi)
-    limits = special.ndtr(centre + _OUTWARD * critical_value(level, laws.df) * error)
-    return tails(laws.theta)[1], se, limits
-
-
-def _error_of_log_share(laws: Laws) -> Array:
-    assert laws.peaks is not None
-    return np.sqrt((1 - laws.peaks.share) / (laws.peaks.share * laws.peaks.rows))
-
-
-def _with_unsure_share(
-    laws: Laws,
-    at: Callable[[Array], Array],
-    p: Array,
-    level: float,
-    value: Array,
-    se: Array,
-    limits: Array,
-) -> tuple[Array, Array]:
-    """Add, in squares, the error from not knowing how often a threshold is exceeded."""
-    if laws.peaks is None:
-        return se, limits
-    nudge = 1e-3
-    rise = (at(1 - (1 - np.nan_to_num(p, nan=0.5)) * np.exp(-nudge)) - value) / nudge
-    error = np.nan_to_num(rise * _error_of_log_share(laws))
-    reach = np.hypot(limits - value, critical_value(level, laws.df) * error)
-    return np.hypot(se, error), np.where(np.isinf(value), limits, value + _OUTWARD * reach)

@@ -6,12 +6,11 @@ from typing import Any, NoReturn
 
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.entered import EnteredColumn
-from steadyfit.models.variable.intervals import parameter_limits
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.fit import Fit
-from steadyfit.results.table import bootstrap_table
+from steadyfit.results.resampling import bootstrap_table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -19,12 +18,7 @@ class EnteredFit(Fit):
     """A `Fit` to rows with their own entry times. It describes units from their origin."""
 
     core: EnteredColumn
-
-    @quietly
-    def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Return a confidence interval for each parameter, from the standard errors."""
-        low, high = parameter_limits(self.core.estimator, None, self.core.estimates, level)[:, :, 0]
-        return dict(zip(self.params, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+    _profiled = None
 
     @functools.cached_property
     def weights(self) -> Array:

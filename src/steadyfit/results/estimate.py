@@ -69,31 +69,3 @@ def _line(value: float, se: float, low: float, high: float, observed: float) -> 
     parts += [f"std. error {rough(se)}"] if np.isfinite(se) else []
     parts += [] if np.isnan(observed) else [f"observed {number(observed, se)}"]
     return f"{number(value, se)} ({'; '.join(parts)})"
-
-
-def columns_of(named: dict[str, Any], count: int) -> dict[str, Any]:
-    """Return the columns of a table for named answers that have one entry a group."""
-    columns: dict[str, Any] = {}
-    for name, answer in named.items():
-        if isinstance(answer, Capability | Limits):
-            columns |= columns_of({f"{name}_{k}": v for k, v in answer._asdict().items()}, count)
-        elif isinstance(answer, Estimate):
-            parts = {"": answer.value, "_se": answer.se, "_low": answer.low, "_high": answer.high}
-            columns |= columns_of({name + end: part for end, part in parts.items()}, count)
-        elif np.shape(answer) == (count,):
-            columns[name] = np.asarray(answer)
-        else:
-            raise ValueError(
-                f"{name} must have one entry for each of the {count:,} groups, as "
-                f"fits.quantile(0.99) has, but its shape is {np.shape(answer)}."
-            )
-    return columns
-
-
-def group_columns(fits: Any, headline: dict[str, Any]) -> dict[str, Any]:
-    """Return the columns of a table with one row a group."""
-    columns = {"group": fits.keys, "n": fits.n, "n_missing": fits.n_missing}
-    for name, (low, high) in fits.conf_int().items():
-        parts = fits.params[name], fits.se[name], low, high
-        columns |= zip((name, f"{name}_se", f"{name}_low", f"{name}_high"), parts, strict=True)
-    return columns | headline | {"n_outliers": fits.n_outliers, "status": fits.status}

@@ -4,43 +4,40 @@ import functools
 import math
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from steadyfit.data.columns import as_points
-from steadyfit.data.rows import RecordedRows
-from steadyfit.display import Summary, interval, number, outlier_remark, plural
-from steadyfit.inference.bootstrap import MAX_REPLICATES, acceleration
+from steadyfit.data.sample import Prepared
+from steadyfit.display import Summary, interval, number, plural
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import Method
 from steadyfit.models.variable import errors
-from steadyfit.models.variable.bootstrap import resample_fits
 from steadyfit.models.variable.diagnosis import diagnose
 from steadyfit.models.variable.fitted import OUTLIERS_KEPT, FittedColumn
 from steadyfit.models.variable.hellinger.estimator import HellingerEstimator, distance_of
 from steadyfit.models.variable.intervals import parameter_limits
 from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import thread_count
-from steadyfit.results.base import Result, quietly
-from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
+from steadyfit.results import column_wording
+from steadyfit.results.base import quietly
+from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.density import DensityEstimate
+from steadyfit.results.frames import plain_values
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.junk import Junk, describe_junk, junk_of
-from steadyfit.results.table import plain_values
+from steadyfit.results.resampling import bootstrap_column
+from steadyfit.results.single import SingleResult
 from steadyfit.results.verdicts import JudgesColumn
-from steadyfit.results.wording import IN_SECONDS
 
 if TYPE_CHECKING:
-    from steadyfit.results.saved import Saved
-
-_OUTLIERS_SHOWN = 6
+    from steadyfit.results.saved.base import Saved
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(Result, JudgesColumn):
+class Fit(SingleResult, JudgesColumn):
     """A distribution fitted to one sample. Print it for a summary.
 
     Attributes
@@ -88,35 +85,34 @@ class Fit(Result, JudgesColumn):
 
     @classmethod
     @quietly
-    def of(cls, core: FittedColumn) -> "Fit":
+    def of(cls, core: FittedColumn) -> Self:
         spec, data, fit = core.spec, core.data, core.estimates
         params = _named(core, spec.params(fit.theta))
         se = _named(core, errors.standard_errors(spec, fit.theta, fit.cov))
-        chosen = zip(core.estimator.tuning_names, fit.tuning[:, 0].tolist(), strict=True)
-        tuning = {name: value for name, value in chosen if not math.isnan(value)}
-        if data.rounding is not None and data.rounding.step[0]:
-            tuning["resolution"] = float(data.rounding.step[0])
+        tuning, doubts = cls._tuning_and_doubts(core)
         counts, q = (round(data.n[0]), int(data.n_missing[0])), tuning.get("q", math.nan)
-        doubts = Status(fit.status[0]).label, tuple(diagnose(core))
-        return cls(spec.family.name, params, se, q, tuning, *counts, *doubts, core)
+        status = Status(fit.status[0]).label
+        return cls(spec.family.name, params, se, q, tuning, *counts, status, doubts, core)
+
+    @staticmethod
+    def _tuning_and_doubts(core: Any) -> tuple[dict[str, float], tuple[Diagnostic, ...]]:
+        chosen = zip(core.estimator.tuning_names, core.estimates.tuning[:, 0].tolist(), strict=True)
+        tuning = {name: value for name, value in chosen if not math.isnan(value)}
+        if (rounding := core.data.rounding) is not None and rounding.step[0]:
+            tuning["resolution"] = float(rounding.step[0])
+        return tuning, tuple(diagnose(core))
 
     @property
     def method(self) -> Method:
         """The method, with the options that it was given."""
         return self.core.estimator.method
 
-    @property
-    @quietly
-    def cov(self) -> Array:
-        """The covariance matrix of the estimates, in the order of ``params``."""
-        return self.laws.natural_cov[:, :, 0]
-
     @quietly
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """Return a confidence interval for each parameter.
 
-        With censored rows or a free end they come from the profile likelihood, and otherwise from
-        the standard errors.
+        With censored rows or a free end they come from the profile likelihood; otherwise, and
+        always with entry times, from the standard errors.
 
         Parameters
         ----------
@@ -136,20 +132,18 @@ class Fit(Result, JudgesColumn):
         (26.5, 29.0)
         """
         core = self.core
-        low, high = parameter_limits(core.estimator, core.data, core.estimates, level)[:, :, 0]
+        low, high = parameter_limits(core.estimator, self._profiled, core.estimates, level)[:, :, 0]
         return dict(zip(self.params, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+
+    @property
+    def _profiled(self) -> Prepared | None:
+        """The rows whose likelihood may give the intervals."""
+        return self.core.data
 
     @functools.cached_property
     def mle(self) -> dict[str, float]:
         """The plain maximum-likelihood estimates from all possible values; NaN if none exist."""
         return _named(self.core, self.core.plain_fit())
-
-    @functools.cached_property
-    def dist(self) -> Any:
-        """The fitted distribution, as a frozen ``scipy.stats`` distribution."""
-        import scipy.stats
-
-        return self.core.spec.family.frozen(scipy.stats, **self.params)
 
     @property
     def distance(self) -> float:
@@ -208,11 +202,6 @@ class Fit(Result, JudgesColumn):
         self.core.rows.check_unchanged()
         return float(self.core.log_likelihood()[0])
 
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion. It compares only fits that kept the same rows; see `compare`."""
-        return 2 * self.core.spec.size - 2 * self.loglik
-
     @functools.cached_property
     def laws(self) -> Laws:
         return Laws.of(self.core.spec, self.core.estimates, self.core.is_plain(), self.peaks)
@@ -241,7 +230,7 @@ class Fit(Result, JudgesColumn):
         return self.core.spec.truncated is None and self.peaks is None
 
     def snapshot(self) -> "Saved":
-        from steadyfit.results.saved_fits import SavedFit
+        from steadyfit.results.saved.fits import SavedFit
 
         return SavedFit.of(self)
 
@@ -306,18 +295,7 @@ class Fit(Result, JudgesColumn):
         >>> round(sf.fit(sf.datasets.newcomb(), "normal").bootstrap().se["mean"], 1)
         0.6
         """
-        check_replicates(replicates, MAX_REPLICATES)
-        core, spec, batch = self.core, self.core.spec, self.core.kept.batch
-        generator, source = np.random.default_rng(rng), (core.kept, core.estimates)
-        theta = resample_fits(core.estimator, *source, replicates, generator, thread_count(n_jobs))
-        fitted = np.isfinite(theta).all(axis=0)
-        failed = count_failures(int(fitted.sum()), replicates)
-        influence = core.estimator.influence(batch.values[0], *source)
-        speeds = acceleration(influence, batch.weights[0]).tolist()
-        free = [name for name in self.params if name not in spec.fixed]
-        draws = dict(zip(self.params, spec.params(theta[:, fitted]), strict=True))
-        edges = {name: self.conf_int for name in free if name == spec.family.threshold_parameter}
-        return Bootstrap(self.params, draws, failed, dict(zip(free, speeds, strict=True)), edges)
+        return bootstrap_column(self.core, self.params, self.conf_int, replicates, rng, n_jobs)
 
     def goodness_of_fit(self) -> GoodnessOfFit:
         """Test whether the bulk of the sample comes from this family; junk does not count.
@@ -367,11 +345,7 @@ class Fit(Result, JudgesColumn):
             **plain_values(numbers | {"mle": self.mle}),
             "fixed": list(self.core.spec.fixed),
             **plain_values({"q": self.q, "tuning": self.tuning, "distance": self.distance}),
-            "n": self.n,
-            "n_missing": self.n_missing,
-            "n_outliers": self.n_outliers,
-            "contamination": self.contamination,
-            "notes": list(self.notes),
+            **self._row_entries(),
         }
 
     def summary(self) -> Summary:
@@ -394,52 +368,14 @@ class Fit(Result, JudgesColumn):
 
     def describe_rows(self) -> str:
         """Return a sentence on how the rows were recorded; empty if they are plain numbers."""
-        rows = self.core.rows
-        said = [IN_SECONDS] * rows.durations
-        if (peaks := self.peaks) is not None:
-            said.append(
-                f"These are the excesses over {peaks.threshold:g}, "
-                f"which {peaks.share[0]:.2%} of the rows exceed."
-            )
-        if isinstance(rows, RecordedRows) and (kinds := rows.record.kinds()):
-            exact, left, right, between = kinds
-            seen = "failed" if right and not (left or between) else "exact"
-            ways = {
-                seen: exact,
-                "left-censored": left,
-                "right-censored": right,
-                "in intervals": between,
-            }
-            parts = [f"{count:,} {way}" for way, count in ways.items() if count or way == seen]
-            said.append(f"Rows: {', '.join(parts)}.")
-        return " ".join(said)
+        return column_wording.rows(self.core.rows, self.peaks)
 
     def describe_method(self) -> str:
         """Return the method and its tuning in a few words."""
-        parts = [self.core.estimator.describe(self.core.estimates)]
-        if "resolution" in self.tuning:
-            parts.append(f"values taken as rounded to {self.tuning['resolution']:g}")
-        if (truncated := self.core.spec.truncated) is not None:
-            parts.append("sample truncated to the range {:g} to {:g}".format(*truncated.limits))
-        return "; ".join(parts)
+        return column_wording.method(self.core, self.tuning.get("resolution"))
 
-    def describe_outliers(self) -> str:
-        """Return a sentence on the outliers."""
-        core, count = self.core, self.n_outliers
-        # Large offsets need more digits to show how a value differs from the bulk.
-        low, high = core.spec.family.support.from_working(core.data.batch.quantiles[0, [10, 30]])
-        digits = 12 if abs(high) > 1000 * (high - low) else 7
-        first = core.flagged.values[:_OUTLIERS_SHOWN] + self.laws.origin
-        shown = ", ".join(f"{value:.{digits}g}" for value in first)
-        which = f": {shown}" + ", ..." * (count > _OUTLIERS_SHOWN)
-        return outlier_remark(
-            count,
-            self.n,
-            which,
-            self.contamination,
-            counted=self.counts_outliers,
-            dropped=self.method.sets_aside,
-        )
+    def _which_outliers(self) -> str:
+        return column_wording.outliers(self.core, self.laws.origin)
 
 
 def _named(core: FittedColumn, column: Array) -> dict[str, float]:

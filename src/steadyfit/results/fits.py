@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.data.labels import look_alikes
 from steadyfit.display import Summary, group_name, number, plural, rough
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.diagnostics import Diagnostic
@@ -18,31 +17,29 @@ from steadyfit.models.variable.diagnosis import raise_if_failed
 from steadyfit.models.variable.errors import standard_errors
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.fitted import FittedBatch, FittedColumn
-from steadyfit.models.variable.hellinger.estimator import distance_of
 from steadyfit.models.variable.intervals import has_skewed_parameters, parameter_limits
 from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap
-from steadyfit.results.estimate import columns_of, group_columns
 from steadyfit.results.fit import Fit
-from steadyfit.results.frames import to_frame
-from steadyfit.results.table import plain_values
+from steadyfit.results.frames import plain_values
+from steadyfit.results.group_table import Tabulates
+from steadyfit.results.grouped import GROUPS_SHOWN, diagnose_groups
 from steadyfit.results.verdicts import JudgesGroups
 from steadyfit.results.wording import IN_SECONDS
 
 if TYPE_CHECKING:
-    from steadyfit.results.saved import Saved
+    from steadyfit.results.saved.base import Saved
 
 Found = TypeVar("Found")
 Measure = Callable[..., Array]
 _LABELS = np.array([status.label for status in Status], dtype=object)
-GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits(Result, JudgesGroups):
+class Fits(Result, Tabulates, JudgesGroups):
     """One family fitted to many samples. Arrays have one entry a group; ``fits[key]`` is a `Fit`.
 
     Attributes
@@ -95,7 +92,9 @@ class Fits(Result, JudgesGroups):
         q = tuning.get("q", np.full(len(n), np.nan))
         status = np.minimum(fits.status, Status.AT_A_BOUNDARY)
         public = groups.keys, params, se, q, tuning, n, row_counts[2], _LABELS[status]
-        doubts = _diagnose(status, groups.keys)
+        doubts = diagnose_groups(
+            groups.keys, dict(zip(_LABELS, np.bincount(status).tolist(), strict=False))
+        )
         return cls(model.family.name, *public, doubts, estimator, groups, fits, threads)
 
     @property
@@ -156,11 +155,6 @@ class Fits(Result, JudgesGroups):
         """Each group's log-likelihood, of the rows that its estimate rests on."""
         return self._per_group(FittedBatch.log_likelihood)
 
-    @property
-    def aic(self) -> Array:
-        """Akaike's criterion for each group."""
-        return 2 * self.estimator.model.size - 2 * self.loglik
-
     @functools.cached_property
     def laws(self) -> Laws:
         plain = self._per_group(FittedBatch.is_plain)
@@ -181,7 +175,7 @@ class Fits(Result, JudgesGroups):
         return self._per_group(functools.partial(FittedBatch.quantile_limits, level=level), p)
 
     def snapshot(self) -> "Saved":
-        from steadyfit.results.saved_fits import SavedFits
+        from steadyfit.results.saved.fits import SavedFits
 
         return SavedFits.of(self)
 
@@ -231,16 +225,6 @@ class Fits(Result, JudgesGroups):
             result[rows] = table[present]
         return self.groups.like_input(result)
 
-    @property
-    def distance(self) -> Array:
-        """Each Hellinger fit's distance from its density estimate; otherwise NaN."""
-        return distance_of(self.tuning.get("affinity", np.full(len(self), np.nan)))
-
-    @property
-    def headline(self) -> tuple[str, Array]:
-        """The one number that tables show of each fit's tuning."""
-        return ("q", self.q) if "q" in self.tuning else ("distance", self.distance)
-
     @functools.cached_property
     def weights(self) -> Any:
         """Each input row's say in its group's fit, arranged as the input was."""
@@ -270,31 +254,6 @@ class Fits(Result, JudgesGroups):
     def contamination(self) -> Array:
         """Each group's estimated share of junk."""
         return self._flags[2]
-
-    def to_frame(self, backend: str | None = None, **more: Any) -> Any:
-        """Return a table with one row a group.
-
-        Parameters
-        ----------
-        backend : "pandas" or "polars", optional
-            By default pandas, if it is installed.
-        **more
-            Further columns: any answer of these fits, under the name to give it.
-
-        Returns
-        -------
-        data frame
-            Each group's counts, estimates, errors, limits and status.
-
-        Examples
-        --------
-        >>> import steadyfit as sf
-        >>> fits = sf.fit_many(np.random.default_rng(0).normal(size=(3, 50)), "normal")
-        >>> list(fits.to_frame(p99=fits.quantile(0.99), aic=fits.aic).columns[-5:])
-        ['p99', 'p99_se', 'p99_low', 'p99_high', 'aic']
-        """
-        columns = group_columns(self, dict([self.headline])) | columns_of(more, len(self))
-        return to_frame(columns, backend)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold, with one list entry a group."""
@@ -334,12 +293,3 @@ class Fits(Result, JudgesGroups):
 
 def _parameter_limits(level: float, batch: FittedBatch) -> Array:
     return parameter_limits(batch.estimator, batch.data, batch.estimates, level)
-
-
-def _diagnose(status: Array, keys: Array) -> tuple[Diagnostic, ...]:
-    found = enumerate(np.bincount(status).tolist())
-    counts = {_LABELS[code]: count for code, count in found if code and count}
-    doubts = [Diagnostic.of("doubtful groups", n=len(status), counts=counts)] if counts else []
-    if labels := look_alikes(keys):
-        doubts.append(Diagnostic.of("alike labels", labels=labels))
-    return tuple(doubts)

@@ -1,7 +1,9 @@
-"""Results as data frames."""
+"""Results as data frames, and as values that JSON can hold."""
 
 import importlib.util
 from typing import Any
+
+import numpy as np
 
 from steadyfit.methods import check_choice
 from steadyfit.numerics import Array
@@ -16,3 +18,10 @@ def to_frame(columns: dict[str, Array], backend: str | None) -> Any:
         for name, column in columns.items()
     }
     return importlib.import_module(backend).DataFrame(plain)
+
+
+def plain_values(values: Any) -> Any:
+    """Return numbers, arrays or a dict of them with None for what is not finite, as JSON needs."""
+    if isinstance(values, dict):
+        return {name: plain_values(value) for name, value in values.items()}
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.sample import Prepared
-from steadyfit.display import Printable, Summary, finite_or_none, number, plural, rough
+from steadyfit.display import Printable, Summary, number, plural, rough
 from steadyfit.errors import DataError
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.variable.censored_goodness import censored_test
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.goodness import smooth_test
+from steadyfit.results.frames import plain_values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,7 +42,7 @@ class GoodnessOfFit(Printable):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold."""
-        return vars(self) | {"window": list(map(finite_or_none, self.window))}
+        return vars(self) | {"window": plain_values(self.window)}
 
     def summary(self) -> Summary:
         row = [self.family, number(self.statistic), str(self.df), rough(self.pvalue)]

@@ -1,10 +1,13 @@
 """Verdicts on new rows of a table, by a distance that was frozen at the fit."""
 
+import functools
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.data.block import Block
 from steadyfit.data.columns import holds_dask
 from steadyfit.data.source import Source
@@ -13,6 +16,7 @@ from steadyfit.design.options import RowOptions
 from steadyfit.design.reading import read_multivariate
 from steadyfit.errors import DataError
 from steadyfit.inference.drift import tally_positions
+from steadyfit.models.multivariate.errors import distance_quantile
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
@@ -27,7 +31,7 @@ class JudgesTable(ABC):
 
     columns: tuple[Any, ...]
     core: Any
-    cutoff: Any
+    n: int
     _by_name: bool
     _effective_rows: Any
 
@@ -38,6 +42,22 @@ class JudgesTable(ABC):
     @abstractmethod
     def _moments(self) -> tuple[Array, Array]:
         """Return each column's mean and standard deviation."""
+
+    @functools.cached_property
+    def distances(self) -> Array:
+        """Each input row's distance, as `mahalanobis` gives it; NaN if the row is incomplete.
+
+        A raw fit measures by its corrected covariance, so that its flags are right too.
+        """
+        return self.core.judged.source.each(self._measure())
+
+    @functools.cached_property
+    @quietly
+    def cutoff(self) -> float:
+        """The distance beyond which rows are outliers; for a mixture, from every component."""
+        tail = policy.FALSE_DISCOVERY_RATE / self.n
+        least = math.sqrt(distance_quantile(tail, len(self.columns), self._effective_rows))
+        return self.core.cutoff(self._measure(), least)
 
     def mahalanobis(self, rows: Any) -> Array:
         """Return the distances of new rows, to compare with ``cutoff``.
@@ -54,7 +74,7 @@ class JudgesTable(ABC):
         """
         return self._read(rows).each(self._measure())
 
-    def _read(self, rows: Any) -> Source[Block]:
+    def _read(self, rows: Any, **amounts: Array) -> Source[Block]:
         names, given = self.columns if self._by_name else None, named_columns(rows)
         if given is not None and names is not None:
             if absent := [name for name in names if name not in given]:
@@ -62,7 +82,7 @@ class JudgesTable(ABC):
             rows = {name: given[name] for name in names}
         elif given is None and not holds_dask(rows) and np.ndim(rows) == 1:
             rows = [rows]
-        source = read_multivariate(rows, RowOptions())[1]
+        source = read_multivariate(rows, RowOptions(**amounts))[1]
         if (width := len(source.blank().x)) != len(self.columns):
             raise DataError(
                 f"The fit has {len(self.columns)} columns, but the new rows have {width}."
@@ -109,12 +129,13 @@ class JudgesTable(ABC):
         n, d = self._effective_rows, len(self.columns)
         return scipy_special().betainc((n - d) / 2, d / 2, (n + 1) / (n + 1 + distances**2))
 
-    def positions(self, rows: Any) -> Array:
+    def positions(self, rows: Any, **amounts: Array) -> Array:
         """Return how many new rows that are no outliers lie in each twentieth of the fit.
 
-        There is a count for each column, and then one for the distances.
+        There is a count for each column, and then one for the distances. ``amounts`` are the
+        rows' ``counts`` and ``weights``.
         """
-        return self._read(rows).total(self._tally)
+        return self._read(rows, **amounts).total(self._tally)
 
     def kept_positions(self) -> Array:
         """Return `positions` of the fit's own rows."""
@@ -124,6 +145,6 @@ class JudgesTable(ABC):
     def _tally(self, block: Block) -> Array:
         (mean, sd), distances = self._moments(), self._measure()(block)
         columns = scipy_special().ndtr((block.x - mean[:, None]) / sd[:, None])
-        counts = block.counts * (block.usable & ~self.flags_of(distances))
+        counts = block.counts * block.weights * (block.usable & ~self.flags_of(distances))
         each = [*columns, 1 - self.chances_of(distances)]
         return np.hstack([tally_positions(positions, counts) for positions in each])

@@ -3,7 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,35 +11,19 @@ from steadyfit.data.recorded import Sample
 from steadyfit.data.rows import RecordedRows
 from steadyfit.errors import DataError
 from steadyfit.families.composite import Inflated, Mixture
-from steadyfit.inference.bootstrap import MAX_REPLICATES
 from steadyfit.inference.diagnostics import Diagnostic
-from steadyfit.inference.status import Status
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.fitted import FittedMixture, Sieve
 from steadyfit.models.mixture.fitting import fit_mixture
 from steadyfit.models.mixture.gaps import junk_ranges
-from steadyfit.models.variable import errors
 from steadyfit.models.variable.judging import Judge
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
-from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.component import POINT_MASS, Component
 from steadyfit.results.fit import Fit
 from steadyfit.results.goodness import GoodnessOfFit
-from steadyfit.results.table import plain_values
-
-POINT_MASS = "point mass"
-
-
-class Component(NamedTuple):
-    """One part of a mixture. A point mass has the family ``"point mass"`` and one value, ``at``."""
-
-    share: float
-    family: str
-    params: dict[str, Any]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the component as plain values that JSON can hold."""
-        return {"share": self.share, "family": self.family, "params": plain_values(self.params)}
+from steadyfit.results.resampling import bootstrap_mixture
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,24 +50,16 @@ class MixtureFit(Fit):
     ) -> "MixtureFit":
         return cls.of(fit_mixture(sample, asked, method, fixed))
 
-    @classmethod
-    @quietly
-    def of(cls, core: FittedMixture) -> "MixtureFit":  # type: ignore[override]
-        spec, fit, sieve = core.spec, core.estimates, core.sieve
-        columns = spec.params(fit.theta), errors.standard_errors(spec, fit.theta, fit.cov)
-        params, se = (
-            dict(zip(spec.family.parameters, column[:, 0].tolist(), strict=True))
-            for column in columns
-        )
-        q, n = float(fit.tuning[0, 0]), round(core.data.n[0])
-        tuning = {"q": q} | ({"resolution": sieve.step} if sieve.step else {})
+    @staticmethod
+    def _tuning_and_doubts(core: Any) -> tuple[dict[str, float], tuple[Diagnostic, ...]]:
+        sieve, n = core.sieve, round(core.data.n[0])
         tied = [(value, core.cells.ties[core.cells.x == value].sum()) for value in sieve.ties]
         doubts = tuple(
             Diagnostic.of("tie in a mixture", value=value, count=round(count), n=n)
             for value, count in tied
         )
-        counts, status = (n, int(core.data.n_missing[0])), Status(fit.status[0]).label
-        return cls(spec.family.name, params, se, q, tuning, *counts, status, doubts, core)
+        step = {"resolution": sieve.step} if sieve.step else {}
+        return {"q": float(core.estimates.tuning[0, 0])} | step, doubts
 
     @functools.cached_property
     def _parts(self) -> tuple[list[Component], Array]:
@@ -137,21 +113,7 @@ class MixtureFit(Fit):
         Bootstrap
             The estimates from each resample, with their errors and intervals.
         """
-        check_replicates(replicates, MAX_REPLICATES // 10)
-        estimator, generator = self.core.estimator, np.random.default_rng(rng)
-        cells = estimator.likelihood.rows.cells
-        # With sampling weights, a cell's rows each weigh this much.
-        weight = cells.squares / cells.counts
-        rows = cells.counts / weight
-        draws = (
-            weight * generator.multinomial(round(rows.sum()), rows / rows.sum())
-            for _ in range(replicates)
-        )
-        theta = np.hstack([estimator.refit(replace(cells, counts=counts)) for counts in draws])
-        fitted = np.isfinite(theta).all(axis=0)
-        failed = count_failures(int(fitted.sum()), replicates)
-        columns = dict(zip(self.params, self.core.spec.params(theta[:, fitted]), strict=True))
-        return Bootstrap(self.params, columns, failed, {})
+        return bootstrap_mixture(self.core, self.params, replicates, rng)
 
     @functools.cached_property
     @quietly
@@ -160,7 +122,7 @@ class MixtureFit(Fit):
         return Judge(self.laws, limits, junk_ranges(self.core, limits[:, 0]))
 
     def snapshot(self) -> Any:
-        from steadyfit.results.saved_mixture import SavedMixtureFit
+        from steadyfit.results.saved.fits import SavedMixtureFit
 
         return SavedMixtureFit.of(self)
 

@@ -74,9 +74,7 @@ class MixtureFits(Fits):
 
     def __getitem__(self, key: Any) -> MixtureFit:
         """Return one group's fit, or raise the error that says why it has none."""
-        if key not in self:
-            raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
-        if isinstance(outcome := self.outcomes[self._places[key]], Exception):
+        if isinstance(outcome := self.outcomes[self._place(key)], Exception):
             raise outcome
         return outcome
 

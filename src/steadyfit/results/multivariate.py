@@ -8,7 +8,7 @@ import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.source import InMemory
-from steadyfit.display import Summary, interval, number, outlier_remark
+from steadyfit.display import Summary, interval, number
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.covariance import critical_value
 from steadyfit.inference.diagnostics import Diagnostic
@@ -16,16 +16,17 @@ from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.multivariate.climb import evaluate
-from steadyfit.models.multivariate.errors import distance_quantile, standard_errors
+from steadyfit.models.multivariate.errors import standard_errors
 from steadyfit.models.multivariate.model import MultivariateModel
 from steadyfit.models.variable.hellinger.estimator import distance_of
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
+from steadyfit.results.frames import plain_values
 from steadyfit.results.joint_verdicts import JudgesTable
-from steadyfit.results.table import TableResult, plain_values
+from steadyfit.results.table import TableResult
 
 if TYPE_CHECKING:
-    from steadyfit.results.saved import Saved
+    from steadyfit.results.saved.base import Saved
 
 _CORRELATIONS_SHOWN = 6
 
@@ -144,14 +145,6 @@ class MultivariateFit(JudgesTable, TableResult[MultivariateModel]):
         cov = scipy.stats.Covariance.from_cholesky(root)
         return scipy.stats.multivariate_normal(normal.location, cov)
 
-    @functools.cached_property
-    def distances(self) -> Array:
-        """Each input row's Mahalanobis distance (not squared) from the fit; NaN if missing.
-
-        A raw fit measures by its corrected covariance, so that its flags are right too.
-        """
-        return self.core.judged.source.each(self.normal.distances)
-
     def _measure(self) -> Any:
         return self.normal.distances
 
@@ -159,7 +152,7 @@ class MultivariateFit(JudgesTable, TableResult[MultivariateModel]):
         return self.normal.location, self.normal.sd
 
     def snapshot(self) -> "Saved":
-        from steadyfit.results.saved_multivariate import SavedMultivariateFit
+        from steadyfit.results.saved.multivariate import SavedMultivariateFit
 
         return SavedMultivariateFit.of(self)
 
@@ -167,14 +160,6 @@ class MultivariateFit(JudgesTable, TableResult[MultivariateModel]):
     @quietly
     def _effective_rows(self) -> float:
         return self.core.judged.reference(self.core.estimates).context.rows
-
-    @functools.cached_property
-    @quietly
-    def cutoff(self) -> float:
-        """The distance beyond which rows are outliers."""
-        tail = policy.FALSE_DISCOVERY_RATE / self.n
-        least = math.sqrt(distance_quantile(tail, len(self.columns), self._effective_rows))
-        return self.core.cutoff(self.normal.distances, least)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold.
@@ -208,17 +193,8 @@ class MultivariateFit(JudgesTable, TableResult[MultivariateModel]):
         kind = "Correlations" if len(shown) == len(values) else "Strongest correlations"
         return [f"{kind}: {'; '.join(pairs)}."] if pairs else []
 
-    def describe_outliers(self) -> str:
-        """Return a sentence on the outliers."""
-        which = f", at distances beyond {number(self.cutoff)}" if self.n_outliers else ""
-        return outlier_remark(
-            self.n_outliers,
-            self.n,
-            which,
-            self.contamination,
-            counted=self.counts_outliers,
-            dropped=self.method.sets_aside,
-        )
+    def _which_outliers(self) -> str:
+        return f", at distances beyond {number(self.cutoff)}"
 
     def describe_method(self) -> str:
         """Return the method and its tuning in a few words."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit import policy
 from steadyfit.data.block import Block, Kind
 from steadyfit.data.source import Source
 from steadyfit.display import Summary, number, plural
@@ -16,12 +15,12 @@ from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.mixture.em import Normals
 from steadyfit.models.mixture.joint_distribution import JointMixture
 from steadyfit.models.mixture.table import MixtureModel, fit_table_mixture
-from steadyfit.models.multivariate.errors import distance_quantile
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
+from steadyfit.results.component import Component
+from steadyfit.results.frames import plain_values
 from steadyfit.results.joint_verdicts import JudgesTable
-from steadyfit.results.mixture import Component
-from steadyfit.results.table import TableResult, plain_values
+from steadyfit.results.table import TableResult
 
 
 class MultivariateMixtureFit(JudgesTable, TableResult[MixtureModel]):
@@ -51,13 +50,15 @@ class MultivariateMixtureFit(JudgesTable, TableResult[MixtureModel]):
     def __init__(self, core: FittedTable[MixtureModel]) -> None:
         super().__init__(core)
         model = core.model
-        self.mixture: Normals = model.frame.natural(model.normals(core.estimates.theta))
         self.columns = tuple(model.names or range(model.frame.shape.width))
         self._by_name = model.names is not None
-        self.dist = JointMixture(self.mixture)
+        self._set_mixture(model.frame.natural(model.normals(core.estimates.theta)))
+
+    def _set_mixture(self, mixture: Normals) -> None:
+        self.mixture, self.dist = mixture, JointMixture(mixture)
         self.components = tuple(
             Component(float(share), MULTIVARIATE, {"mean": mean, "cov": cov})
-            for share, mean, cov in zip(*self.mixture[:3], strict=True)
+            for share, mean, cov in zip(*mixture[:3], strict=True)
         )
 
     @classmethod
@@ -83,11 +84,6 @@ class MultivariateMixtureFit(JudgesTable, TableResult[MixtureModel]):
         each = functools.partial(_membership, self.dist)
         return np.concatenate(list(self.core.judged.source.map(each)))
 
-    @functools.cached_property
-    def distances(self) -> Any:
-        """Each input row's Mahalanobis distance from the component that it is nearest to."""
-        return self.core.judged.source.each(functools.partial(_distances, self.mixture))
-
     def _measure(self) -> Any:
         return functools.partial(_distances, self.mixture)
 
@@ -99,16 +95,8 @@ class MultivariateMixtureFit(JudgesTable, TableResult[MixtureModel]):
         """Those of a typical component."""
         return max(self.core.judged.rows.mass / len(self.components), len(self.columns) + 2.0)
 
-    @functools.cached_property
-    @quietly
-    def cutoff(self) -> float:
-        """The distance from every component beyond which a new row is an outlier."""
-        tail = policy.FALSE_DISCOVERY_RATE / self.n
-        least = distance_quantile(tail, len(self.columns), self._effective_rows) ** 0.5
-        return self.core.cutoff(self._measure(), least)
-
     def snapshot(self) -> Any:
-        from steadyfit.results.saved_multivariate import SavedMultivariateMixture
+        from steadyfit.results.saved.multivariate import SavedMultivariateMixture
 
         return SavedMultivariateMixture.of(self)
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,11 +17,54 @@ from steadyfit.results.fit import Fit
 from steadyfit.results.frames import to_frame
 from steadyfit.results.goodness import GoodnessOfFit
 
+F = TypeVar("F")
 _ESTIMATES_SHOWN = 4
 
 
+class Ranks(Generic[F]):
+    """What a ranking has without its rows."""
+
+    fits: dict[str, F]
+    scores: dict[str, float]
+    skipped: dict[str, str]
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        """The names of the ranked families, best first."""
+        return tuple(self.fits)
+
+    @property
+    def best(self) -> F:
+        """The fit of the first family."""
+        return self.fits[self.families[0]]
+
+    @property
+    def behind(self) -> dict[str, float]:
+        """Each family's score less the best."""
+        least = min(self.scores.values())
+        return {name: value - least for name, value in self.scores.items()}
+
+    @property
+    def tied(self) -> tuple[str, ...]:
+        """The other families that the data do not clearly put behind the best."""
+        return tuple(name for name in self.families[1:] if self.behind[name] < policy.TIED_WITHIN)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.fits)
+
+    def __getitem__(self, family: str) -> F:
+        if family in self.skipped:
+            raise KeyError(f"The {family} family was skipped. {self.skipped[family]}")
+        if family not in self.fits:
+            raise KeyError(unknown_name("family", family, self.fits))
+        return self.fits[family]
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranking(Result):
+class Ranking(Result, Ranks[Fit]):
     """Families in order of how well they describe one sample. Print it for a table.
 
     Iterating gives the names, best first, and ``ranking[name]`` gives a family's fit.
@@ -53,27 +96,6 @@ class Ranking(Result):
     skipped: dict[str, str]
     n_junk: int
     adequate: bool = False
-
-    @property
-    def families(self) -> tuple[str, ...]:
-        """The names of the ranked families, best first."""
-        return tuple(self.fits)
-
-    @property
-    def best(self) -> Fit:
-        """The fit of the first family."""
-        return self.fits[self.families[0]]
-
-    @property
-    def behind(self) -> dict[str, float]:
-        """Each family's score less the best."""
-        least = min(self.scores.values())
-        return {name: value - least for name, value in self.scores.items()}
-
-    @property
-    def tied(self) -> tuple[str, ...]:
-        """The other families that the data do not clearly put behind the best."""
-        return tuple(name for name in self.families[1:] if self.behind[name] < policy.TIED_WITHIN)
 
     @functools.cached_property
     def _tests(self) -> dict[str, GoodnessOfFit | None]:
@@ -127,22 +149,9 @@ class Ranking(Result):
         return self.best.bootstrap(replicates, rng=rng, n_jobs=n_jobs)
 
     def snapshot(self) -> Any:
-        from steadyfit.results.saved_choices import SavedRanking
+        from steadyfit.results.saved.choices import SavedRanking
 
         return SavedRanking.of(self)
-
-    def __len__(self) -> int:
-        return len(self.fits)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fits)
-
-    def __getitem__(self, family: str) -> Fit:
-        if family in self.skipped:
-            raise KeyError(f"The {family} family was skipped. {self.skipped[family]}")
-        if family not in self.fits:
-            raise KeyError(unknown_name("family", family, self.fits))
-        return self.fits[family]
 
     def _records(self) -> list[dict[str, Any]]:
         behind, tied = self.behind, (self.best.family, *self.tied)
@@ -213,7 +222,7 @@ class Ranking(Result):
         remarks = [f"Tied with the best: {', '.join(self.tied)}."] if self.tied else []
         if self.n_junk:
             remarks.append(f"Left out of every score as junk: {plural(self.n_junk, 'value')}.")
-        remarks += [f"Note: {note}" for note in self.notes]
+        remarks += self._remarks_on_notes()
         remarks += [
             f"Skipped {name}: {why.split('. ')[0].rstrip('.')}."
             for name, why in self.skipped.items()

@@ -20,7 +20,7 @@ from steadyfit.results.base import quietly
 from steadyfit.results.estimate import Limits
 
 if TYPE_CHECKING:
-    from steadyfit.results.saved import Saved
+    from steadyfit.results.saved.base import Saved
 
 # The cutoff may be a kept row's own residual, which rounding error must not put beyond it.
 _SLACK = 1 + 1e-9
@@ -129,6 +129,6 @@ class JudgesRegression:
         return tally_positions(positions, some.mass * share)
 
     def snapshot(self) -> "Saved":
-        from steadyfit.results.saved_regression import SavedRegression
+        from steadyfit.results.saved.regression import SavedRegression
 
         return SavedRegression.of(self)

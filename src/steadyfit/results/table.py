@@ -2,29 +2,23 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, Generic
 
-import numpy as np
-
-from steadyfit.display import Summary, number, outlier_remark, plural
-from steadyfit.estimation.estimates import Estimates
-from steadyfit.inference.bootstrap import MAX_REPLICATES
+from steadyfit.display import Summary, number, plural
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import Method, MLq
 from steadyfit.models.fitted_table import FittedTable, M
-from steadyfit.numerics.threads import ordered_map, thread_count
-from steadyfit.results.base import Result, quietly
-from steadyfit.results.bootstrap import Bootstrap, check_replicates, count_failures
+from steadyfit.results.base import quietly
+from steadyfit.results.bootstrap import Bootstrap
+from steadyfit.results.frames import plain_values
+from steadyfit.results.resampling import bootstrap_table
+from steadyfit.results.single import SingleResult
 from steadyfit.results.wording import IN_SECONDS
-
-_MAX_DRAWS = 20_000_000
-# Threads only slow smaller refits down.
-_THREADS_FROM = 100_000
+from steadyfit.voice import say
 
 
-class TableResult(Result, Generic[M]):
+class TableResult(SingleResult, Generic[M]):
     """A new model needs no more than this; its own result adds what is particular to it.
 
     Attributes
@@ -112,20 +106,11 @@ class TableResult(Result, Generic[M]):
         """Return the method and its tuning in a few words."""
         return self.method.describe(self.q)  # type: ignore[union-attr]
 
-    def describe_outliers(self) -> str:
-        """Return a sentence on the outliers."""
-        places = self.core.first_outliers if self.n_outliers else []
-        which = f", at index {', '.join(map(str, places))}" + ", ..." * (
-            self.n_outliers > len(places)
-        )
-        return outlier_remark(
-            self.n_outliers,
-            self.n,
-            which,
-            self.contamination,
-            counted=self.counts_outliers,
-            dropped=self.method.sets_aside,
-        )
+    def _which_outliers(self) -> str:
+        places = self.core.first_outliers
+        listed = ", ".join(map(str, places)) + ", ..." * (self.n_outliers > len(places))
+        # The command line lists them by their lines in the file.
+        return say(f", at index {listed}", "")
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values that JSON can hold.
@@ -141,11 +126,7 @@ class TableResult(Result, Generic[M]):
             "status": self.status,
             "params": plain_values(self.params),
             "q": plain_values(self.q),
-            "n": self.n,
-            "n_missing": self.n_missing,
-            "n_outliers": self.n_outliers,
-            "contamination": self.contamination,
-            "notes": list(self.notes),
+            **self._row_entries(),
         }
 
     def summary(self) -> Summary:
@@ -161,33 +142,3 @@ class TableResult(Result, Generic[M]):
         more += (IN_SECONDS,) * self.core.model.durations
         remarks = [*more, self.describe_outliers(), f"Method: {self.describe_method()}."]
         return Summary(self._titled(title), header, rows, remarks + self._remarks_on_notes())
-
-
-def bootstrap_table(
-    core: FittedTable[Any],
-    named: Callable[[Estimates], dict[str, float]],
-    replicates: int,
-    rng: Any,
-    n_jobs: int | None,
-) -> Bootstrap:
-    """Return the bootstrap of the values that ``named`` reads from a fit."""
-    model = core.model
-    entries = {k: v for k, v in named(core.estimates).items() if not math.isnan(v)}
-    check_replicates(replicates, min(MAX_REPLICATES // 10, _MAX_DRAWS // len(entries)))
-    large = core.judged.rows.n * len(model.subsample.x) > _THREADS_FROM
-    generators = np.random.default_rng(rng).spawn(replicates)
-    found = ordered_map(core.resampler(named), generators, thread_count(n_jobs) if large else 1)
-    draws = np.array([[row[name] for name in entries] for row in found if row is not None])
-    failed = count_failures(len(draws), replicates)
-    # To first order, Efron's acceleration is a sixth of the skewness of the draws.
-    gaps = (draws - draws.mean(axis=0)) / np.ptp(draws, axis=0)
-    speeds = np.nan_to_num((gaps**3).mean(axis=0) / (6 * gaps.std(axis=0) ** 3)).tolist()
-    columns, acceleration = (dict(zip(entries, a, strict=True)) for a in (draws.T, speeds))
-    return Bootstrap(entries, columns, failed, acceleration)
-
-
-def plain_values(values: Any) -> Any:
-    """Return numbers, arrays or a dict of them with None for what is not finite, as JSON needs."""
-    if isinstance(values, dict):
-        return {name: plain_values(value) for name, value in values.items()}
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()

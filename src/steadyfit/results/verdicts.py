@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from steadyfit.numerics.threads import ordered_map, slices, thread_count
 from steadyfit.results.base import quietly
 from steadyfit.results.derived import Derived
 from steadyfit.results.estimate import Limits
+from steadyfit.results.grouped import Grouped, hashable, refuse_unfitted
 
 # Temporaries of this length stay in cache.
 _PIECE = 2**16
-_UNKNOWN_SHOWN = 5
 Measure = Callable[..., Array]
 
 
@@ -57,7 +57,22 @@ class Judging(Derived):
 
 
 class JudgesColumn(Judging):
-    """Gives one fit ``limits``, ``is_outlier`` and ``tail_probability``."""
+    """Gives one fit ``limits``, ``is_outlier``, ``tail_probability``, ``cov`` and ``dist``."""
+
+    params: dict[str, Any]
+
+    @property
+    @quietly
+    def cov(self) -> Array:
+        """The covariance matrix of the estimates, in the order of ``params``."""
+        return self.laws.natural_cov[:, :, 0]
+
+    @functools.cached_property
+    def dist(self) -> Any:
+        """The fitted distribution, as a frozen ``scipy.stats`` distribution."""
+        import scipy.stats
+
+        return self.laws.spec.family.frozen(scipy.stats, **self.params)
 
     def is_outlier(self, new: Any) -> Any:
         """Return whether each new value lies outside ``limits``, or is impossible.
@@ -112,34 +127,8 @@ class JudgesColumn(Judging):
         return found[0].item() if np.isscalar(new) else found
 
 
-class JudgesGroups(Judging):
+class JudgesGroups(Grouped, Judging):
     """Gives the fits of groups ``limits``, ``is_outlier`` and ``tail_probability``."""
-
-    is_grouped = True
-    keys: Array
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._places)
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self._places
-
-    @functools.cached_property
-    def _places(self) -> dict[Any, int]:
-        return {key: place for place, key in enumerate(_listed(self.keys))}
-
-    def _place(self, key: Any) -> int:
-        if key not in self._places:
-            raise KeyError(f"There is no group {key!r}; the labels are in .keys.")
-        return self._places[key]
-
-    def places_of(self, keys: Array) -> Array:
-        """Return where each label stands in ``keys``, or −1 if it has no group with a fit."""
-        places = np.array([self._places.get(key, -1) for key in _listed(keys)], dtype=np.intp)
-        return np.where(self.laws.found[places], places, -1)
 
     def is_outlier(self, new: Any, by: Any = None) -> Any:
         """Return whether each new value lies outside its group's ``limits``, or is impossible.
@@ -194,19 +183,9 @@ class JudgesGroups(Judging):
         return _in_pieces(measure, values, self._known(self.keys)[places])
 
     def _known(self, keys: Array) -> Array:
-        places = self.places_of(keys)
-        if (unknown := keys[places < 0]).size:
-            shown = ", ".join(map(repr, unknown[:_UNKNOWN_SHOWN].tolist()))
-            raise DataError(
-                f"No group with a fit has the label {shown}{', ...' * (unknown.size > 5)}, so "
-                "those rows cannot be judged. Leave them out; the labels are in .keys."
-            )
+        places = np.array([self._places.get(key, -1) for key in hashable(keys)], dtype=np.intp)
+        refuse_unfitted(keys[(places < 0) | ~self.laws.found[places]].tolist())
         return places
-
-
-def _listed(keys: Array) -> list[Any]:
-    listed = list(keys) if keys.dtype.kind in "mM" else keys.tolist()
-    return [None if key != key else key for key in listed]
 
 
 def _numbers(values: Any) -> Array:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyfit.design.hypotheses import Hypotheses
-from steadyfit.display import Printable, Summary, finite_or_none, interval, number, p_value
+from steadyfit.display import Printable, Summary, interval, number, p_value
 from steadyfit.inference.covariance import critical_value
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
-from steadyfit.results.frames import to_frame
+from steadyfit.results.frames import plain_values, to_frame
 
 # Smaller singular values than this, relative to the largest, are rounding error.
 _DEPENDENT = 1e-10
@@ -55,12 +55,8 @@ class WaldTests(Printable):
     def to_dict(self) -> dict[str, Any]:
         """Return the tests as plain values that JSON can hold."""
         return {
-            name: {
-                "statistic": finite_or_none(self.statistic[name]),
-                "df": df,
-                "pvalue": finite_or_none(self.pvalue[name]),
-            }
-            for name, df in self.df.items()
+            name: plain_values({key: part[name] for key, part in vars(self).items()})
+            for name in self.df
         }
 
     def summary(self) -> Summary:
@@ -132,7 +128,7 @@ class Contrasts(Printable):
     def to_dict(self) -> dict[str, Any]:
         """Return the table as plain values that JSON can hold."""
         columns = self._columns().items()
-        return {k: {name: finite_or_none(part[k]) for name, part in columns} for k in self.se}
+        return {k: plain_values({name: part[k] for name, part in columns}) for k in self.se}
 
     def to_frame(self, backend: str | None = None) -> Any:
         """Return a pandas or Polars table with one row a combination."""

@@ -17,7 +17,7 @@ from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
 from steadyfit.results.regression import Regression
-from steadyfit.results.saved import Given, Saved
+from steadyfit.results.saved.base import Given, Saved
 from steadyfit.saving.document import Damaged, Fields
 from steadyfit.saving.labels import read_label, write_label
 

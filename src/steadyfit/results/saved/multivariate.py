@@ -4,15 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.families.resolve import MULTIVARIATE
 from steadyfit.inference.drift import SLICES
 from steadyfit.models.mixture.em import Normals
-from steadyfit.models.mixture.joint_distribution import JointMixture
 from steadyfit.models.multivariate.normal import MultivariateNormal
-from steadyfit.results.mixture import Component
 from steadyfit.results.multivariate import MultivariateFit
 from steadyfit.results.multivariate_mixture import MultivariateMixtureFit
-from steadyfit.results.saved import Given, Saved
+from steadyfit.results.saved.base import Given, Saved
 from steadyfit.saving.document import Damaged, Fields
 from steadyfit.saving.labels import read_label, write_label
 
@@ -65,12 +62,7 @@ class SavedMultivariateMixture(Saved, MultivariateMixtureFit):
         )
         if not (count and np.isfinite(covs).all() and (covs.diagonal(0, 1, 2) > 0).all()):
             raise Damaged("a component has no spread")
-        self.mixture = Normals(shares, means, covs, np.zeros(()))
-        self.dist = JointMixture(self.mixture)
-        self.components = tuple(
-            Component(float(share), MULTIVARIATE, {"mean": mean, "cov": cov})
-            for share, mean, cov in zip(shares, means, covs, strict=True)
-        )
+        self._set_mixture(Normals(shares, means, covs, np.zeros(())))
         self.params, self.se = self.facts.numbers("params"), self.facts.numbers("se")
 
 

@@ -12,8 +12,8 @@ from steadyfit.models.curve.noise import Noise
 from steadyfit.models.curve.scores import Band
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
-from steadyfit.results.curve_use import Predicts, PredictsGroups
-from steadyfit.results.saved import Given, Saved
+from steadyfit.results.curve_verdicts import Predicts, PredictsGroups
+from steadyfit.results.saved.base import Given, Saved
 from steadyfit.saving.document import Damaged, Fields
 from steadyfit.saving.labels import read_label, write_label
 

@@ -1,14 +1,12 @@
 """The saved forms of results that are made of fits: a ranking and a test of location."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from steadyfit.errors import unknown_name
-from steadyfit.results.saved import Given, Saved
-from steadyfit.results.saved_fits import LEVELS, SavedFit
-from steadyfit.results.saved_mixture import SavedMixtureFit
+from steadyfit.results.ranking import Ranks
+from steadyfit.results.saved.base import Given, Saved
+from steadyfit.results.saved.fits import LEVELS, SavedFit, SavedMixtureFit
 from steadyfit.saving.document import Damaged, Fields
 
 
@@ -33,7 +31,7 @@ def _member(fields: Fields, given: Given) -> SavedFit:
     return (SavedMixtureFit if is_mixture else SavedFit)(fields, given)
 
 
-class SavedRanking(_OfFits):
+class SavedRanking(_OfFits, Ranks[SavedFit]):
     """A `Ranking` without its rows. Its ``fits`` and its ``best`` are each a `SavedFit`."""
 
     kind = "ranking"
@@ -44,19 +42,7 @@ class SavedRanking(_OfFits):
 
     def restore(self, model: Fields, given: Given) -> None:
         super().restore(model, given)
-        self.families, self.scores = tuple(self.fits), model.numbers("scores")
-        self.best = self.fits[self.families[0]]
-
-    def __len__(self) -> int:
-        return len(self.fits)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fits)
-
-    def __getitem__(self, family: str) -> SavedFit:
-        if family not in self.fits:
-            raise KeyError(unknown_name("family", family, self.fits))
-        return self.fits[family]
+        self.scores, self.skipped = model.numbers("scores"), self.facts.get("skipped", dict)
 
 
 class SavedLocationTest(_OfFits):

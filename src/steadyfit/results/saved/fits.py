@@ -1,4 +1,4 @@
-"""The saved form of one variable's fit, and of the fits of groups."""
+"""The saved form of one variable's fit or mixture, and of the fits of groups."""
 
 import functools
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
-from steadyfit.results.derived import wald_quantiles
-from steadyfit.results.estimate import columns_of, group_columns
-from steadyfit.results.frames import to_frame
-from steadyfit.results.saved import Given, Saved
+from steadyfit.results.component import Component
+from steadyfit.results.derivation import wald_quantiles
+from steadyfit.results.group_table import Tabulates
+from steadyfit.results.saved.base import Given, Saved
 from steadyfit.results.verdicts import JudgesColumn, JudgesGroups, Judging
 from steadyfit.saving.document import Damaged, Fields, plain
 from steadyfit.saving.families import read_family, write_family
@@ -121,7 +121,6 @@ class _SavedLaws(Saved, Judging):
             raise Damaged("the parameters are not ones that the family allows")
         self._limits, self.bulk = read(model, "limits", 2), read(model, "bulk", SLICES)
         self.loglik = self._shaped(read(model, "loglik"))
-        self.aic = 2 * spec.size - 2 * self.loglik
         levels = model.array("levels", -1)
         self._intervals = Table(levels, read(model, "intervals", len(levels), 2, len(params)))
         self._quantiles: tuple[Array, Table] | None = None
@@ -191,21 +190,27 @@ class SavedFit(_SavedLaws, JudgesColumn):
     def restore(self, model: Fields, given: Given) -> None:
         self._restore_laws(model, given, 1)
 
-    @property
-    @quietly
-    def cov(self) -> Array:
-        """The covariance matrix of the estimates, in the order of ``params``."""
-        return self.laws.natural_cov[:, :, 0]
 
-    @functools.cached_property
-    def dist(self) -> Any:
-        """The fitted distribution, as a frozen ``scipy.stats`` distribution."""
-        import scipy.stats
+class SavedMixtureFit(SavedFit):
+    """A `MixtureFit` without its rows."""
 
-        return self.laws.spec.family.frozen(scipy.stats, **self.params)
+    kind = "mixture"
+
+    @classmethod
+    def describe(cls, result: Any) -> dict[str, Any]:
+        components = [part._asdict() for part in result.components]
+        return super().describe(result) | {"components": components, "gaps": result.judge.gaps}
+
+    def restore(self, model: Fields, given: Given) -> None:
+        super().restore(model, given)
+        self.judge = self.judge._replace(gaps=model.array("gaps", 2, -1))
+        self.components = tuple(
+            Component(part.number("share"), part.get("family", str), part.numbers("params"))
+            for part in model.parts("components")
+        )
 
 
-class SavedFits(_SavedLaws, JudgesGroups):
+class SavedFits(_SavedLaws, Tabulates, JudgesGroups):
     """`Fits` without their rows. ``fits[key]`` is a `SavedFit`."""
 
     kind = "groups"
@@ -218,6 +223,8 @@ class SavedFits(_SavedLaws, JudgesGroups):
         self.keys = object_array(list(map(read_label, model.get("keys", list))))
         self._restore_laws(model, given, count := len(self.keys))
         self.status, self.q = object_array(self.facts.texts("status")), self.facts.array("q", count)
+        tuning = self.facts.part("tuning")
+        self.tuning = {name: tuning.array(name, count) for name in tuning.values}
         self.n, self.n_missing, self.n_outliers = (
             self.facts.array(name, count).astype(int) for name in ("n", "n_missing", "n_outliers")
         )
@@ -246,12 +253,6 @@ class SavedFits(_SavedLaws, JudgesGroups):
         table = {"title": title, "header": ["", "estimate"], "rows": rows}
         fields = {"kind": SavedFit.kind, "model": model, "summary": facts, "table": table}
         return SavedFit(Fields(self._fields.values | fields), Given(family))
-
-    def to_frame(self, backend: str | None = None, **more: Any) -> Any:
-        """Return the table of `Fits.to_frame`."""
-        tuning = self.facts.part("tuning")
-        headline = {"q": self.q} if "q" in tuning.values else {}
-        return to_frame(group_columns(self, headline) | columns_of(more, len(self)), backend)
 
 
 def _score(p: Array) -> Array:

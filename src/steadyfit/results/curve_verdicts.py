@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.labels import read_labels
-from steadyfit.display import group_name
-from steadyfit.errors import DataError
 from steadyfit.inference.covariance import critical_value
 from steadyfit.methods import check_choice
 from steadyfit.models.curve.new_rows import flag, limits, place
@@ -15,6 +13,7 @@ from steadyfit.models.curve.rows import Rows, rows_by_group
 from steadyfit.models.curve.scores import Band
 from steadyfit.numerics import Array
 from steadyfit.results.base import quietly
+from steadyfit.results.grouped import Grouped, hashable, refuse_unfitted
 from steadyfit.results.prediction import Prediction
 
 
@@ -147,10 +146,9 @@ class Predicts:
         return flag(self.judge, self.cuts, x, y, self._sigma(sigma))
 
 
-class PredictsGroups:
+class PredictsGroups(Grouped):
     """Gives the curves of groups their intervals and verdicts on new rows."""
 
-    keys: Array
     curves: dict[Any, Any]
 
     def _set_parameters(self, names: Sequence[str]) -> None:
@@ -160,12 +158,6 @@ class PredictsGroups:
 
     def _each(self, read: Callable[[Any], Any], otherwise: Any = np.nan) -> Array:
         return np.array([read(self.curves[k]) if k in self.curves else otherwise for k in self])
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(hashable(self.keys))
 
     def conf_int(self, level: float = 0.95) -> dict[str, tuple[Array, Array]]:
         """Return each group's confidence intervals.
@@ -200,18 +192,8 @@ class PredictsGroups:
         rows = Rows.of(x, y, sigma)
         keys, codes = read_labels(by, y, len(rows.y))
         flags = np.zeros(len(codes), dtype=bool)
+        refuse_unfitted([key for key in hashable(keys) if key not in self.curves])
         for key, own in zip(hashable(keys), rows_by_group(codes), strict=True):
-            if key not in self.curves:
-                raise DataError(
-                    f"No group with a fit has the label {group_name(key)!r}, so those rows cannot "
-                    "be judged. Leave them out; the labels are in .keys."
-                )
             part = rows.take(own)
             flags[own] = self.curves[key].is_outlier(part.argument, part.y, sigma=part.sigma)
         return flags
-
-
-def hashable(keys: Array) -> list[Any]:
-    """Return labels as the keys of a dict, with None for a missing one."""
-    listed = list(keys) if keys.dtype.kind in "mM" else keys.tolist()
-    return [None if key != key else key for key in listed]
