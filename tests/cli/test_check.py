@@ -62,3 +62,38 @@ def test_no_file_is_destroyed():
     assert [run(*FITS["column"], "--save", "fit.json").exit_code for _ in "12"] == [0, 0]
     assert run("check", "fit.json", "old.csv", "--rows", "fit.json", "--force").exit_code == 2
     assert "not a saved" in run("check", "old.csv", "old.csv").stderr
+
+
+@pytest.mark.parametrize("kind", FITS)
+def test_drift_is_of_the_population_that_the_weights_describe(kind):
+    def survey(name, seed, share, weighted=True):
+        """Keep a share of the rows with low noise, and make up for it in their weights."""
+        rng = np.random.default_rng(seed)
+        x, noise = rng.normal(size=(2, 6000)).clip(-2.5, 2.5)
+        chance = np.where(noise < 0, share, 1.0)
+        frame = pd.DataFrame({"g": rng.choice(list("ab"), 6000), "x": x, "y": x + noise})
+        frame["w"] = 1e6 / chance if weighted else 1.0
+        frame[rng.random(6000) < chance].to_csv(name, index=False)
+
+    def drifted():
+        return json.loads(run("check", "fit.json", "new.csv", "--json").stdout)["drifted"]
+
+    survey("old.csv", 0, 0.3)
+    run(*FITS[kind], "--weights", "w", "--save", "fit.json")
+    for share in 1.0, 0.2:
+        survey("new.csv", 1, share)
+        assert drifted() is False
+    survey("new.csv", 1, 0.3, weighted=False)
+    assert drifted() is True
+    pd.read_csv("new.csv").drop(columns="w").to_csv("new.csv", index=False)
+    assert "each row counts once" in run("check", "fit.json", "new.csv").stderr
+
+
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_a_saved_fit_remembers_that_rows_were_censored(command):
+    life = 100 + np.random.default_rng(0).normal(size=300)
+    # Units that were withdrawn at once are outliers only if they are read as failures.
+    early = np.arange(300) < 5
+    pd.DataFrame({"t": np.where(early, 1, life), "ended": ~early}).to_csv("t.csv", index=False)
+    run(command, "t.csv", "-c", "t", "--event", "ended", "-f", "normal", "--save", "fit.json")
+    assert run("check", "fit.json", "t.csv").exit_code == 0

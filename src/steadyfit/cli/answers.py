@@ -10,7 +10,6 @@ from steadyfit.cli.options import Questions
 from steadyfit.display import Summary, finite_or_none, group_name, interval, number
 from steadyfit.errors import DataError, FitError
 from steadyfit.progress import stage
-from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.estimate import Estimate
 from steadyfit.results.fits import Fits
 
@@ -39,13 +38,13 @@ def answer(result: Any, asked: Questions, threads: int | None) -> Findings:
             _estimates(found, result, lambda fit, level: fit.mean(level), {"mean": 0.95}, *titles)
         if asked.test:
             tests = _each(result, lambda fit: fit.goodness_of_fit())
-            _results(found, result, "goodness_of_fit", tests, lambda test: test.to_dict())
+            _results(found, result, "goodness_of_fit", tests)
     if asked.bootstrap:
         with stage("Resampling"):
             draws = _each(
                 result, lambda fit: fit.bootstrap(asked.bootstrap, rng=asked.seed, n_jobs=threads)
             )
-        _results(found, result, "bootstrap", draws, _bootstrap_dict)
+        _results(found, result, "bootstrap", draws)
     return found
 
 
@@ -93,10 +92,8 @@ def _estimates(
     found.tables.append(Summary(title, header, rows))
 
 
-def _results(
-    found: Findings, result: Any, key: str, answers: list[Any], as_dict: Callable[[Any], Any]
-) -> None:
-    entries = [None if isinstance(one, Exception) else as_dict(one) for one in answers]
+def _results(found: Findings, result: Any, key: str, answers: list[Any]) -> None:
+    entries = [None if isinstance(one, Exception) else one.to_dict() for one in answers]
     if not isinstance(result, Fits):
         found.entries[key] = entries[0]
         found.tables.append(answers[0].summary())
@@ -108,12 +105,3 @@ def _results(
         else:
             table = one.summary()
             found.tables.append(dataclasses.replace(table, title=f"Group {group}: {table.title}"))
-
-
-def _bootstrap_dict(draws: Bootstrap) -> dict[str, Any]:
-    limits = draws.conf_int()
-    return {
-        "se": {name: finite_or_none(value) for name, value in draws.se.items()},
-        "conf_int": {name: list(map(finite_or_none, pair)) for name, pair in limits.items()},
-        "n_failed": draws.n_failed,
-    }

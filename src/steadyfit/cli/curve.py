@@ -111,12 +111,8 @@ def curve(
         output.tell(table.description)
         with stage("Fitting"):
             result = curve_fit(model, Labelled(x, inputs[x]), inputs[y], by=labels, **chosen)
-    spread = float(np.nanmedian(np.abs(result.residuals)))
-    columns: dict[str, Any] = {
-        "fitted": saving.shortened(result.fitted, spread),
-        "residual": saving.shortened(result.residuals, spread),
-    }
-    shown = inputs | {name + " " * (name in inputs): column for name, column in columns.items()}
-    rows = selection.Selection(table, y, inputs, shown, labels, digits=15)
+    columns, shown = saving.fitted_columns(result, inputs)
+    source = selection.source_of([y], [], options.Recording())
+    rows = selection.Selection(table, y, inputs, shown, labels, digits=15, source=source)
     saving.save(outputs, result, rows, **columns)
     findings.show(result, findings.Findings(), rows, json=outputs.json)

@@ -1,8 +1,6 @@
 """A result as the command line prints it: with what else was asked, and its outliers by line."""
 
-import dataclasses
 import math
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +11,6 @@ from steadyfit.cli.selection import Selection
 from steadyfit.display import Summary, group_name
 from steadyfit.numerics import Array
 from steadyfit.progress import stage
-from steadyfit.results.fits import Fits
 
 ROWS_SHOWN = 20
 
@@ -30,7 +27,7 @@ def show(result: Any, more: Findings, chosen: Selection, *, json: bool, fit: Any
     """Print ``result``, and the outliers of ``fit`` if that is another."""
     with stage("Summarising"):
         count, rows, cells = _first_outliers(result if fit is None else fit, chosen)
-        main: Any = result.to_dict() if json else _summary(result)
+        main: Any = result.to_dict() if json else _whole_summary(result)
     rest = count - len(rows)
     if not json:
         where = chosen.table.where(rows)
@@ -62,16 +59,9 @@ def _first_outliers(fit: Any, chosen: Selection) -> tuple[int, Array, dict[str, 
     return count, rows, cells
 
 
-def _summary(result: Any) -> Summary:
-    if isinstance(result, Fits):
-        table = result.summary(len(result))
-        rows = [[group_name(key), *row[1:]] for key, row in zip(result, table.rows, strict=True)]
-        return dataclasses.replace(table, rows=rows)
-    # Asking for the class would import the curves for every command.
-    table = result.summary(len(result)) if hasattr(result, "curves") else result.summary()
-    # The outliers follow by their lines.
-    remarks = [re.sub(r", at index [\d, .]+$", ".", remark) for remark in table.remarks]
-    return dataclasses.replace(table, remarks=remarks)
+def _whole_summary(result: Any) -> Summary:
+    """A terminal shows every group, since it has no ``to_frame``."""
+    return result.summary(len(result)) if hasattr(result, "keys") else result.summary()
 
 
 def cell(value: Any, digits: int) -> str:

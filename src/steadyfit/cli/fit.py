@@ -125,16 +125,7 @@ def fit(
     if jointly and outputs.rows:
         added["distance"] = saving.shortened(result.distances)
     remark = "" if family else _CHOSEN.format(result.family)
-    source = saving.source_of(chosen, by or [], recording)
-    saving.save(
-        outputs,
-        result,
-        chosen,
-        quantiles=asked.quantile or (),
-        remark=remark,
-        source=source,
-        **added,
-    )
+    saving.save(outputs, result, chosen, quantiles=asked.quantile or (), remark=remark, **added)
     if remark and outputs.json:
         output.tell(remark)
     elif remark:

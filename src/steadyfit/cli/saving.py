@@ -13,7 +13,7 @@ import numpy as np
 
 from steadyfit.cli import output
 from steadyfit.cli.failures import checking_options
-from steadyfit.cli.options import AMOUNTS, CENSORING, Outputs, Recording
+from steadyfit.cli.options import Outputs
 from steadyfit.cli.selection import Selection
 from steadyfit.io.source import files_in, is_pattern
 from steadyfit.io.writing import REPORT, ROWS, check_not_input, check_writable, write_atomically
@@ -71,6 +71,18 @@ def shortened(values: Array, spread: float = np.inf) -> Array:
         return np.where(np.isfinite(scale), np.round(values * scale) / scale, values) + 0.0
 
 
+def fitted_columns(
+    result: Any, inputs: Mapping[str, Array]
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return each row's fitted value and residual: alone, and after the ``inputs``."""
+    spread = float(np.nanmedian(np.abs(result.residuals)))
+    added = {
+        "fitted": shortened(result.fitted, spread),
+        "residual": shortened(result.residuals, spread),
+    }
+    return added, {**inputs, **{name + " " * (name in inputs): own for name, own in added.items()}}
+
+
 def _identity(file: Any) -> object:
     """Return what is equal for all the names of a file, and for a stream that is open on it."""
     with contextlib.suppress(OSError, AttributeError):
@@ -78,14 +90,6 @@ def _identity(file: Any) -> object:
         return found.st_dev, found.st_ino
     # Many file systems ignore letter case.
     return os.path.realpath(file).casefold() if isinstance(file, str) else None
-
-
-def source_of(chosen: Selection, by: Sequence[str], recording: Recording) -> dict[str, Any]:
-    """Return which columns were fitted, so that ``check`` can find them in another file."""
-    columns = list(chosen.values) if chosen.variable is None else [chosen.variable]
-    censoring = {key: given for key in (*CENSORING, *AMOUNTS) if (given := getattr(recording, key))}
-    names = {"columns": [] if recording.low else columns, "by": list(map(chosen.table.find, by))}
-    return names | censoring
 
 
 def save(
@@ -97,7 +101,6 @@ def save(
     quantiles: Sequence[float] = (),
     remark: str = "",
     inputs: Mapping[str, Array] | None = None,
-    source: Mapping[str, Any] | None = None,
     **columns: Any,
 ) -> None:
     """Write the report on ``result``; and ``fit``, and the rows with its flags and ``columns``.
@@ -108,7 +111,7 @@ def save(
     if outputs.save is not None:
         with stage("Saving"), checking_options():
             fields = fit.snapshot().fields
-        write(outputs.save, fields | {"source": source or source_of(chosen, [], Recording())})
+        write(outputs.save, fields | {"source": chosen.source})
         output.tell(f"Wrote {outputs.save}.")
     if outputs.rows is not None:
         from steadyfit.io.export import write_rows

@@ -11,7 +11,7 @@ import numpy as np
 
 from steadyfit.cli import output
 from steadyfit.cli.censoring import EXACT, LEFT, RIGHT, read_status
-from steadyfit.cli.options import Reading, Recording
+from steadyfit.cli.options import AMOUNTS, CENSORING, Reading, Recording
 from steadyfit.data.labels import object_array
 from steadyfit.data.record import Intervals
 from steadyfit.display import plural
@@ -32,6 +32,7 @@ class Selection:
 
     A plain column may be larger than memory: ``values`` is then `Rows`, and ``shown`` is empty.
     ``per_row`` holds the fit's arguments ``counts`` and ``weights``, if they were given.
+    ``source`` names the columns that were used, so that ``check`` can find them in another file.
     """
 
     table: Table
@@ -41,6 +42,7 @@ class Selection:
     labels: Array | None = None
     per_row: Mapping[str, Array] = dataclasses.field(default_factory=dict)
     digits: int = 12
+    source: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def open_table(file: str, reading: Reading, threads: int | None = None) -> Table:
@@ -68,6 +70,7 @@ def select(
     )
     if twice := [name for name in names + others if (names + others).count(name) > 1]:
         raise ValueError(f"Two options name the column {twice[0]!r}; they must differ.")
+    source = source_of([] if ends else names, groups, recording)
     if not (jointly or others or recording.has_intervals):
         with stage("Reading"), ThreadPoolExecutor(1) as pool:
             # Arrow reads without Python, which can meanwhile load what the fit needs.
@@ -75,7 +78,7 @@ def select(
             rows = table.rows(names[0])
         rows.compile_from = _COMPILE_ONCE_FROM
         output.tell(f"{table.description} Using column {names[0]!r}.")
-        return Selection(table, names[0], rows, {})
+        return Selection(table, names[0], rows, {}, source=source)
     with stage("Reading"):
         if recording.inequalities:
             shown = dict(zip(("at least", "at most"), table.bounds(names[0]), strict=True))
@@ -105,7 +108,12 @@ def select(
     using = f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
     output.tell(f"{table.description} Using {using}{censored}.")
     variable = None if jointly else " to ".join(names)
-    return Selection(table, variable, values, shown, labels, per_row)
+    return Selection(table, variable, values, shown, labels, per_row, source=source)
+
+
+def source_of(columns: list[str], by: list[str], recording: Recording) -> dict[str, Any]:
+    given = {key: value for key in (*CENSORING, *AMOUNTS) if (value := getattr(recording, key))}
+    return {"columns": columns, "by": by} | given
 
 
 def find_amounts(table: Table, counts: str | None, weights: str | None) -> dict[str, str]:

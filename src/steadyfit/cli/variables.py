@@ -13,13 +13,37 @@ from steadyfit.design.evaluation import factors_of, read_by
 from steadyfit.design.formula import parse
 from steadyfit.errors import DataError
 from steadyfit.io import Table
-from steadyfit.io.spelling import as_text, holds_dates, natural, number, quoted
+from steadyfit.io.spelling import as_text, fold, holds_dates, natural, number, quoted
 from steadyfit.io.units import shared_unit, split_unit
 from steadyfit.numerics import Array
 
 _FACTOR = re.compile(r"C\(\s*(?:`([^`]*)`|([\w.]+))\s*[,)]")
 _LOGICAL = ({"false", "true"}, {"f", "t"}, {"no", "yes"}, {"n", "y"})
 _FEW_LEVELS = 12
+# A name in backticks; text in quotes; or a word that is neither a function nor a keyword argument.
+_TOKEN = re.compile(
+    r"""`([^`]*)`|'[^']*'|"[^"]*"|(?<![\w.])([^\W\d][\w.]*)(?![\w.]|\s*(?:\(|=[^=]))"""
+)
+
+
+def respelt(formula: str, table: Table) -> str:
+    """Spell each column in a formula as the file does."""
+
+    known = set(map(fold, table.columns))
+
+    def respell(token: re.Match[str]) -> str:
+        name = token[1] or token[2]
+        if not name or name in table.columns or fold(name) not in known:
+            return token[0]
+        return in_formula(table.find(name))
+
+    return _TOKEN.sub(respell, formula)
+
+
+def sides(text: str, name: str, table: Table) -> tuple[str, str]:
+    """Return what stands left of ~, or else ``name``; and the rest, from the ~ on."""
+    left, _, right = text.rpartition("~")
+    return left.strip() or name, respelt(f"~ {right.strip()}", table)
 
 
 def read_variables(formula: str, table: Table) -> dict[str, Any]:
