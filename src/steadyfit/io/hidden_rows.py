@@ -1,6 +1,7 @@
 """Which rows of a sheet are hidden or filtered out. The reader of workbooks does not say."""
 
 import io
+import itertools
 import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -8,26 +9,27 @@ from xml.etree import ElementTree
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def hidden_rows(content: bytes, title: str) -> list[range]:
-    """Return the runs of hidden rows, counted from 1. Excel's binary formats show none."""
+def hidden_rows(content: bytes, place: int) -> list[range]:
+    """Return the runs of one sheet's hidden rows, from 1. Excel's binary formats show none."""
     if not zipfile.is_zipfile(file := io.BytesIO(content)):
         return []
     with zipfile.ZipFile(file) as archive:
         names = archive.namelist()
         if "xl/workbook.xml" in names:
-            return list(_of_excel(archive, title))
-        return list(_of_open_document(archive, title)) if "content.xml" in names else []
+            return list(_of_excel(archive, place))
+        return list(_of_open_document(archive, place)) if "content.xml" in names else []
 
 
-def _of_excel(archive: zipfile.ZipFile, title: str) -> Iterator[range]:
+def _of_excel(archive: zipfile.ZipFile, place: int) -> Iterator[range]:
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    sheet = next(own for own in book.iterfind(".//{*}sheet") if own.get("name") == title)
+    sheet = book.findall(".//{*}sheet")[place]
     key = next(value for name, value in sheet.items() if name.endswith("}id"))
     target = next(own.attrib["Target"] for own in relations if own.get("Id") == key)
     # Names within the archive need not match in case.
-    wanted = "xl/" + target.lower().removeprefix("/").removeprefix("xl/")
-    cells = archive.read(next(name for name in archive.namelist() if name.lower() == wanted))
+    wanted = target.lower().lstrip("./")
+    paths = (name for name in archive.namelist() if name.lower().endswith(wanted))
+    cells = b"".join(map(archive.read, itertools.islice(paths, 1)))
     if b"hidden" not in cells:
         return
     line = 0
@@ -39,11 +41,10 @@ def _of_excel(archive: zipfile.ZipFile, title: str) -> Iterator[range]:
             element.clear()
 
 
-def _of_open_document(archive: zipfile.ZipFile, title: str) -> Iterator[range]:
+def _of_open_document(archive: zipfile.ZipFile, place: int) -> Iterator[range]:
     if b"visibility" not in (cells := archive.read("content.xml")):
         return
-    tables = ElementTree.fromstring(cells).iter(f"{_TABLE}table")
-    table, line = next(own for own in tables if own.get(f"{_TABLE}name") == title), 1
+    table, line = ElementTree.fromstring(cells).findall(f".//{_TABLE}table")[place], 1
     for row in table.iter(f"{_TABLE}table-row"):
         run = range(line, line := line + int(row.get(f"{_TABLE}number-rows-repeated", 1)))
         if row.get(f"{_TABLE}visibility", "visible") != "visible":

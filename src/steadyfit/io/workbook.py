@@ -49,7 +49,8 @@ def read_workbook(source: Source, sheet: str | None, header: int | None, style: 
             else:
                 title = _find(source.name, book, sheet)
                 part = _read(source.name, book, title, header, style)[0]
-        return dataclasses.replace(part, hidden=hidden_rows(content, title))
+            hidden = hidden_rows(content, book.sheet_names.index(title))
+        return dataclasses.replace(part, hidden=hidden)
     except calamine.PasswordError:
         raise DataError(f"{source.name} needs a password. Save a copy without one.") from None
     except (calamine.CalamineError, OSError, BadZipFile, ParseError) as error:
