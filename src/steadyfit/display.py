@@ -96,6 +96,10 @@ def rough(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
 
 
+def with_error(value: float, se: float) -> str:
+    return "-" if math.isnan(value) else f"{number(value, se)} ({rough(se)})"
+
+
 def p_value(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "-"

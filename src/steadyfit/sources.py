@@ -96,12 +96,8 @@ def _lazy_chunks(frame: Any, column: str | None) -> Iterator[Array]:
         name = _chosen(schema.names(), column)
         values = pl.nth(schema.names().index(name))
         values = values.cast(pl.Float64) if schema[name].is_numeric() else values
-        for batch in _batches(frame.select(values)):
+        # Polars marks this method as unstable.
+        for batch in frame.select(values).collect_batches():
             yield as_column(batch.to_series()).astype(float, copy=False)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise DataError(f"The lazy frame cannot be read: {error}") from None
-
-
-def _batches(frame: Any) -> Iterator[Any]:
-    """Run a lazy frame a batch at a time. Polars marks this method as unstable."""
-    return iter(frame.collect_batches())

@@ -180,3 +180,10 @@ def test_labels_keep_their_types(path):
         saved = sf.load(path)
         assert [saved[key].params for key in fits] == [fits[key].params for key in fits]
         assert saved.is_outlier(X + 20, by=by).tolist() == fits.is_outlier(X + 20, by=by).tolist()
+
+
+def test_saved_groups_and_rankings_tabulate_as_the_fits_do():
+    fits = sf.fit_many([X, X**1.2], "normal", method=sf.Hellinger())
+    assert fits.snapshot().to_frame().equals(fits.to_frame())
+    ranking = sf.compare(X, ["normal", "gumbel", "exponential"])
+    assert (ranking.snapshot().behind, ranking.snapshot().tied) == (ranking.behind, ranking.tied)

@@ -18,7 +18,13 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import steadyfit as sf
-from steadyfit.sklearn import MLqClassifier, MLqCovariance, MLqOutlierDetector, MLqRegressor
+from steadyfit.sklearn import (
+    MLqClassifier,
+    MLqCovariance,
+    MLqGaussianMixture,
+    MLqOutlierDetector,
+    MLqRegressor,
+)
 
 SLOPES = np.array([1.0, -0.5, 0.25])
 
@@ -237,3 +243,9 @@ def test_sample_weights_give_the_weighted_fit_to_the_clean_rows(scale):
 def test_bad_sample_weights_are_refused(weight):
     with pytest.raises(ValueError, match="sample_weight"):
         MLqCovariance().fit(cloud(), sample_weight=np.full(300, weight))
+
+
+def test_a_mixture_of_too_few_rows_says_that_it_is_a_plain_normal():
+    table = cloud(6, 1)
+    with pytest.warns(sf.FitWarning, match="does not resist outliers"):
+        assert MLqGaussianMixture().fit(table).means_[0] == approx(table.mean(axis=0))

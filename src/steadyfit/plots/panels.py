@@ -98,7 +98,7 @@ def overview(
     Parameters
     ----------
     result : result
-        What `fit`, `fit_many`, `compare`, `regress` or `location_test` returned.
+        What `fit`, `fit_many`, `compare`, `regress`, `curve_fit` or `location_test` returned.
     variable : str, optional
         What the values are, for the axis.
     log : bool, optional

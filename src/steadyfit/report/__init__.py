@@ -43,7 +43,7 @@ def render(
     Parameters
     ----------
     result : result
-        What `fit`, `fit_many`, `compare`, `regress` or `location_test` returned.
+        What `fit`, `fit_many`, `compare`, `regress`, `curve_fit` or `location_test` returned.
     title : str, optional
         The page's heading.
     source : str, optional

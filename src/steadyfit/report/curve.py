@@ -27,7 +27,7 @@ def of_curve(fit: FittedCurve, setting: Setting) -> Page:
     outliers, plain = wording.outliers(fit, "row"), wording.plain_fit(fit, fit.se, fit.mle)
     grid = Grid(["parameter", *summary.header[1:]], summary.rows)
     return Page(
-        f"{response}: {fit.curve} curve" if response else f"The {fit.curve} curve",
+        setting.title(f"{fit.curve} curve"),
         [f"The fitted curve has {wording.listed(values)}.", f"{outliers} {plain}".strip()],
         fit.notes,
         [
@@ -53,7 +53,7 @@ def of_curves(fits: FittedCurves, setting: Setting) -> Page:
         heading = f"Flagged rows of {group_name(key)}"
         flagged += _flagged(fits.curves[key], setting, heading, fits.rows[key])
     return Page(
-        f"{setting.variable}: {summary.title}" if setting.variable else f"The {summary.title}",
+        setting.title(summary.title),
         [
             f"A curve was fitted to {plural(len(fits.curves), 'group')} of {len(fits.rows):,}.",
             wording.flagged(count, n, "row", fate),

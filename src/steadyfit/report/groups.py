@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.display import group_name, interval, number, plural, rough
+from steadyfit.display import group_name, interval, number, plural, with_error
 from steadyfit.methods import MLq
 from steadyfit.numerics import Array
 from steadyfit.plots.extremes import Extremes
@@ -40,7 +40,7 @@ def of_groups(fits: GroupFits, setting: Setting) -> Page:
     )
     in_memory = isinstance(fits.groups, Groups)
     return Page(
-        f"{setting.variable}: {fits.family} fits by group" if setting.variable else "Fits by group",
+        setting.title(f"{fits.family} fits by group", "Fits by group"),
         [_medians(fits, setting), " ".join([lead, *ranges]), outliers],
         fits.notes,
         [
@@ -109,7 +109,7 @@ def _table(fits: GroupFits) -> Section:
             [
                 group_name(fits.keys[place]),
                 f"{fits.n[place]:,}",
-                *("-" if np.isnan(v) else f"{number(v, se)} ({rough(se)})" for v, se in pairs),
+                *(with_error(*pair) for pair in pairs),
                 f"{fits.n_outliers[place]:,}",
                 "-" if np.isnan(tuned[place]) else f"{tuned[place]:.3g}",
                 fits.status[place],

@@ -31,7 +31,7 @@ def of_test(test: ComparedMeans, setting: Setting) -> Page:
     missing = sum(fit.n_missing for fit in fits.values())
     weighted = any(map(is_weighted, fits.values()))
     return Page(
-        f"{setting.variable}: a test of the mean" if setting.variable else "A test of the mean",
+        setting.title("a test of the mean", "A test of the mean"),
         [
             f"The mean of {subject} is {number(test.estimate, test.se)} (95% interval {limits}). "
             f"At the 5% level, the data {verdict} that it {claim} ({wording.p_is(test.pvalue)}).",

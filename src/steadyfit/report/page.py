@@ -27,6 +27,10 @@ class Setting:
     def place(self) -> str:
         return "index" if self.lines is None else self.unit
 
+    def title(self, what: str, alone: str | None = None) -> str:
+        """Return a page's heading, which begins with the variable if that is known."""
+        return f"{self.variable}: {what}" if self.variable else alone or f"The {what}"
+
     def places(self, rows: Array) -> list[str]:
         return [str(place) for place in (rows if self.lines is None else self.lines(rows))]
 

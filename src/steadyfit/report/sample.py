@@ -26,7 +26,7 @@ def of_fit(fit: SampleFit, setting: Setting) -> Page:
     lead, quantiles = _quantiles(fit, setting)
     model = f"The fitted distribution is {fit.family}, with {_estimates(fit)}."
     return Page(
-        f"{setting.variable}: {fit.family} fit" if setting.variable else f"The {fit.family} fit",
+        setting.title(f"{fit.family} fit"),
         [*lead, _outliers(fit), model if poor else f"{model} {verdict}"],
         [*fit.notes, *([verdict] if poor else [])],
         [quantiles, *_sections(fit, fit, setting)],
@@ -62,9 +62,7 @@ def of_ranking(ranking: RankedFits, setting: Setting) -> Page:
     choice = [f"{lead} {rivals}".strip()]
     estimates, *rest = _sections(best, ranking, setting)
     return Page(
-        f"{setting.variable}: which distribution fits?"
-        if setting.variable
-        else "Which distribution fits?",
+        setting.title("which distribution fits?", "Which distribution fits?"),
         [*(choice + figures if ranking.none_fits else figures + choice), _outliers(best)],
         ranking.notes,
         [

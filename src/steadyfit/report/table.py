@@ -25,7 +25,7 @@ def of_table(fit: TableFit, setting: Setting) -> Page:
     if hasattr(fit, "mixture"):  # its rows have no response
         header, cells = header[1:], [row[1:] for row in cells]
     return Page(
-        f"{setting.variable}: {fit.family} fit" if setting.variable else f"The {fit.family} fit",
+        setting.title(f"{fit.family} fit"),
         [wording.outliers(fit, "row")],
         fit.notes,
         [

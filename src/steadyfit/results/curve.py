@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.data.block import Block
-from steadyfit.display import Summary, interval, number
+from steadyfit.display import Summary, number
 from steadyfit.errors import DataError, FitError
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
@@ -22,6 +22,7 @@ from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.curve_verdicts import Predicts
 from steadyfit.results.frames import plain_values, to_frame
 from steadyfit.results.saved.curve import SavedCurve
+from steadyfit.results.single import estimate_rows
 from steadyfit.results.table import TableResult
 
 
@@ -197,11 +198,7 @@ class CurveFit(Predicts, TableResult[CurveModel]):
 
     def summary(self) -> Summary:
         """Return the table that printing shows."""
-        ends, rows = self.conf_int(), []
-        for name, value in self.params.items():
-            se = self.se[name]
-            limit = "fixed" if name in self.fixed else interval(*ends[name], se)
-            rows.append([name, number(value, se), limit, number(self.mle[name], se)])
+        rows = estimate_rows(self, self.fixed)
         header = ["", "estimate", "95% interval", "plain MLE"]
         title = f"{self.curve} curve fitted to {self._rows()}"
         formula = self.band.curve.formula

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyfit.data.columns import as_points
 from steadyfit.data.sample import Prepared
-from steadyfit.display import Summary, interval, number, plural
+from steadyfit.display import Summary, plural
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import Method
@@ -29,7 +29,7 @@ from steadyfit.results.frames import plain_values
 from steadyfit.results.goodness import GoodnessOfFit, goodness_of_fit
 from steadyfit.results.junk import Junk, describe_junk, junk_of
 from steadyfit.results.resampling import bootstrap_column
-from steadyfit.results.single import SingleResult
+from steadyfit.results.single import SingleResult, estimate_rows
 from steadyfit.results.verdicts import JudgesColumn
 
 if TYPE_CHECKING:
@@ -350,11 +350,7 @@ class Fit(SingleResult, JudgesColumn):
 
     def summary(self) -> Summary:
         """Return the table that printing shows."""
-        limits, rows = self.conf_int(), []
-        for name, value in self.params.items():
-            se = self.se[name]
-            limit = "fixed" if name in self.core.spec.fixed else interval(*limits[name], se)
-            rows.append([name, number(value, se), limit, number(self.mle[name], se)])
+        rows = estimate_rows(self, self.core.spec.fixed)
         missing = f" ({self.n_missing:,} missing skipped)" if self.n_missing else ""
         title = self._titled(f"{self.family} fit to {plural(self.n, 'value')}{missing}")
         remarks = [

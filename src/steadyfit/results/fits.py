@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from steadyfit.data.groups import Groups
-from steadyfit.display import Summary, group_name, number, plural, rough
+from steadyfit.display import Summary, group_name, plural, with_error
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
@@ -276,7 +276,7 @@ class Fits(Result, Tabulates, JudgesGroups):
         rows, (headline, tuned) = [], self.headline
         for place, key in enumerate(self.keys[:shown]):
             pairs = ((self.params[name][place], self.se[name][place]) for name in self.params)
-            cells = ["-" if np.isnan(v) else f"{number(v, se)} ({rough(se)})" for v, se in pairs]
+            cells = [with_error(*pair) for pair in pairs]
             q = "-" if np.isnan(tuned[place]) else f"{tuned[place]:.4g}"
             label = group_name(key)
             counts = f"{self.n[place]:,}", f"{self.n_outliers[place]:,}"

@@ -1,9 +1,10 @@
 """What the result of one fit has, whether it is of a column or of a table."""
 
 from abc import abstractmethod
+from collections.abc import Container
 from typing import Any
 
-from steadyfit.display import hidden_junk, plural
+from steadyfit.display import hidden_junk, interval, number, plural
 from steadyfit.methods import Method
 from steadyfit.results.base import Result
 
@@ -51,3 +52,14 @@ class SingleResult(Result):
         """Return the entries of ``to_dict`` that count the rows, and the notes."""
         names = "n", "n_missing", "n_outliers", "contamination"
         return {name: getattr(self, name) for name in names} | {"notes": list(self.notes)}
+
+
+def estimate_rows(fit: Any, fixed: Container[str]) -> list[list[str]]:
+    """Return each parameter's name, estimate, 95% interval and plain MLE as text."""
+    limits, rows = fit.conf_int(), []
+    for name, value in fit.params.items():
+        se = fit.se[name]
+        low, high = limits[name]
+        limit = "fixed" if name in fixed else interval(low, high, se)
+        rows.append([name, number(value, se), limit, number(fit.mle[name], se)])
+    return rows

@@ -8,10 +8,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import steadyfit as sf
+from steadyfit.errors import DataError
 from steadyfit.methods import check_choice
 from steadyfit.models.mixture.em import Normals, Shape
 from steadyfit.models.mixture.joint_distribution import JointMixture
 from steadyfit.numerics import Array
+from steadyfit.sklearn.degenerate import warn_of
 
 _KINDS = {"full": "full", "tied": "tied", "diag": "diagonal"}
 # Of each variance: enough to invert the matrix of fewer rows than columns.
@@ -151,6 +153,8 @@ def _fit(rows: Array, asked: sf.Mixture, method: sf.MLq) -> tuple[Array, Array, 
     if asked.components not in ("auto", 1) or (rows.size and len(rows) >= 2 * needed):
         fit: Any = sf.fit(rows, asked, method=method)
         return *fit.mixture[:3], fit.outliers
+    cause = DataError(f"{len(rows):,} rows of {rows.shape[1]} varying columns are too few.")
+    warn_of(cause, "this is one plain normal, which does not resist outliers")
     mean = rows.mean(axis=0)
     cov = (rows - mean).T @ (rows - mean) / len(rows)
     ridge = np.diag(cov.diagonal())
