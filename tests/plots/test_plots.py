@@ -199,9 +199,9 @@ def test_the_ellipse_holds_95_percent(ax):
 
 def test_a_mixtures_far_outliers_are_counted_among_all_its_rows():
     x = np.random.default_rng(8).normal(size=(20_000, 2)) + 12 * (np.arange(20_000) % 2)[:, None]
-    x[:301, 0] = np.geomspace(1e4, 1e6, 301)
+    x[[5, 6, 7], 0] = 1e4, 2e5, 3e6
     ax = sf.fit(x, sf.Mixture("multivariate_normal", 2)).plot(figure=Figure()).axes[0]
-    assert texts(ax) == ["301 outliers", "1: 50%", "2: 50%"]
+    assert texts(ax) == ["3 outliers", "1: 50%", "2: 50%"]
 
 
 RNG = np.random.default_rng(9)

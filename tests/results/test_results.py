@@ -1,6 +1,7 @@
 """What a fit reports beyond its parameters."""
 
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -69,3 +70,9 @@ def test_clean_samples_seldom_have_a_flag(n):
 def test_junk_has_no_influence_and_impossible_values_none():
     result = sf.fit(np.exp(X[:200] / 4), "lognormal", method=sf.MLq(0.8))
     assert result.influence([1e30, -1.0])["sdlog"] == approx([0, 0], abs=1e-12)
+
+
+@pytest.mark.parametrize("method", [sf.MLq(), sf.Hellinger(), sf.Hellinger(kernel="epanechnikov")])
+def test_a_fit_can_pass_between_processes(method):
+    result = sf.fit(sf.datasets.newcomb(), "normal", method=method)
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
