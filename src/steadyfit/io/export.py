@@ -23,6 +23,8 @@ from steadyfit.progress import stage
 
 _FLAGS = pa.schema({"index": "int64", "value": "float64", "weight": "float64", "outlier": "bool"})
 _PROBED = 2**12
+# The text of this many rows stays in cache.
+_SPELT_AT_ONCE = 2**16
 _FORMULA = r"^(?:[\s\pZ]*[-+=@－＋＝＠]|[\t\r])"
 _HARMLESS = (
     rf"^ *(?:-+|[-+](?:{CURRENCY})?[.,]?\d[\d.,'’\s\pZ]*(?:[eE][-+]?\d+)?[\s\pZ]?[%€$£]?) *$"
@@ -94,7 +96,7 @@ def write_flags(
                     writer.write_table(table)
             return
         file.buffer.write(",".join(_FLAGS.names).encode() + b"\n")
-        blocks = (table.columns for table in tables())
+        blocks = (part.columns for table in tables() for part in table.to_batches(_SPELT_AT_ONCE))
         file.buffer.writelines(in_order(_as_csv, blocks, thread_count(None)))
 
 
