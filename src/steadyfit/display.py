@@ -96,6 +96,10 @@ def rough(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
 
 
+def with_error(value: float, se: float) -> str:
+    return "-" if math.isnan(value) else f"{number(value, se)} ({rough(se)})"
+
+
 def p_value(value: float | None) -> str:
     if value is None or math.isnan(value):
         return "-"
@@ -122,19 +126,6 @@ def hidden_junk(count: int, n: int, contamination: float) -> str:
     if unflagged > 0.02 and unflagged * n > min(2, 0.1 * n):
         return f" About {unflagged:.0%} of the rows look like junk too near the bulk to flag."
     return ""
-
-
-def outlier_remark(
-    count: int, n: int, which: str, contamination: float, *, counted: bool, dropped: bool
-) -> str:
-    """Say how many of n rows are outliers, and ``which``; and whether more junk hides."""
-    more = hidden_junk(count, n, contamination)
-    if count == 0:
-        return f"No outliers.{more}"
-    verb = "Flagged, but still counted at this q" if counted else "Given less weight"
-    verb = "Set aside" if dropped else verb
-    stop = "" if which.endswith("...") else "."
-    return f"{verb}: {plural(count, 'outlier')} ({count / n:.1%}){which}{stop}{more}"
 
 
 def finite_or_none(value: float) -> float | None:
