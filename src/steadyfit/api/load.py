@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from steadyfit.errors import DataError
-from steadyfit.results.curve_saved import SavedCurve, SavedCurves
-from steadyfit.results.saved import Given, Saved
-from steadyfit.results.saved_choices import SavedLocationTest, SavedRanking
-from steadyfit.results.saved_fits import SavedFit, SavedFits
-from steadyfit.results.saved_mixture import SavedMixtureFit
-from steadyfit.results.saved_multivariate import SavedMultivariateFit, SavedMultivariateMixture
-from steadyfit.results.saved_regression import SavedRegression
+from steadyfit.results.saved.base import Given, Saved
+from steadyfit.results.saved.choices import SavedLocationTest, SavedRanking
+from steadyfit.results.saved.curve import SavedCurve, SavedCurves
+from steadyfit.results.saved.fits import SavedFit, SavedFits, SavedMixtureFit
+from steadyfit.results.saved.multivariate import SavedMultivariateFit, SavedMultivariateMixture
+from steadyfit.results.saved.regression import SavedRegression
 from steadyfit.saving import document
 
 KINDS: dict[str, type[Saved]] = {

@@ -2,6 +2,8 @@
 
 import collections
 import itertools
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,9 @@ import numpy as np
 from steadyfit.data.columns import as_array, as_exact, frame_columns, refuse_shuffled
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
+
+# A point before a digit is a part of a number, unless it ends a word, as in No.1.
+_FULL_STOP = re.compile(r"\.(?!\d)|(?<=[^\W\d])\.")
 
 
 def read_labels(by: Any, values: Any, length: int) -> tuple[Array, Array]:
@@ -116,7 +121,7 @@ def _missing_last(key: tuple[Any, ...]) -> list[tuple[bool, Any]]:
 
 
 def look_alikes(keys: Any) -> list[list[str]]:
-    """Return each set of labels that differ only in case or spaces.
+    """Return each set of labels that differ only in case, spaces, full stops or width.
 
     Keys made of several columns are compared column by column.
 
@@ -130,7 +135,7 @@ def look_alikes(keys: Any) -> list[list[str]]:
         columns = (dict.fromkeys(column) for column in zip(*labels, strict=False))
         return [alike for column in columns for alike in look_alikes(column)]
     texts = [label for label in labels if isinstance(label, str)]
-    folded = ["".join(text.casefold().split()) for text in texts]
+    folded = list(map(_folded, texts))
     if len(set(folded)) == len(folded):
         return []
     counts, sets = collections.Counter(folded), collections.defaultdict[str, dict[str, None]](dict)
@@ -138,6 +143,11 @@ def look_alikes(keys: Any) -> list[list[str]]:
         if counts[plain] > 1:
             sets[plain][text] = None
     return [list(alike) for alike in sets.values() if len(alike) > 1]
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold().replace("。", ".")
+    return "".join((_FULL_STOP.sub("", text) if "." in text else text).split())
 
 
 def group_order(codes: Array) -> Array | None:

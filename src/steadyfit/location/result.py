@@ -171,7 +171,7 @@ class LocationTest(Result):
         return self.estimate + math.copysign(gap_at(abs(root), self._toward(above=root > 0)), root)
 
     def snapshot(self) -> Any:
-        from steadyfit.results.saved_choices import SavedLocationTest
+        from steadyfit.results.saved.choices import SavedLocationTest
 
         return SavedLocationTest.of(self)
 

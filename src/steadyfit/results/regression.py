@@ -27,9 +27,10 @@ from steadyfit.models.linear.surface import Surface
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import scipy_special
 from steadyfit.results.base import quietly
+from steadyfit.results.frames import plain_values
 from steadyfit.results.prediction import Prediction
 from steadyfit.results.regression_verdicts import JudgesRegression
-from steadyfit.results.table import TableResult, plain_values
+from steadyfit.results.table import TableResult
 from steadyfit.results.wald import Coefficients, Contrasts, WaldTests
 
 

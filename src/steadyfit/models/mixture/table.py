@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.data.block import Block, RowCounts
+from steadyfit.data.block import Block, RowCounts, join
 from steadyfit.data.rounding import find_step
 from steadyfit.data.rows import spread_over
 from steadyfit.data.source import Source
@@ -102,6 +102,12 @@ class MixtureModel(TableModel):
         # Sorted, the rows are the same however they came.
         x, mass = rows.x[:, (order := np.lexsort(rows.x))], rows.mass[order]
         self.frame, coded = _frame(Shape(len(x), asked.covariance), x, mass, self.names)
+        if not self.is_whole:
+            # Junk may be so rare that the subsample missed it, and then lies beyond its range.
+            outer = self.source.fold(functools.partial(_beyond, x.min(1), x.max(1)), join)
+            both = np.c_[x, outer.x], np.r_[mass, outer.mass]
+            limits = _frame(self.frame.shape, *both, self.names)[0].limits
+            self.frame = self.frame._replace(limits=limits)
         points = self.frame.points(x, mass * ~coded)
         points = _thinned(points, max(_SEARCHED_ROWS, 20 * points.shape.size(1)))
         growth, count = Growth(points, scatter=True), asked.components
@@ -243,6 +249,11 @@ def fit_table_mixture(
         model.frame = model.frame._replace(limits=np.inf * np.array([-1, 1])[:, None, None])
         fits = model.finish(np.array([float(method.q)]), plain)
     return FittedTable(model, judged, fits)
+
+
+def _beyond(low: Array, high: Array, block: Block) -> Block:
+    outside = ((low[:, None] > block.x) | (high[:, None] < block.x)).any(axis=0)
+    return block.take(np.flatnonzero(outside & (block.mass > 0)))
 
 
 def _packed(normals: Normals) -> Array:

@@ -152,7 +152,7 @@ class FittedBatch:
     @np.errstate(all="ignore")
     def bulk(self) -> Array:
         """Return how many kept rows lie in each slice of the fit; none if they are censored."""
-        spec, fits, data = self.spec, self.estimates, self.data.unweighted
+        spec, fits, data = self.spec, self.estimates, self.data
         y, places = data.batch.values, np.indices(data.batch.values.shape)[0]
         judge = Judge(Laws.of(spec, fits, fits.found), self.limits())
         positions = judge.positions(spec.family.support.from_working(y).ravel(), places.ravel())

@@ -26,9 +26,17 @@ class Kernel(NamedTuple):
     normal_rule: float  # the customary bandwidth for a standard normal, times n^(1/5)
 
 
+def _gaussian(u2: Array) -> Array:
+    return np.exp(-0.5 * u2)
+
+
+def _epanechnikov(u2: Array) -> Array:
+    return np.maximum(1 - u2, 0.0)
+
+
 KERNELS = {
-    "gaussian": Kernel(lambda u2: np.exp(-0.5 * u2), 1.0, 1 / (2 * math.sqrt(math.pi)), 1.06),
-    "epanechnikov": Kernel(lambda u2: np.maximum(1 - u2, 0.0), math.sqrt(0.2), 0.6, 2.345),
+    "gaussian": Kernel(_gaussian, 1.0, 1 / (2 * math.sqrt(math.pi)), 1.06),
+    "epanechnikov": Kernel(_epanechnikov, math.sqrt(0.2), 0.6, 2.345),
 }
 
 
