@@ -31,10 +31,9 @@ def log_likelihoods(family: Family, theta: Array, evidence: Evidence) -> Array:
     """Return each row's log density on the data's own scale; if rounded, its cell's mean.
 
     A row that is an interval has its log probability instead. One that the family all but rules
-    out is a stray, whose share of 1/n is one more parameter; so no single row rules out a family.
+    out is a stray, so no single row rules out a family.
     """
-    stray = evidence.anywhere - 1.5 * np.log(evidence.counts.sum())
-    return np.fmax(_under_family(family, theta, evidence), stray)
+    return np.fmax(_under_family(family, theta, evidence), evidence.stray)
 
 
 def _under_family(family: Family, theta: Array, evidence: Evidence) -> Array:
@@ -95,8 +94,7 @@ def fitted_logs(fit: Fit, evidence: Evidence) -> Array:
         return log_likelihoods(fit.core.spec.family, fit.core.estimates.theta, evidence)
     counts = evidence.counts
     cells = Cells(evidence.x, counts, counts, counts, evidence.step, evidence.ends)
-    stray = evidence.anywhere - 1.5 * np.log(counts.sum())
-    return np.fmax(fit.core.estimator.draft.real.logs(cells), stray)
+    return np.fmax(fit.core.estimator.draft.real.logs(cells), evidence.stray)
 
 
 def mixture_score(fit: MixtureFit, evidence: Evidence) -> float:

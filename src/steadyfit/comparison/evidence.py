@@ -67,6 +67,11 @@ class Evidence:
         return self._prepared[support]
 
     @functools.cached_property
+    def stray(self) -> Array:
+        """Each row's log likelihood as a stray, whose share of 1/n is one more parameter."""
+        return self.anywhere - 1.5 * np.log(self.counts.sum())
+
+    @functools.cached_property
     def median(self) -> float:
         return float(_quartiles(self.x, self.counts)[1])
 

@@ -139,7 +139,7 @@ class Batch:
     def _merged(self) -> "Batch | None":
         last = np.ones(self.values.shape, dtype=bool)
         np.not_equal(self.values[:, 1:], self.values[:, :-1], out=last[:, :-1])
-        ends, width = np.flatnonzero(last), last.shape[1]
+        ends, width = np.flatnonzero(last), self.values.shape[1]
         lengths = np.bincount(ends // width)[:, None]
         present = np.arange(lengths.max()) < lengths
         if self.counts is not None and present.shape[1] == width and not self._repeats:

@@ -94,7 +94,7 @@ def _nodes(cells: Array, first: Array, last: Array, counts: Array) -> Array:
     else:
         # Widths come first, since Gauss's nodes lie among the values and so stay positive.
         spans, by_width = _gauss(cells, shares, widths)
-        mean = np.vecdot(spans, by_width, axis=0)
+        mean = (spans * by_width).sum(axis=0)
         excess, unit = widths - mean[cells], np.where(spans[1] > spans[0], np.ptp(spans, 0), np.inf)
         # The places follow a line in the widths, and what is left of them has its own two nodes.
         offsets = first - np.bincount(cells, shares * first)[cells]
@@ -113,11 +113,11 @@ def _nodes(cells: Array, first: Array, last: Array, counts: Array) -> Array:
 def _gauss(cells: Array, shares: Array, y: Array) -> tuple[Array, Array]:
     """Return two nodes for each cell, and their shares, that keep three moments of its values."""
     mean = np.bincount(cells, shares * y)
-    offsets = y - mean[cells]
+    offsets: Array = y - mean[cells]
     # Scaling first keeps the cubes of huge values finite.
     unit = np.bincount(cells, shares * np.abs(offsets))
     varies = unit > 1e-13 * np.abs(mean)
-    offsets /= np.where(varies, unit, np.inf)[cells]
+    offsets = offsets / np.where(varies, unit, np.inf)[cells]
     squares = shares * offsets * offsets
     variance = np.where(varies, np.bincount(cells, squares), 1.0)
     lean = np.bincount(cells, squares * offsets) / (2 * variance)

@@ -13,8 +13,9 @@ from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
-from steadyfit.models.variable.censored_start import climb_while_gaining, plain_interval_fit_near
+from steadyfit.models.variable.censored_start import plain_interval_fit_near
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
+from steadyfit.models.variable.interval_search import climb_while_gaining
 from steadyfit.models.variable.model import VariableModel, for_search
 from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome

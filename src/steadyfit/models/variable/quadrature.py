@@ -14,10 +14,13 @@ Integrand = Callable[..., Array]
 # Normal scores at which the model itself cuts the line, ending where probabilities underflow.
 _KNOT_SCORES = 2.2 * np.sinh(np.linspace(-3.5, 3.5, 57))
 _FINE = np.array(np.polynomial.legendre.leggauss(4))[:, :, None, None]
-# With every fourth knot, this rule has three or four digits, which is all that a pilot has.
+# With every fourth knot, this rule has two to four digits, which is all that a pilot has.
 _ROUGH = np.array(np.polynomial.legendre.leggauss(3))[:, :, None, None]
+_LEAST = 1e-290
 # An interval with less of the running total than this is lost to rounding.
 _LEAST_SHARE = 1e-9
+# Knots that reach this many times as far as the bulk does are those of a power tail.
+_HEAVY_TAIL = 1e4
 # Up to this many intervals, a product of matrices adds their pieces faster than running totals.
 _FEW_INTERVALS = 24
 
@@ -53,7 +56,7 @@ def _one_by_one(low: Array, high: Array, integrand: Integrand, rough: bool) -> t
     table = integrand(low + half * (1 + nodes[:, None, None]))
     means = (weights @ table.reshape(*table.shape[:2], -1)).reshape(-1, *low.shape)
     excess = np.abs(last @ table[0].reshape(len(nodes), -1)).max(axis=0).reshape(low.shape)
-    resolved = (excess < means[0]) & (means[0] * half > 1e-290)
+    resolved = (excess < means[0]) & (means[0] * half > _LEAST)
     return means * half, (resolved | (half == 0)).all(axis=1)
 
 
@@ -77,10 +80,10 @@ def _shared(
     if low.shape[1] <= _FEW_INTERVALS and np.isfinite(pieces.sum()):
         places = np.arange(pieces.shape[2])[:, None]
         members = (places >= first[:, None]) & (places < stop[:, None])
-        integrals, error = (pieces.swapaxes(0, 1) @ members.astype(float)).swapaxes(0, 1), 0.0
-    else:
-        integrals, error = _by_running_totals(pieces, first, stop)
-    return np.where(integrals[0] > 1e-290 + error, integrals, np.nan)
+        integrals = (pieces.swapaxes(0, 1) @ members.astype(float)).swapaxes(0, 1)
+        return np.where(integrals[0] > _LEAST, integrals, np.nan)
+    integrals, error = _by_running_totals(pieces, first, stop)
+    return np.where(integrals[0] > _LEAST + error, integrals, np.nan)
 
 
 def _knots(family: Family, theta: Array, rough: bool) -> Array:
@@ -131,6 +134,23 @@ def _over_integers(
     return integrand(values) * stride[:, None], first.astype(np.intp), stop.astype(np.intp)
 
 
+def _nodes(cuts: Array, knots: Array, span: Array, rule: Array) -> tuple[Array, Array]:
+    """Return the nodes and weights of each piece between two cuts."""
+    half, middle = (cuts[:, 1:] - cuts[:, :-1]) / 2, knots.shape[1] // 2
+    values, weights = cuts[:, :-1] + half * (1 + rule[0]), half * rule[1]
+    # About an sd to each side.
+    scale = knots[:, middle + 1 + middle // 8, None] - knots[:, middle - 1 - middle // 8, None]
+    if (heavy := np.flatnonzero((span > _HEAVY_TAIL * scale) & (scale > 0))).size:
+        # A power tail's pieces span orders of magnitude, and are smooth only on the logs.
+        centre, scale = knots[heavy, middle, None], scale[heavy]
+        places = np.arcsinh((cuts[heavy] - centre) / scale)
+        half = (places[:, 1:] - places[:, :-1]) / 2
+        places = places[:, :-1] + half * (1 + rule[0])
+        values[:, heavy] = centre + scale * np.sinh(places)
+        weights[:, heavy] = half * rule[1] * scale * np.cosh(places)
+    return values, weights
+
+
 def _over_the_line(
     knots: Array, rule: Array, low: Array, high: Array, integrand: Integrand
 ) -> tuple[Array, Array, Array]:
@@ -153,7 +173,6 @@ def _over_the_line(
     distinct.ravel()[places + distinct.shape[1] * entries] = ordered
     ranks = np.empty_like(places)
     ranks.ravel()[order] = places
-    half, (nodes, weights) = (distinct[:, 1:] - distinct[:, :-1]) / 2, rule
-    table = integrand(distinct[:, :-1] + half * (1 + nodes))
-    pieces = np.einsum("ckes,kes->ces", table, half * weights)
+    values, weights = _nodes(distinct, knots, ends[1] - ends[0], rule)
+    pieces = np.einsum("ckes,kes->ces", integrand(values), weights)
     return pieces, ranks[:, : low.shape[1]], ranks[:, low.shape[1] : 2 * low.shape[1]]

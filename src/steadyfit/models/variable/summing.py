@@ -5,8 +5,6 @@ That keeps the estimate consistent however the intervals arose, and at q = 1 it 
 likelihood. For other q these equations are the gradient of no function.
 """
 
-import functools
-
 import numpy as np
 
 from steadyfit.data.batch import Batch
@@ -14,15 +12,13 @@ from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.data.sample import Prepared
 from steadyfit.families.base import Family
 from steadyfit.families.density import Density
-from steadyfit.models.variable.quadrature import integrate_between
+from steadyfit.models.variable.interval_sums import sums_by_formula, sums_by_quadrature
 from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Moments, sums_length, to_moments
 from steadyfit.numerics.threads import slices
 
 _VALUES_AT_ONCE = 2**14
 _DIFFERENCE = 1e-5
-# A difference of two tails that is a smaller share of them has too few digits.
-_LEAST_SHARE = 1e-6
 
 
 class IntervalSamples:
@@ -47,7 +43,9 @@ class IntervalSamples:
         # A line search by the value needs a gradient that agrees with it, and an end that moves
         # needs the knots that close in on it.
         self.has_value, self._rough = plain, rough and not (plain or family.moving_end)
-        self._squared = squared and IntervalSamples(family, squared, compiled=compiled, plain=plain)
+        self._squared = None
+        if squared is not None:
+            self._squared = IntervalSamples(family, squared, compiled=compiled, plain=plain)
         exact = censoring.high <= censoring.low + family.support.discrete
         self._points = None
         if np.count_nonzero(exact):
@@ -75,7 +73,8 @@ class IntervalSamples:
 
     def _moments(self, density: Density, theta: Array, gamma: Array, samples: Array) -> Moments:
         sums, hidden = self._sums(density, theta, gamma, samples)
-        squared = self._squared and self._squared._sums(density, theta, gamma, samples)[0]
+        twin = self._squared
+        squared = None if twin is None else twin._sums(density, theta, gamma, samples)[0]
         moments = to_moments(sums, len(theta), squared)
         lost = (hidden[1:] - moments.score[:, None] * hidden[0]) / moments.mass
         return moments._replace(negative_hessian=moments.negative_hessian - lost)
@@ -94,10 +93,12 @@ class IntervalSamples:
                 part = CensoringIntervals(
                     *[a[:, rows].take(chosen, 0) for a in (spans.low, spans.high, spans.counts)]
                 )
-                if self.has_value and (plain := _by_formula(self.family, at, part)) is not None:
+                if self.has_value and (plain := sums_by_formula(self.family, at, part)) is not None:
                     sums[:, entries] += plain
                     continue
-                found = _by_quadrature(self.family, density, at, gamma[entries], part, self._rough)
+                found = sums_by_quadrature(
+                    self.family, density, at, gamma[entries], part, self._rough
+                )
                 sums[:, entries] += found[0]
                 hidden[:, :, entries] += found[1]
         return sums, hidden
@@ -129,90 +130,3 @@ def summable(
     return IntervalSamples(
         family, data.censoring, twice, compiled=compiled, plain=plain, rough=rough
     )
-
-
-def _by_formula(family: Family, theta: Array, censoring: CensoringIntervals) -> Array | None:
-    """Return the sums of plain likelihood from the ends alone, if the family has the means."""
-    ends, counts, at = np.array([censoring.low, censoring.high]), censoring.counts, theta[..., None]
-    if not family.smooth or (slopes := family.tail_derivatives(ends, at)) is None:
-        return None
-    # Counting from the nearer end of the support keeps the digits of a far tail.
-    lower, upper = family.tails(ends, at)
-    outer = np.minimum(lower[1], upper[0])
-    mass = np.where(counts > 0, outer - np.where(lower[1] < upper[0], lower[0], upper[1]), 1.0)
-    if not (mass > 1e-280 + _LEAST_SHARE * outer).all():
-        return None
-    size, slopes = len(theta), (slopes[:, 1] - slopes[:, 0]) / mass
-    weighted, (row, column) = slopes[:size] * counts, _upper(size)
-    totals, n = np.vecdot(slopes, counts), counts.sum(axis=1)
-    squares = np.vecdot(weighted[:, None], slopes[:size])[row, column]
-    log_kernel = np.vecdot(np.log(mass), counts) - n * family.log_norm(theta)
-    pairs = np.concatenate((n[None], totals[:size], squares))
-    return np.concatenate((pairs, squares - totals[size:], log_kernel[None], pairs))
-
-
-_upper = functools.cache(np.triu_indices)
-
-
-def _by_quadrature(
-    family: Family,
-    density: Density,
-    theta: Array,
-    gamma: Array,
-    censoring: CensoringIntervals,
-    rough: bool,
-) -> tuple[Array, Array]:
-    """Return the sums of ``power_sums``, and the total covariance of w·(1, U) with U."""
-    size, counts = len(theta), censoring.counts
-    columns = functools.partial(_columns, family, density, theta, gamma)
-    means = integrate_between(family, theta, censoring.low, censoring.high, columns, rough=rough)
-    mass, means = means[0], means[1:] / means[0]
-    # Without weights, an interval's whole probability takes the place of a row's kernel.
-    means[-1] = np.where(gamma[:, None] == 0, np.log(mass), means[-1])
-    if (lost := np.isnan(means[0]) & (counts > 0)).any():
-        # Far in a tail, nearly all of an interval's probability lies at its nearer end.
-        nearest = censoring.nearest(family, theta)
-        means = np.where(lost, columns(nearest, conditional=False)[1:], means)
-    np.copyto(means, 0.0, where=counts == 0)
-    weighted = means[size : 2 * size + 1]
-    once, upper = np.vecdot(means[size:], counts), _upper(size + 1)
-    products = (
-        (weighted * counts).swapaxes(0, 1) @ means[: 2 * size + 1].transpose(1, 2, 0)
-    ).transpose(1, 2, 0)
-    twice = products[:, size:][upper]
-    within = np.zeros((size + 1, size + 1, len(gamma)))
-    within[upper] = within[upper[::-1]] = once[: len(twice)]
-    return np.vstack((once, twice)), within[:, 1:] - products[:, :size]
-
-
-def _columns(
-    family: Family,
-    density: Density,
-    theta: Array,
-    gamma: Array,
-    y: Array,
-    *,
-    conditional: bool = True,
-    entries: Array | slice = slice(None),
-) -> Array:
-    """Return f·(1, U) and then f times each term that ``power_sums`` adds up once."""
-    theta, gamma = theta[:, entries], gamma[entries]
-    log_kernel, score, negative_hessian = density.terms(y, density.constants(theta)[:, :, None])
-    log_f = log_kernel if density is family else family.log_kernel(y, theta[:, :, None])
-    log_f = log_f if conditional else np.zeros_like(y)
-    log_weighted = log_f + gamma[:, None] * log_kernel
-    f, weighted = np.exp(log_f), np.exp(log_weighted)
-    size, rest = len(score), (*negative_hessian, log_kernel)
-    table = np.empty((2 + 2 * size + len(negative_hessian) + len(rest), *f.shape))
-    table[0], first = f, table[2 + size : 2 + 2 * size]
-    factors = [(f, u) for u in score] + [(weighted, 1.0)] + [(weighted, u) for u in score]
-    factors += [(first[i], u) for i in range(size) for u in score[i:]]
-    for row, pair in zip(table[1:], factors + [(weighted, term) for term in rest], strict=True):
-        np.multiply(*pair, out=row)
-    if log_weighted.min() > -650 and log_f.min() > -650:
-        return table
-    # Scores overflow where the density underflows; without weights, such a row rules theta out.
-    gone = ~(log_weighted > -650)
-    np.copyto(table[1 + len(score) :], 0.0, where=gone)
-    np.copyto(table[: 1 + len(score)], 0.0, where=~(log_f > -650) if conditional else gone)
-    return table
