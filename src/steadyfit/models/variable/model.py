@@ -115,7 +115,7 @@ class VariableModel(Model):
 
     def _objective(self, gamma: Array, *, plain: bool) -> LqObjective:
         # Among censored rows, the little that a few failures tell would drown in a rough rule.
-        rough = self.data.rounding is not None
+        rough = self.data.rounding is not None and self.spec.is_regular
         rows = summable(self.spec.family, self.data, plain=plain, rough=rough)
         return LqObjective(self.spec, rows, gamma, np.arange(len(gamma)))
 

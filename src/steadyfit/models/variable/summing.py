@@ -5,6 +5,8 @@ That keeps the estimate consistent however the intervals arose, and at q = 1 it 
 likelihood. For other q these equations are the gradient of no function.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from steadyfit.data.batch import Batch
@@ -40,9 +42,10 @@ class IntervalSamples:
     ) -> None:
         self.family, self.n, self.compiled = family, censoring.counts.sum(axis=1), compiled
         self.censoring = censoring
-        # A line search by the value needs a gradient that agrees with it, and an end that moves
-        # needs the knots that close in on it.
-        self.has_value, self._rough = plain, rough and not (plain or family.moving_end)
+        # A line search by the value needs a gradient that agrees with it, and the error of a cell
+        # that holds most rows would drown what the others tell.
+        self.has_value = plain
+        self._rough = (2 * censoring.counts.max(axis=1) <= self.n) & (rough and not plain)
         self._squared = None
         if squared is not None:
             self._squared = IntervalSamples(family, squared, compiled=compiled, plain=plain)
@@ -87,7 +90,7 @@ class IntervalSamples:
         if self._points is not None:
             sums += density.sums(theta, gamma, *self._points, samples, self.compiled)
         hidden, width = np.zeros((size + 1, size, len(gamma))), spans.counts.shape[1]
-        for entries in slices(len(gamma), max(1, _VALUES_AT_ONCE // (width + 20))):
+        for entries, rough in self._chunks(samples, max(1, _VALUES_AT_ONCE // (width + 20))):
             for rows in slices(width, _VALUES_AT_ONCE):
                 chosen, at = samples[entries], theta[:, entries]
                 part = CensoringIntervals(
@@ -96,12 +99,20 @@ class IntervalSamples:
                 if self.has_value and (plain := sums_by_formula(self.family, at, part)) is not None:
                     sums[:, entries] += plain
                     continue
-                found = sums_by_quadrature(
-                    self.family, density, at, gamma[entries], part, self._rough
-                )
+                found = sums_by_quadrature(self.family, density, at, gamma[entries], part, rough)
                 sums[:, entries] += found[0]
                 hidden[:, :, entries] += found[1]
         return sums, hidden
+
+    def _chunks(self, samples: Array, size: int) -> Iterator[tuple[Array | slice, bool]]:
+        """Yield some entries at a time, and whether the rough rule will do for them."""
+        rough = self._rough[samples]
+        if (count := np.count_nonzero(rough)) in (0, len(samples)):
+            yield from ((part, count > 0) for part in slices(len(samples), size))
+            return
+        for kind in (True, False):
+            entries = np.flatnonzero(rough == kind)
+            yield from ((entries[part], kind) for part in slices(len(entries), size))
 
 
 class WeightedBatch:
