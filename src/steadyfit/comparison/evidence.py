@@ -32,6 +32,7 @@ class Evidence:
     rounded_to_ends: bool = False
     # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
     ends: Array | None = None
+    _spans: dict[Support, tuple[Array, Array]] = field(default_factory=dict, init=False)
     _prepared: dict[Support, Prepared] = field(default_factory=dict, init=False)
 
     def working(self, support: Support) -> Array:
@@ -48,7 +49,9 @@ class Evidence:
     def spans(self, support: Support) -> tuple[Array, Array]:
         """Return the two working ends of each row, which are equal unless it is an interval."""
         if self.ends is not None:
-            return working_span(support, *self.ends)
+            if support not in self._spans:
+                self._spans[support] = working_span(support, *self.ends)
+            return self._spans[support]
         y = self.working(support)
         return y, y
 

@@ -14,7 +14,7 @@ from steadyfit.numerics import Array
 _FINEST = 8
 # Intervals with two ends fill a plane, so steps join, up to this many to a cell's side,
 # until the cells number no more than this times the square of the fineness.
-_MOST_JOINED, _CELLS_PER_FINENESS = 4, 11
+_MOST_JOINED, _CELLS_PER_FINENESS = 5, 8
 # These rows of one kind, such as a few failures among many survivors, are left as they are.
 _FEW = 512
 # A row with this share of the counts is a tie, which must stay one.
