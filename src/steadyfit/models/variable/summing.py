@@ -108,7 +108,7 @@ class IntervalSamples:
         """Yield some entries at a time, and whether the rough rule will do for them."""
         rough = self._rough[samples]
         if (count := np.count_nonzero(rough)) in (0, len(samples)):
-            yield from ((part, count > 0) for part in slices(len(samples), size))
+            yield from ((part, bool(count)) for part in slices(len(samples), size))
             return
         for kind in (True, False):
             entries = np.flatnonzero(rough == kind)
