@@ -75,12 +75,15 @@ class InverseGaussian(Family):
         # The log of either tail is concave, so Newton's method closes in from a start beyond it.
         score = -side * scipy_special().ndtri(np.where(side < 0, tail / 2, tail))
         y = theta[0] + 2 * np.arcsinh(0.5 * score * np.exp(0.5 * (theta[0] - theta[1])))
+        last: Real = np.inf
         for _ in range(50):
             found = _tail(y, theta, side)
             gap = np.log(found / tail)
             step = side * gap * np.exp(np.log(found) - self.log_density(y, theta))
             y = y + np.where(np.isfinite(step), step, 0.0)
-            if not (np.isfinite(step) & (np.abs(gap) > 1e-7)).any():
+            # A gap that has ceased to shrink is the tail's own rounding error.
+            gap = np.where(np.isfinite(step), np.abs(gap), 0.0)
+            if not (last := np.where((gap > 1e-7) & ((gap < last) | (gap > 0.1)), gap, 0.0)).any():
                 break
         return y
 

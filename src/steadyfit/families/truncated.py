@@ -147,6 +147,8 @@ class Truncated(Family):
         return self.inner.frozen(stats, **params)
 
 
+# Families that share a support share the work of preparing a sample.
+@functools.lru_cache(maxsize=32)
 def _narrowed(support: Support, low: float, high: float) -> Support:
     return dataclasses.replace(
         support,

@@ -112,13 +112,14 @@ def _slip(values: Array, rows: Batch, step: float) -> tuple[float, Array] | None
     best, least = None, policy.UNITS_EVIDENCE
     # About zero, a wide scatter looks like the bulk times anything.
     centred = 0.1 < positive < 0.9
+    larger = np.log(np.abs(some)) > np.median(logs)
     for size, weight in _FACTORS.items():
         for factor in (size, 1 / size)[: 1 if centred else 2] * (not centred or size in (1e3, 1e6)):
             # Only those slips are seen that leave the range of the bulk.
             seen = np.mean((bulk * factor < ends[0]) | (bulk * factor > ends[1]))
             if seen < 0.05:
                 continue
-            side = some[(np.log(np.abs(some)) > np.median(logs)) == (factor > 1)]
+            side = some[larger == (factor > 1)]
             own = density(side, factor) - np.log(seen)
             if not (members := own > policy.UNITS_DENSITY).any():
                 continue

@@ -11,6 +11,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.density import Density
+from steadyfit.models.variable.interval_sums import interval_terms
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.special import scipy_special
 
@@ -61,6 +62,24 @@ def _within(
     family: Family, density: Density, low: Array, high: Array, theta: Array, gamma: Array
 ) -> Array:
     """Return the log kernel, the score and the curvature that stand for each interval."""
+    if family.standardised or family.support.discrete or (theta != theta[:, :, :1]).any():
+        return _by_nodes(family, density, low, high, theta, gamma)
+    # Quantiles are dear, and rows with one distribution can share a quadrature that needs few.
+    low, high, _ = np.broadcast_arrays(low, high, gamma[:, None])
+    theta = np.broadcast_to(theta[:, :, :1], (len(theta), len(gamma), 1))
+    found = interval_terms(family, density, theta[:, :, 0], gamma, low, high)
+    lost = ~np.isfinite(found.sum(axis=0))
+    for entry in np.flatnonzero(lost.any(axis=1)):
+        one, rows = slice(entry, entry + 1), lost[entry]
+        ends = low[one, rows], high[one, rows]
+        found[:, one, rows] = _by_nodes(family, density, *ends, theta[:, one], gamma[one])
+    return found
+
+
+def _by_nodes(
+    family: Family, density: Density, low: Array, high: Array, theta: Array, gamma: Array
+) -> Array:
+    """Return the same, from nodes that each interval has to itself."""
     shape = np.broadcast_shapes(low.shape, high.shape, theta.shape[1:], (len(gamma), 1))
     low, high, level = (np.broadcast_to(a, shape).ravel() for a in (low, high, gamma[:, None]))
     constants, theta = (
@@ -144,8 +163,10 @@ def _nodes(
     ):
         own = theta[:, rows] if theta.shape[1] > 1 else theta
         probability[rows] = mass = (_tail(family, inner[rows], own, side) - outer[rows]).clip(0)
-        found = quantile(outer[rows] + shares * mass, own)
-        if np.count_nonzero(lost := mass < _LEAST_PROBABILITY):
+        # The quantile of NaN is quick to find, where that of a vanishing share is slow.
+        lost = mass < _LEAST_PROBABILITY
+        found = quantile(outer[rows] + shares * np.where(lost, np.nan, mass), own)
+        if np.count_nonzero(lost):
             found[:, lost] = np.where(np.isfinite(inner), inner, end)[rows[lost]]
         values[:, rows] = found
     return values, probability

@@ -7,9 +7,10 @@ import numpy as np
 
 from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import middle
+from steadyfit.data.condensing import HEAVY, condense
 from steadyfit.data.recorded import Sample
 from steadyfit.data.rounding import find_step, with_ends_inside
-from steadyfit.data.sample import Prepared
+from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared
 from steadyfit.families.base import Family
 from steadyfit.families.segments import working_span
 from steadyfit.families.support import POSITIVE, REAL, UNIT_INTERVAL, Support
@@ -61,6 +62,26 @@ class Cells:
         """Return the cells with only this share of each one's rows."""
         counts, squares, ties = (say * part for part in (self.counts, self.squares, self.ties))
         return replace(self, counts=counts, squares=squares, ties=ties).take(say > 0)
+
+    @functools.cached_property
+    def condensed(self) -> "Cells":
+        """Few enough cells for a search, over which smooth functions have the same sums."""
+        if len(self.x) <= SUMMARISE_ABOVE:
+            return self
+        # Sums on the logs hold for components on either scale.
+        support = POSITIVE if self.possible(POSITIVE).all() and self.x[0] >= 0 else REAL
+        ends = working_span(support, *((self.x, self.x) if self.ends is None else self.ends))
+        whole = (self.counts > HEAVY * self.n) | np.isinf(self.x) | (self.x == 0)
+        table = np.array([self.counts, self.squares, self.ties])
+        nodes = condense(*ends, table * ~whole)
+        own = np.array([self.x, self.x]) if self.ends is None else self.ends
+        found = np.where(np.isinf(nodes[:2]), nodes[:2], support.from_working(nodes[:2]))
+        low, high, *rest = np.hstack(
+            (np.vstack((found, nodes[2:])), np.vstack((own, table))[:, whole])
+        )
+        x = middle(low, high) if self.ends is not None else low
+        cells = Cells(x, *rest, self.step, None if self.ends is None else np.array([low, high]))  # type: ignore[call-arg]
+        return cells.take(x.argsort(kind="stable"))
 
     def quantiles(self, probabilities: list[float] | Array) -> Array:
         running = self.counts.cumsum()

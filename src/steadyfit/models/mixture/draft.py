@@ -120,6 +120,12 @@ class Draft:
         return float(self.size * np.log(cells.n) - 2 * cells.counts @ logs)
 
     def likelihood(self, cells: Cells) -> Likelihood:
+        families = [spec.family for spec in self.specs]
+        smooth = all(
+            f.smooth and not (f.threshold_parameter or f.support.discrete) for f in families
+        )
+        if smooth and set(self.at) <= ({0.0, np.inf} if cells.ends is None else {np.inf}):
+            cells = cells.condensed
         return Likelihood(self.specs, self.terms(cells))
 
     def climbed(
