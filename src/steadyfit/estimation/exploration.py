@@ -1,15 +1,18 @@
 """The search for families of which only the density is known.
 
 Their objectives can have long curved ridges, flat stretches, corners and cliffs. Damped Newton
-steps go as far as derivatives are a guide, and a simplex, which reads only values, does the rest.
+steps go as far as derivatives are a guide. Where an end of the support meets the rows, the search
+between walls takes over, and a simplex, which reads only values, does the rest.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from steadyfit.estimation.simplex import simplex_search
 from steadyfit.estimation.solver import Local, Objective, Solution
+from steadyfit.estimation.walls import LEVEL, LEVEL_STEPS, Walled, WallSearch
 from steadyfit.families.base import Family
 from steadyfit.families.density import LEAST_INFORMATION
 from steadyfit.numerics import Array, linalg
@@ -20,8 +23,10 @@ _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 1.0, 1e-4
 _LEAST_STEPS, _MOST_STEPS = 12, 200
 # A step of one unit is at least this long, even where the data say nothing of its direction.
 _LEAST_METRIC = 0.05
-# Per row: a ridge that rises by less than this over several steps is as good as level.
-_LEVEL, _LEVEL_STEPS = 3e-6, 3
+# A search with so loose a tolerance is for a start or a pilot, which need no standard errors.
+_ROUGH = 1e-3
+# A step that raises the whole log likelihood by less than this is on level ground too.
+_LEVEL_IN_ALL, _FEWEST_ROWS = 1e-3, 5
 _DAMPINGS = np.r_[0.0, np.logspace(-8, 8, 81)]
 
 
@@ -34,52 +39,34 @@ def explore(
     max_steps: int,
 ) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum, or until the ground is level."""
-    space, everything = objective.space, np.arange(start.shape[1])
-    tolerance = np.maximum(tolerance, _FINEST)
-    theta, local = start.copy(), Local(*map(np.array, objective.evaluate(start, everything)))
-    converged, stalled = np.zeros((2, len(everything)), dtype=bool)
-    radius, level = np.full(len(everything), _FIRST_RADIUS), np.zeros(len(everything))
-    going = np.flatnonzero(np.isfinite(local.value))
-    for _ in range(np.clip(2 * max_steps, _LEAST_STEPS, _MOST_STEPS)):
-        if going.size:
-            stalled[going] = family.jagged(theta[:, going]) | (radius[going] < _SMALLEST_RADIUS)
-            going = going[~stalled[going] & (bound_reached(theta[:, going]) < 0)]
-        if going.size == 0:
-            break
-        here = local.take(going)
-        step, length, full = _damped_step(here, radius[going])
-        trial = space.move(theta[:, going], step)
-        done = full & (length < tolerance[going])
-        theta[:, going[done]], converged[going[done]] = trial[:, done], True
-        going, trial, length, here = (
-            going[~done],
-            trial[:, ~done],
-            length[~done],
-            here.take(np.flatnonzero(~done)),
-        )
-        if going.size == 0:
-            break
-        trial, there = _try(objective, trial, going, here.value, length)
-        gain = np.where(_usable(there), there.value - here.value, -np.inf)
-        better = np.flatnonzero(gain > -1e-12)
-        theta[:, going[better]] = family.run_out(trial[:, better])
-        local.put(going[better], there.take(better))
-        wider = np.clip(2 * length, radius[going], _LARGEST_RADIUS)
-        radius[going] = np.where(gain > -1e-12, wider, length / 4)
-        slight = np.maximum(_LEVEL, 0.05 * tolerance[going] ** 2)
-        level[going] = np.where(gain > slight, 0, level[going] + (np.abs(gain) < slight))
-        converged[going] = level[going] >= _LEVEL_STEPS
-        going = going[~converged[going]]
+    everything, tolerance = np.arange(start.shape[1]), np.maximum(tolerance, _FINEST)
+    max_steps = min(max(2 * max_steps, _LEAST_STEPS), _MOST_STEPS)
+    theta, converged, walled = start.copy(), everything < 0, None
+    if family.chart is not None and isinstance(objective, Walled):
+        walled = WallSearch(family, objective, bound_reached, max_steps)
+    if walled is not None and walled.suffices:
+        theta, value, share, converged = walled.climb(start, everything, tolerance)
+        if tolerance.min() >= _ROUGH and converged.all():
+            return _without_errors(theta, value, share, len(objective.space.resolution(theta)))
+        walled = None
 
-    inside = bound_reached(theta) < 0
-    rough = np.flatnonzero(stalled & inside)
+    local = Local(*map(np.array, objective.evaluate(theta, everything)))
+    search = _DampedSearch(family, bound_reached, objective, theta, local, converged)
+    # The gradient's variance falls as 1/n.
+    level = np.fmax(_LEVEL_IN_ALL * local.sampling_cov.trace() / local.fisher.trace(), LEVEL)
+    level = np.minimum(level, _LEVEL_IN_ALL / _FEWEST_ROWS)
+    rough = search.run(tolerance, level, max_steps) if not converged.all() else everything[:0]
     if rough.size:
-        axes = _axes(local.fisher[:, :, rough])
-        found, converged[rough] = simplex_search(
-            objective, theta[:, rough], rough, axes, tolerance[rough]
-        )
-        local.put(rough, objective.evaluate(found, rough))
-        theta[:, rough] = family.run_out(found)
+        if walled is not None:
+            ascent = walled.climb(theta[:, rough], rough, tolerance[rough])
+            theta[:, rough], converged[rough] = ascent.theta, ascent.converged
+        if (left := rough[(~converged & (bound_reached(theta) < 0))[rough]]).size:
+            axes = _axes(local.fisher[:, :, left])
+            theta[:, left], converged[left] = simplex_search(
+                objective, theta[:, left], left, axes, tolerance[left], level[left]
+            )
+        local.put(rough, objective.evaluate(theta[:, rough], rough))
+        theta[:, rough] = family.run_out(theta[:, rough])
     converged &= (bound_reached(theta) < 0) & _usable(local)
     # On level ground or a corner, the model's own curvature is the better guide to precision.
     floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
@@ -90,6 +77,55 @@ def explore(
         + floor * (local.sampling_cov.trace() / local.fisher.trace()),
     )
     return Solution(theta, local, converged, np.where(converged, 0.0, np.inf))
+
+
+def _without_errors(theta: Array, value: Array, share: Array, size: int) -> Solution:
+    unknown = np.full((size, size, len(value)), np.nan)
+    local = Local(value, unknown[0], unknown, unknown, unknown, share)
+    return Solution(theta, local, np.ones(len(value), dtype=bool), np.zeros(len(value)))
+
+
+class _DampedSearch(NamedTuple):
+    """Newton's steps in the parameters themselves. It updates its last three fields."""
+
+    family: Family
+    bound_reached: Callable[[Array], Array]
+    objective: Objective
+    theta: Array
+    local: Local
+    converged: Array
+
+    def run(self, tolerance: Array, level: Array, max_steps: int) -> Array:
+        """Return the entries for which derivatives turned out to be no guide."""
+        family, bound_reached, objective, theta, local, converged = self
+        stalled, idle = np.zeros_like(converged), np.zeros(len(converged))
+        radius = np.full(len(converged), _FIRST_RADIUS)
+        going = np.flatnonzero(np.isfinite(local.value) & ~converged)
+        for _ in range(max_steps):
+            if going.size:
+                stalled[going] = family.jagged(theta[:, going]) | (radius[going] < _SMALLEST_RADIUS)
+                going = going[~stalled[going] & (bound_reached(theta[:, going]) < 0)]
+            if going.size == 0:
+                break
+            step, length, full = _damped_step(local.take(going), radius[going])
+            trial = objective.space.move(theta[:, going], step)
+            done = full & (length < tolerance[going])
+            theta[:, going[done]], converged[going[done]] = trial[:, done], True
+            going, trial, length = going[~done], trial[:, ~done], length[~done]
+            if going.size == 0:
+                break
+            trial, there = _try(objective, trial, going, local.value[going], length)
+            gain = np.where(_usable(there), there.value - local.value[going], -np.inf)
+            better = np.flatnonzero(gain > -1e-12)
+            theta[:, going[better]] = family.run_out(trial[:, better])
+            local.put(going[better], there.take(better))
+            wider = np.clip(2 * length, radius[going], _LARGEST_RADIUS)
+            radius[going] = np.where(gain > -1e-12, wider, length / 4)
+            slight = np.maximum(level[going], 0.05 * tolerance[going] ** 2)
+            idle[going] = np.where(gain > slight, 0, idle[going] + (np.abs(gain) < slight))
+            converged[going] = idle[going] >= LEVEL_STEPS
+            going = going[~converged[going]]
+        return np.flatnonzero(stalled & (bound_reached(theta) < 0))
 
 
 def _usable(local: Local) -> Array:

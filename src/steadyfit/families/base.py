@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.families.chart import Chart
 from steadyfit.families.density import Density
 from steadyfit.families.predictors import Predictors
 from steadyfit.families.support import Bound, Link, Support
@@ -36,6 +37,11 @@ class Family(Density):
     moving_end = False
     # Values of the parameters at which that end is at infinity.
     endless: Mapping[str, float] = {}
+    # How a search may move that end directly; None if it may not.
+    chart: Chart | None = None
+    # For a family that begins at 0: the change in theta that moves a narrow bulk e times as far out
+    # and keeps its spread. None unless its members are smooth in log x.
+    ridge: tuple[int, ...] | None = None
     # True if only the density is known, so that nothing is promised of the objective's shape.
     numeric = False
     # False if it has no `terms`, and so no likelihood for the solver to profile.
@@ -130,6 +136,9 @@ class Family(Density):
         tail, theta = scipy_special().ndtr(-np.abs(z)), theta[:, :, None]
         return np.hstack((self.ppf(tail[z < 0], theta), self.isf(tail[z >= 0], theta)))
 
+    def cdf_and_sf(self, y: Array, theta: Array) -> tuple[Array, Array]:
+        return self.cdf(y, theta), self.sf(y, theta)
+
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
         """Return P(Y ≤ y) and P(Y ≥ y)."""
         lower = self.cdf(y, theta)
@@ -177,6 +186,10 @@ class Family(Density):
     def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
         values = self.at_normal_scores(_NODE_SCORES, theta)
         return values, np.broadcast_to(_NODE_WEIGHTS, values.shape)
+
+    def nodes_within(self, theta: Array, window: Array) -> tuple[Array, Array] | None:
+        """Return nodes for the part between two working values, if quantiles are the slower way."""
+        return None
 
     def to_params(self, theta: Array) -> Array:
         """Undo the links."""

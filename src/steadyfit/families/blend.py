@@ -129,14 +129,14 @@ class Blend(Family):
         raise TypeError("A mixture is grown from its rows. Fit it as steadyfit.Mixture.")
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
-        from steadyfit.families.blend_distribution import distribution
+        from steadyfit.families.blend_distribution import BlendMember
 
         values = np.array([params[name] for name in self.parameters])
         members = [
             family.frozen(stats, **dict(zip(family.parameters, values[rows], strict=True)))
             for family, rows in zip(self.families, self.rows, strict=True)
         ]
-        return distribution(self, self.to_theta(values.clip(max=1e300)), members)
+        return BlendMember(self, self.to_theta(values.clip(max=1e300)), members).frozen()
 
 
 def blend_name(families: Sequence[str], at: Sequence[float]) -> str:

@@ -1,90 +1,51 @@
-"""A fitted mixture as a frozen ``scipy.stats`` distribution."""
+"""A fitted mixture as a member for ``scipy.stats`` to view."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import stats
 
-from steadyfit.families.base import Family
+from steadyfit.families.scipy_view import Function, Member
 from steadyfit.numerics import Array
 
+if TYPE_CHECKING:
+    from steadyfit.families.blend import Blend
 
-class _Blended:
-    def __init__(self, parts: tuple[Any, Array, list[Any]], **options: Any) -> None:
-        self._parts = parts
-        self._blend, self._theta, self._members = parts
-        super().__init__(**options)
 
-    def _updated_ctor_param(self) -> dict[str, Any]:
-        # Freezing rebuilds a distribution from these.
-        return {**super()._updated_ctor_param(), "parts": self._parts}  # type: ignore[misc]
+class BlendMember(Member):
+    """The mixture of some frozen components and the blend's point masses."""
 
-    @np.errstate(all="ignore")
-    def _at(self, method: str, x: Array) -> Array:
-        values = getattr(self._blend, method)(np.ravel(x).astype(float), self._theta[:, None])
-        return values.reshape(np.shape(x))
+    name = "mixture"
 
-    def _cdf(self, x: Array) -> Array:
-        return self._at("cdf", x)
+    def __init__(self, blend: "Blend", theta: Array, components: list[Any]) -> None:
+        self.blend, self.theta, self.components = blend, theta[:, None], components
+        self.shares, self.discrete = blend.shares(theta), blend.support.discrete
+        ends = [end for component in components for end in component.support()]
+        for at in blend.at:
+            # SciPy takes the distribution function to be 0 at the start of a continuous support.
+            ends += [at] if self.discrete else [np.nextafter(at, -np.inf), at]
+        self.ends = min(ends), max(ends)
 
-    def _sf(self, x: Array) -> Array:
-        return self._at("sf", x)
+    def at(self, function: Function, x: Array) -> Array:
+        return np.asarray(getattr(self.blend, function)(x, self.theta))
 
-    def _ppf(self, p: Array) -> Array:
-        return self._at("ppf", p)
+    def moment(self, order: int) -> float:
+        own = [component.moment(order) for component in self.components]
+        return float(self.shares @ [*own, *np.power(self.blend.at, order)])
 
-    def _isf(self, p: Array) -> Array:
-        return self._at("isf", p)
+    def mean_and_variance(self) -> tuple[float, float]:
+        if math.inf in (at := self.blend.at):
+            return math.inf, math.inf
+        means = np.array([*(component.mean() for component in self.components), *at])
+        variances = np.r_[[component.var() for component in self.components], np.zeros(len(at))]
+        mean = float(self.shares @ means)
+        spread = self.shares @ (variances + (means - mean) ** 2) if math.isfinite(mean) else mean
+        return mean, float(spread)
 
-    def _munp(self, order: int) -> float:
-        own = [member.moment(int(order)) for member in self._members]
-        return float(self._blend.shares(self._theta) @ [*own, *np.power(self._blend.at, order)])
-
-    def _stats(self) -> tuple[float, float, None, None]:
-        shares, at = self._blend.shares(self._theta), self._blend.at
-        if math.inf in at:
-            return math.inf, math.inf, None, None
-        means = np.array([*(member.mean() for member in self._members), *at])
-        variances = np.array([*(member.var() for member in self._members), *(0.0 for _ in at)])
-        mean = float(shares @ means)
-        spread = shares @ (variances + (means - mean) ** 2) if math.isfinite(mean) else mean
-        return mean, float(spread), None, None
-
-    def _rvs(self, size: Any = None, random_state: Any = None) -> Array:
-        shares = self._blend.shares(self._theta)
-        drawn = np.asarray(random_state.choice(len(shares), size=size, p=shares))
-        values = np.array(np.r_[np.zeros(len(self._members)), self._blend.at][drawn])
-        for place, member in enumerate(self._members):
+    def draw(self, size: Any, rng: Any) -> Array:
+        drawn = np.asarray(rng.choice(len(self.shares), size=size, p=self.shares))
+        values = np.array(np.r_[np.zeros(len(self.components)), self.blend.at][drawn])
+        for place, component in enumerate(self.components):
             own = drawn == place
-            values[own] = member.rvs(size=np.count_nonzero(own), random_state=random_state)
+            values[own] = component.rvs(size=np.count_nonzero(own), random_state=rng)
         return values
-
-
-class _Continuous(_Blended, stats.rv_continuous):  # type: ignore[misc]
-    def _logpdf(self, x: Array) -> Array:
-        return self._at("log_density", x)
-
-    def _pdf(self, x: Array) -> Array:
-        return np.exp(self._logpdf(x))
-
-
-class _Discrete(_Blended, stats.rv_discrete):  # type: ignore[misc]
-    def __new__(cls, *arguments: Any, **options: Any) -> "_Discrete":
-        return object.__new__(cls)
-
-    def _logpmf(self, x: Array) -> Array:
-        return self._at("log_density", x)
-
-    def _pmf(self, x: Array) -> Array:
-        return np.exp(self._logpmf(x))
-
-
-def distribution(blend: Family, theta: Array, members: list[Any]) -> Any:
-    """Return the mixture of these frozen members and the blend's point masses."""
-    ends = [end for member in members for end in member.support()]
-    for at in getattr(blend, "at", ()):
-        # SciPy takes the distribution function to be 0 at the lower end of a continuous support.
-        ends += [at] if blend.support.discrete else [np.nextafter(at, -np.inf), at]
-    kind = _Discrete if blend.support.discrete else _Continuous
-    return kind((blend, theta, members), a=min(ends), b=max(ends), name="mixture")()

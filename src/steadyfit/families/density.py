@@ -1,6 +1,8 @@
 """What the solver needs to know of a density: its derivatives, summed over rows or over itself."""
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -13,6 +15,15 @@ from steadyfit.numerics.power_sums import Moments, TermsFormula, power_sums, to_
 DERIVATIVES = ContextVar("derivatives", default=True)
 # Keeps the information invertible where a parameter has no effect; its error is then huge.
 LEAST_INFORMATION = 1e-9
+
+
+@contextlib.contextmanager
+def values_only() -> Iterator[None]:
+    token = DERIVATIVES.set(False)
+    try:
+        yield
+    finally:
+        DERIVATIVES.reset(token)
 
 
 class Escort(NamedTuple):

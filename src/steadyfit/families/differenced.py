@@ -58,6 +58,11 @@ class Differenced(Family):
         score, negative_hessian = (np.tensordot(w, changes, 1) for w in (first / _NUDGE, bends))
         return logs[0] + 1.0, tuple(score), tuple(negative_hessian)
 
+    def frozen(self, stats: Any, /, **params: float) -> Any:
+        from steadyfit.families.scipy_view import FamilyMember
+
+        return FamilyMember(self, params).frozen()
+
 
 @functools.cache
 def stencil(size: int) -> tuple[Array, Array, Array]:

@@ -18,6 +18,7 @@ class Exponential(Weibull):
     support = NONNEGATIVE
     predictors = Predictors("log", ((-1,),), longer_tail="gamma")
     location_row = 0
+    ridge = (0,)
 
     @staticmethod
     @formula

@@ -27,6 +27,7 @@ class Gamma(Family):
     name = "gamma"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
+    ridge = (2, -1)
     predictors = Predictors("log", ((0, 1), (1, -1)), ("shape",), correction=-1.0)
 
     @staticmethod

@@ -1,7 +1,5 @@
 """The generalised gamma distribution, in Prentice's (1974) form."""
 
-from typing import Any
-
 import numpy as np
 
 from steadyfit.families.bulk import shortest_half
@@ -58,6 +56,7 @@ class GeneralisedGamma(Differenced):
     name = "generalised_gamma"
     parameters = {"mu": UNBOUNDED, "sigma": ABOVE_ZERO, "shape": UNBOUNDED}
     support = POSITIVE
+    ridge = (1, -1, 0)
     bounds = (
         Bound("shape", 1, _MOST_SHAPE, _MEANING, is_family=True),
         Bound("shape", -1, -_MOST_SHAPE, _MEANING, is_family=True),
@@ -84,8 +83,3 @@ class GeneralisedGamma(Differenced):
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [np.array([mean, np.log(sd), 0 * mean + 0.01])]
-
-    def frozen(self, stats: Any, /, **params: float) -> Any:
-        from steadyfit.families.scipy_view import distribution
-
-        return distribution(self, self.to_theta(np.array(list(params.values()))))

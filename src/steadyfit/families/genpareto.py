@@ -18,6 +18,7 @@ class GeneralisedPareto(Extremes):
     parameters = {"shape": SHAPE, "scale": ABOVE_ZERO}
     support = NONNEGATIVE
     shape_row = 0
+    ridge = (0, 0)
 
     @staticmethod
     @formula

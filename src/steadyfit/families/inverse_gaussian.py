@@ -23,6 +23,7 @@ class InverseGaussian(Family):
     name = "inverse_gaussian"
     parameters = {"mean": ABOVE_ZERO, "shape": ABOVE_ZERO}
     support = POSITIVE
+    ridge = (1, 3)
     predictors = Predictors("log", ((1, 0), (0, 1)), ("shape",), keeps_shape=False)
 
     @staticmethod

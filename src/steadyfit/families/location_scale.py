@@ -123,7 +123,7 @@ class LocationScale(Family):
         return np.where(density > 0, parts, 0.0)
 
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
-        return self.cdf(y, theta), self.sf(y, theta)
+        return self.cdf_and_sf(y, theta)
 
     def ppf(self, p: Array, theta: Array) -> Array:
         location, inverse_scale = self.constants(theta)

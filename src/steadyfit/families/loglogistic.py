@@ -12,6 +12,7 @@ class Loglogistic(ShapeScale, Logistic):
     name = "loglogistic"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
+    ridge = (1, 1)
     predictors = Predictors("log", ((0, 1), (1, 0)), ("shape",), quantity="median")
     terms = staticmethod(shape_scale_terms(standard_logistic))
 

@@ -12,6 +12,7 @@ class Lognormal(Normal):
     name = "lognormal"
     parameters = {"meanlog": UNBOUNDED, "sdlog": ABOVE_ZERO}
     support = POSITIVE
+    ridge = (1, -1)
     predictors = Predictors(
         "log", ((1, 0), (0, 1)), ("sdlog",), longer_tail="loglogistic", quantity="median"
     )

@@ -79,6 +79,4 @@ class LogPearsonIII(PearsonIII):
     support = POSITIVE
 
     def frozen(self, stats: Any, /, **params: float) -> Any:
-        from steadyfit.families.scipy_view import distribution
-
-        return distribution(self, self.to_theta(np.array(list(params.values()))))
+        return Differenced.frozen(self, stats, **params)

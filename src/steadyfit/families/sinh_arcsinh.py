@@ -1,7 +1,6 @@
 """The sinh-arcsinh distribution (Jones and Pewsey 2009): a normal with any skew and tail weight."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -59,8 +58,3 @@ class SinhArcsinh(Differenced):
 
     def plain_starts(self, mean: Array, sd: Array, reach: Array) -> list[Array]:
         return [np.array([mean, np.log(sd / 1.4), 0 * mean, 0 * mean - 0.2])]
-
-    def frozen(self, stats: Any, /, **params: float) -> Any:
-        from steadyfit.families.scipy_view import distribution
-
-        return distribution(self, self.to_theta(np.array(list(params.values()))))

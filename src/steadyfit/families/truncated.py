@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from steadyfit.families.base import Family
-from steadyfit.families.density import Escort
+from steadyfit.families.density import DERIVATIVES, Escort
+from steadyfit.families.remembered import remembered
 from steadyfit.families.segments import integer_grid, working_span
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array, Real
@@ -27,7 +28,7 @@ class Truncated(Family):
             inner.threshold_parameter,
         )
         self.numeric, self.most_gamma = inner.numeric, inner.most_gamma
-        self.moving_end, self.endless = inner.moving_end, inner.endless
+        self.moving_end, self.endless, self.chart = inner.moving_end, inner.endless, inner.chart
         self.terms, self.limits = self._centred_terms, (low, high)
         self.support = _narrowed(inner.support, low, high)
         with np.errstate(all="ignore"):
@@ -48,14 +49,21 @@ class Truncated(Family):
         return log_kernel, tuple(shifted[:size]), tuple(shifted[size:])
 
     def constants(self, theta: Array) -> Array:
-        # The derivatives of log P(window) are the window's own moments of the inner score.
-        flat, plain = theta.reshape(len(theta), -1), np.zeros(theta[0].size)
-        values, weights = self.nodes(flat, plain)
-        sums = self.inner.sums(flat, plain, values, weights, np.arange(len(plain)), False)
+        size = len(theta)
+        added = np.zeros((size + size * (size + 1) // 2, *theta.shape[1:]))
+        if DERIVATIVES.get():
+            added = self._window_derivatives(theta.reshape(size, -1)).reshape(added.shape)
+        return np.concatenate((self.inner.constants(theta), added))
+
+    @remembered
+    def _window_derivatives(self, theta: Array) -> Array:
+        """Return the derivatives of log P(window): the window's own moments of the inner score."""
+        plain = np.zeros(theta.shape[1])
+        values, weights = self._nodes(theta)
+        sums = self.inner.sums(theta, plain, values, weights, np.arange(len(plain)), False)
         moments = to_moments(sums, len(theta))
         excess = (moments.negative_hessian - moments.score_cov)[np.triu_indices(len(theta))]
-        added = np.concatenate((moments.score, excess)).reshape(-1, *theta.shape[1:])
-        return np.concatenate((self.inner.constants(theta), added))
+        return np.concatenate((moments.score, excess))
 
     def log_kernel(self, y: Array, theta: Array) -> Array:
         return self.inner.log_kernel(y, theta)
@@ -66,8 +74,12 @@ class Truncated(Family):
         )
 
     def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
+        return self._nodes(theta)
+
+    @remembered
+    def _nodes(self, theta: Array) -> tuple[Array, Array]:
         if not self.support.discrete:
-            return super().nodes(theta, gamma)
+            return self.inner.nodes_within(theta, self.window) or super().nodes(theta, 0 * theta[0])
         values, _ = integer_grid(self.inner, theta, *self.window)
         weights = np.exp(self.inner.log_kernel(values, theta[:, :, None]))
         weights[values > self.window[1]] = 0.0
@@ -82,8 +94,9 @@ class Truncated(Family):
 
     def _tails_at(self, y: Array, theta: Array) -> tuple[Array, Array]:
         y = np.floor(y) if self.support.discrete else y
-        finite = np.where(np.isinf(y), 0.0, y)
-        lower, upper = self.inner.cdf(finite, theta), self.inner.sf(finite, theta)
+        if np.ndim(y) == 0 and np.isinf(y):
+            return 0 * theta[0] + (y > 0), 0 * theta[0] + (y < 0)
+        lower, upper = self.inner.cdf_and_sf(np.where(np.isinf(y), 0.0, y), theta)
         return np.where(np.isinf(y), y > 0, lower), np.where(np.isinf(y), y < 0, upper)
 
     def _between(self, low: Array, high: Array, theta: Array) -> Array:

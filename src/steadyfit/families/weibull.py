@@ -24,6 +24,7 @@ class Weibull(ShapeScale):
     name = "weibull"
     parameters = {"shape": ABOVE_ZERO, "scale": ABOVE_ZERO}
     support = POSITIVE
+    ridge: tuple[int, ...] = (1, 1)
     predictors: Predictors | None = Predictors(
         "log",
         ((0, 1), (1, 0)),

@@ -49,9 +49,10 @@ class _CustomLaw(Law):
         return (low - self.loc) / self.scale + blank, (high - self.loc) / self.scale + blank
 
     def frozen(self, stats: Any, shapes: Array, loc: float, scale: float) -> Any:
-        from steadyfit.families.generic.to_scipy import distribution
+        from steadyfit.families.generic.to_scipy import LawMember
 
-        return distribution(self, shapes, self.loc, self.scale)
+        place = {} if self.discrete else {"loc": self.loc, "scale": self.scale}
+        return LawMember(self, shapes).frozen(**place)
 
 
 def custom_family(

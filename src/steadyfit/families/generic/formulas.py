@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from steadyfit.numerics import Array
-from steadyfit.numerics.special import HALF_LOG_2PI
+from steadyfit.numerics.special import HALF_LOG_2PI, bent_exp
 
 _STEPS, _STEP = np.linspace(-8.0, 4.5, 46, retstep=True)
-_TERMS = 56
+_TERMS, _INVERSIONS = 56, 10
 
 
 def _genhyperbolic(z: Array, p: Array, a: Array, b: Array) -> Array:
@@ -62,10 +62,41 @@ def _ncf(z: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
         gammas = special.gammaln(both + j) - special.gammaln(first + j) - special.gammaln(j + 1)
         return np.asarray(gammas + j * log_x)
 
-    largest = np.maximum(log_term(np.round(peak)), log_term(start))
-    total = sum(np.exp(log_term(start + k * stride) - largest) for k in range(_TERMS))
+    if (stride == 1).all():
+        # Each term is then a simple multiple of the last.
+        largest, term, total = log_term(start), np.ones(x.shape), np.ones(x.shape)
+        for k in range(_TERMS - 1):
+            j = start + k
+            term *= x * (both + j) / ((first + j) * (j + 1))
+            total += term
+            if k % 4 == 3 and not (term > 1e-16 * total).any():
+                break
+    else:
+        largest = np.maximum(log_term(np.round(peak)), log_term(start))
+        total = np.asarray(
+            sum(np.exp(log_term(start + k * stride) - largest) for k in range(_TERMS))
+        )
     central = first * np.log(odds) - both * np.log1p(odds) - np.log(z) - special.gammaln(dfd / 2)
     return np.asarray(central - nc / 2 + largest + np.log(total * stride))
+
+
+def _tukeylambda(z: Array, lam: Array) -> Array:
+    """Invert the quantile function, the difference of one term in p and one in 1 − p.
+
+    By the steeper term its slope is from 1 to 2, so Newton's method closes in from the median.
+    """
+    lam = np.where(lam == 0, 1e-100, lam)
+    target = np.where(lam < 1, -np.abs(z), np.abs(z))
+    steeper = bent_exp(-math.log(2), lam) + target / 2
+    for _ in range(_INVERSIONS):
+        own = np.log1p(np.maximum(lam * steeper, -1.0)) / lam
+        other = np.log(-np.expm1(np.minimum(own, -1e-300)))
+        ratio = np.exp((lam - 1) * (other - own))
+        step = (target - steeper + bent_exp(other, lam)) / (1 + ratio)
+        if not (np.abs(step) > 1e-14 * (1 + np.abs(steeper))).any():
+            break
+        steeper = steeper + step
+    return np.asarray((1 - lam) * own - np.log1p(ratio))
 
 
 FORMULAS: dict[str, Callable[..., Array]] = {
@@ -74,4 +105,5 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "geninvgauss": _geninvgauss,
     "ncf": _ncf,
     "nct": _nct,
+    "tukeylambda": _tukeylambda,
 }

@@ -17,17 +17,23 @@ _REACH = 8.6
 _MOST_ZOOMS = 60
 # Beyond this share on the outermost nodes, the integral is taken to diverge.
 _MOST_AT_RIM = 1e-3
+_REMOTE = 1e-10
 _GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(6)
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 class Grid:
-    """Nodes for each column of ``shapes``. Columns with no finite integral hold NaN."""
+    """Nodes for each column of ``shapes``. Columns with no finite integral hold NaN.
 
-    def __init__(self, law: Law, shapes: Array) -> None:
+    With a ``window`` of a low and a high z for each column, they cover only that part of the law.
+    """
+
+    def __init__(self, law: Law, shapes: Array, window: Array | None = None) -> None:
         self.law, self.shapes = law, shapes
         count = shapes.shape[1]
         self.low, self.high = law.ends(shapes)
+        if window is not None:
+            self.low, self.high = np.maximum(self.low, window[0]), np.minimum(self.high, window[1])
         self.centre, self.width = np.zeros(count), np.ones(count)
         self._u, self._step = np.linspace(-_REACH, _REACH, 689 if law.kinked else 173, retstep=True)
         self.z, self.weights, self.logs = np.full((3, count, len(self._u)), np.nan)
@@ -39,7 +45,7 @@ class Grid:
         lost = ~(self._at_rim() < _MOST_AT_RIM)
         lost[rows] = True
         lost |= (self.weights.max(axis=1) > 0.5) | (np.abs(self.log_total) > 1e100)
-        if law.normalised:
+        if law.normalised and window is None:
             lost |= ~(np.abs(self.log_total) < 0.05)
         self.log_total[lost] = self.weights[lost] = np.nan
 
@@ -133,13 +139,16 @@ class Grid:
         cell = last_below(self._running, (side, rows), p * total)
         least, most = self._u[cell], self._u[cell] + self._step
         v = 0.5 * (least + most)
+        going, before = p > 0, np.inf
         for _ in range(40):
             tail = self._tail(side, v, rows)
             error = np.log(tail / p)
-            going = (np.abs(error) > 1e-11) & (p > 0)
+            least, most = np.where(error < 0, v, least), np.where(error < 0, most, v)
+            # Beside an end, or where the tail underflows, rounding keeps the error from shrinking.
+            stuck = (p < _REMOTE) & ~(np.abs(error) < 0.5 * before)
+            going, before = going & (np.abs(error) > 1e-11) & ~stuck, np.abs(error)
             if not going.any():
                 break
-            least, most = np.where(error < 0, v, least), np.where(error < 0, most, v)
             newton = v - error * tail * total / self._by_u(sign * v, rows)
             newton = np.where((newton > least) & (newton < most), newton, 0.5 * (least + most))
             v = np.where(going, newton, v)

@@ -83,6 +83,8 @@ def run_out(family: "NumericFamily", theta: Array) -> Array:
         theta = _to_normal(family, theta)
     names = list(family.parameters)
     for bound in family.bounds[: len(family.bounds) // 2]:
+        if bound.parameter in family.placement.sizes:
+            continue
         row = names.index(bound.parameter)
         size = np.abs(family.parameters[bound.parameter].inverse(theta[row]))
         far = (size > _HUGE) & (bound.side * theta[row] > 0) & ~bound.reached(theta[row])

@@ -12,11 +12,14 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Escort
+from steadyfit.families.differenced import stencil
 from steadyfit.families.generic import guesses, limits
 from steadyfit.families.generic.discrete_table import DiscreteTable
+from steadyfit.families.generic.ends import Ends
 from steadyfit.families.generic.grid import Grid
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.placement import Placement
+from steadyfit.families.remembered import remembered
 from steadyfit.families.support import UNBOUNDED, Link
 from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Terms
@@ -25,7 +28,6 @@ from steadyfit.numerics.power_sums import Terms
 _DIFFERENCE = 5e-4
 # In spreads: the width over which the pull of a moving end is spread out.
 _END_WIDTH = 0.05
-_CACHED_ENTRIES = 600
 
 
 class Located(NamedTuple):
@@ -69,6 +71,7 @@ class NumericFamily(Family):
         self.support, self.moving_end = self.layout.support, bool(self.layout.moving.any())
         delicate = self.law.kinked or (self.moving_end and self.placement.has_ends)
         self.most_gamma = policy.MOST_GAMMA_WITH_AN_END if delicate else math.inf
+        self.chart = Ends(self) if self.moving_end and not self.law.kinked else None
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         return _given(self, tuple(sorted(fixed.items())))
@@ -87,8 +90,7 @@ class NumericFamily(Family):
         shapes, loc, scale = self.split(theta)
         # One spare row lets a law without shapes be treated like any other.
         flat = np.vstack([shapes.reshape(len(shapes), loc.size), np.zeros(loc.size)])
-        build = _table if loc.size <= _CACHED_ENTRIES else _table.__wrapped__
-        table, rows = build(self.law, flat.tobytes(), len(flat))
+        table, rows = _table(self.law, flat)
         return Located(table, rows.reshape(loc.shape), loc, scale)
 
     def quartiles(self, theta: Array) -> Array:
@@ -108,6 +110,7 @@ class NumericFamily(Family):
         z, log_slope = self.layout.standard(y, point[-3], point[-2])
         return self.law.log_density(z, point[:-3]) + (log_slope - point[-1])
 
+    @remembered
     def log_norm(self, theta: Array) -> Array:
         first, _, third = self.quartiles(theta)
         return -np.log(2 * (third - first))
@@ -117,37 +120,50 @@ class NumericFamily(Family):
         kernel = self._log_at(y, self._point(theta)) - self.log_norm(theta)
         return np.fmax(np.minimum(kernel, self.layout.ceiling), -np.inf)
 
+    @remembered
     @np.errstate(all="ignore")
     def units(self, theta: Array) -> Array:
-        measure = _units if theta[0].size <= _CACHED_ENTRIES else _units.__wrapped__
-        return measure(self, theta.tobytes()).reshape(theta.shape)
+        return _units(self, theta.reshape(len(theta), -1)).reshape(theta.shape)
 
     def jagged(self, theta: Array) -> Array:
         return np.asarray(self.open_ends(theta).any(axis=0) | self.law.kinked)
 
+    @remembered
+    @np.errstate(all="ignore")
     def open_ends(self, theta: Array) -> Array:
         """Return whether the density is far from 0 at each end, if that end moves."""
         if not self.moving_end:
             return np.zeros((2, *theta.shape[1:]), dtype=bool)
-        table, rows, _, _ = self.locate(theta)
-        inset = 0.02 * (table.quartiles[2] - table.quartiles[0])
+        shapes, low, high, spread, log_total = self.standard_ends(theta.reshape(len(theta), -1))
+        inset = 0.02 * spread
         gaps = np.array([[1.0], [0.1]]) * inset
-        points = np.array([table.low + gaps, table.high - gaps])
-        logs = self.law.log_density(points, table.shapes) - table.log_total
+        logs = self.law.log_density(np.array([low + gaps, high - gaps]), shapes) - log_total
         mass = np.exp(logs[:, 0]) * inset
         # A cut through a thin tail holds little mass, but the density does not fade toward it.
         cut = (mass > 2e-6) & (logs[:, 1] > logs[:, 0] - 0.5)
-        return (((mass > 3e-4) | cut) & self.layout.moving[:, None])[:, rows]
+        return (((mass > 3e-4) | cut) & self.layout.moving[:, None]).reshape(2, *theta.shape[1:])
+
+    def standard_ends(self, theta: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """Return the law's shapes, ends, interquartile range and log total."""
+        table, rows, _, _ = self.locate(theta)
+        spread = table.quartiles[2] - table.quartiles[0]
+        low, high, spread, log_total = np.array([table.low, table.high, spread, table.log_total])[
+            :, rows
+        ]
+        return table.shapes[:, rows], low, high, spread, log_total
 
     def constants(self, theta: Array) -> Array:
-        head = [self.log_norm(theta)]
-        if not DERIVATIVES.get():
-            return np.array([*head, *self._point(theta)])
-        units = self.units(theta)
+        if DERIVATIVES.get():
+            return self._with_stencil(theta)
+        return np.concatenate((self.log_norm(theta)[None], self._point(theta)))
+
+    @remembered
+    def _with_stencil(self, theta: Array) -> Array:
+        head, units = [self.log_norm(theta)], self.units(theta)
         # Steps that theta can represent exactly keep the differences true at a large offset.
         steps = (theta + np.maximum(_DIFFERENCE * units, np.abs(np.spacing(theta)))) - theta
-        stencil = _stencil(len(theta), tuple(self.free))
-        moves = stencil.reshape(*stencil.shape, *[1] * (theta.ndim - 1)) * steps[:, None]
+        nudges = np.eye(len(theta))[:, self.free] @ stencil(len(self.free))[0]
+        moves = nudges.reshape(*nudges.shape, *[1] * (theta.ndim - 1)) * steps[:, None]
         points = self._point(theta[:, None] + moves)
         head += [*self.open_ends(theta), *(steps / units)]
         return np.concatenate([np.array(head), points.reshape(-1, *theta.shape[1:])])
@@ -160,15 +176,15 @@ class NumericFamily(Family):
         if len(constants) <= width + 2:
             kernel = self._log_at(y, constants[1 : width + 1]) - constants[0]
             return np.minimum(kernel, self.layout.ceiling), tuple(score), (0.0,) * len(pairs)
-        count, entries = _stencil(size, tuple(free)).shape[1], constants.shape[1:]
+        count, entries = stencil(len(free))[0].shape[1], constants.shape[1:]
         open_ends, steps = constants[1:3] > 0, constants[3 : 3 + size]
         points = constants[3 + size :][: width * count]
         points = points.reshape(width, count, *[1] * (np.ndim(y) - len(entries)), *entries)
         logs = np.minimum(self._log_at(y, points) - constants[0], self.layout.ceiling)
-        rises = logs[1:] - logs[0]
-        up, down = rises[: len(free)], rises[len(free) : 2 * len(free)]
-        slopes, bends = 0.5 * (up - down), up + down
-        if not np.isfinite(bends).all():
+        up, down = (logs[1:] - logs[0]).reshape(2, -1, *logs.shape[1:])
+        bends, up, down = up + down, up[: len(free)], down[: len(free)]
+        slopes = 0.5 * (up - down)
+        if not np.isfinite(slopes).all():
             # Beside an end of the support, only one side has a density.
             one_sided = np.where(np.isfinite(up), up, -down)
             slopes = _finite(np.where(np.isfinite(slopes), slopes, one_sided))
@@ -179,8 +195,7 @@ class NumericFamily(Family):
             score[row] = slopes[place] / steps[row]
             second[row, row] = bends[place]
         for place, (a, b) in enumerate(itertools.combinations(range(len(free)), 2), len(free)):
-            both = rises[2 * place] + rises[2 * place + 1]
-            second[free[a], free[b]] = 0.5 * (both - bends[a] - bends[b])
+            second[free[a], free[b]] = 0.5 * (bends[place] - bends[a] - bends[b])
         jagged, negative_hessian = open_ends.any(axis=0) | self.law.kinked, []
         for i, j in pairs:
             bend = _finite(second[i, j] / -(steps[i] * steps[j])) if (i, j) in second else 0.0
@@ -196,14 +211,23 @@ class NumericFamily(Family):
         pull, width = np.zeros(()), _END_WIDTH * spread
         for end, is_open, side in zip(ends, open_ends, (-1, 1), strict=True):
             at = self.layout.working(end, points[-3], points[-2])
-            shift = 0.5 * (at[1 : count + 1] - at[count + 1 : 2 * count + 1])
+            shift = 0.5 * (at[1:][:count] - at[len(at) // 2 + 1 :][:count])
             spike = side * shift / width * np.exp(-np.abs(y - at[0]) / width)
             pull = pull + np.where(is_open, _finite(spike), 0.0)
         return pull
 
     @np.errstate(all="ignore")
     def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
-        table, rows, loc, scale = self.locate(theta)
+        return self._nodes_of(self.locate(theta))
+
+    @np.errstate(all="ignore")
+    def nodes_within(self, theta: Array, window: Array) -> tuple[Array, Array] | None:
+        shapes, loc, scale = self.split(theta)
+        table = Grid(self.law, shapes, self.layout.standard(window[:, None], loc, scale)[0])
+        return self._nodes_of(Located(table, np.arange(len(loc)), loc, scale))
+
+    def _nodes_of(self, located: Located) -> tuple[Array, Array]:
+        table, rows, loc, scale = located
         present = table.weights > 1e-30
         used = present.any(axis=0) if present.any() else slice(1)
         z = np.where(present, table.z, table.quartiles[1, :, None])[:, used][rows]
@@ -211,6 +235,10 @@ class NumericFamily(Family):
         return self.layout.working(z, loc[:, None], scale[:, None]), weights
 
     def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
+        return self._floored(theta, gamma) if DERIVATIVES.get() else super().escort(theta, gamma)
+
+    @remembered
+    def _floored(self, theta: Array, gamma: Array) -> Escort:
         escort, floor = (
             super().escort(theta, gamma),
             LEAST_INFORMATION * np.eye(len(theta))[..., None],
@@ -220,20 +248,20 @@ class NumericFamily(Family):
         )
 
     @np.errstate(all="ignore")
-    def _both_tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
+    def cdf_and_sf(self, y: Array, theta: Array) -> tuple[Array, Array]:
         table, rows, loc, scale = self.locate(theta)
         return table.tails(self.layout.standard(y, loc, scale)[0], rows)
 
     def cdf(self, y: Array, theta: Array) -> Array:
-        return self._both_tails(y, theta)[0]
+        return self.cdf_and_sf(y, theta)[0]
 
     def sf(self, y: Array, theta: Array) -> Array:
-        return self._both_tails(y, theta)[1]
+        return self.cdf_and_sf(y, theta)[1]
 
     def tails(self, y: Array, theta: Array) -> tuple[Array, Array]:
         if self.law.discrete:
             return super().tails(y, theta)
-        tails, open_ends = self._both_tails(y, theta), self.open_ends(theta)
+        tails, open_ends = self.cdf_and_sf(y, theta), self.open_ends(theta)
         if not open_ends.any():
             return tails
         # An end is fitted onto the outermost value, which is therefore no surprise.
@@ -293,18 +321,15 @@ def _given(family: NumericFamily, pairs: tuple[tuple[str, float], ...]) -> Numer
     return settled
 
 
-@functools.lru_cache(maxsize=24)
-def _table(law: Law, data: bytes, height: int) -> tuple[Grid | DiscreteTable, Array]:
-    flat = np.frombuffer(data).reshape(height, -1)
-    keys = np.ascontiguousarray(flat.T).view(f"V{8 * height}")[:, 0]
+@remembered
+def _table(law: Law, flat: Array) -> tuple[Grid | DiscreteTable, Array]:
+    keys = np.ascontiguousarray(flat.T).view(f"V{8 * len(flat)}")[:, 0]
     _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
     return (DiscreteTable if law.discrete else Grid)(law, flat[:-1, first]), rows
 
 
-@functools.lru_cache(maxsize=24)
-def _units(family: NumericFamily, data: bytes) -> Array:
+def _units(family: NumericFamily, theta: Array) -> Array:
     """Return the change in each row of theta that moves the log density by about 1."""
-    theta = np.frombuffer(data).reshape(len(family.parameters), -1)
     first, middle, third = family.quartiles(theta)
     probes = np.array([first, 0.7 * middle + 0.3 * third, third])[:, None]
     probes = np.round(probes) if family.law.discrete else probes
@@ -327,14 +352,6 @@ def _units(family: NumericFamily, data: bytes) -> Array:
         if not pending.any():
             break
     return units
-
-
-@functools.cache
-def _stencil(size: int, free: tuple[int, ...]) -> Array:
-    """Return the centre, a step up and down each free axis, and both ways along each diagonal."""
-    axes = np.eye(size)[list(free)]
-    diagonals = [sign * (a + b) for a, b in itertools.combinations(axes, 2) for sign in (1, -1)]
-    return np.array([np.zeros(size), *axes, *-axes, *diagonals]).T
 
 
 def _finite(values: Array) -> Array:

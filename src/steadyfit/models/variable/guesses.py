@@ -10,7 +10,7 @@ from steadyfit.models.variable.censored_start import (
     robust_interval_start,
 )
 from steadyfit.models.variable.spec import Spec
-from steadyfit.models.variable.starts import plain_fit, robust_start
+from steadyfit.models.variable.starts import clear_of_rows, plain_fit, robust_start
 from steadyfit.models.variable.threshold import place_threshold
 from steadyfit.numerics import Array
 
@@ -43,8 +43,9 @@ def plain_guess(spec: Spec, data: Prepared, *, robust_edge: bool) -> Array:
 def guess_near(spec: Spec, data: Prepared, theta: Array) -> Array:
     """Return where to begin a plain fit: at a fit to much the same rows, if it can hold these."""
     family = spec.family
-    if not family.numeric and data.censoring is None:
-        theta = place_threshold(spec, theta, data, robust=False)
+    ridged = family.chart is not None and family.chart.follows_ridge
+    if (ridged or not family.numeric) and data.censoring is None:
+        theta = clear_of_rows(spec, place_threshold(spec, theta, data, robust=False), data.batch)
         if not spec.flexible:
             return theta
         ends = family.normal_scores(data.batch.values[:, [0, -1]], theta[:, :, None])

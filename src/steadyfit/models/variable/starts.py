@@ -11,6 +11,7 @@ from steadyfit.numerics import Array
 
 _MILD_GAMMA = 0.1
 _ROUGH, _TRUNCATED_STEPS = 1e-2, 60
+_CLEARANCE = 4
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 
 
@@ -24,6 +25,16 @@ def robust_start(model: Spec, batch: Batch) -> Array:
         starts.append(plain_fit(model, middle, _ROUGH).theta)
     if len(starts) == 1:
         return starts[0]
+    rivals = np.array(starts)
+    start, samples = starts[0], np.flatnonzero((rivals != starts[0]).any(axis=(0, 1)))
+    if samples.size:
+        contested = batch if samples.size == len(batch) else batch.take(samples)
+        start[:, samples] = _contest(model, contested, list(rivals[:, :, samples]))
+    return start
+
+
+def _contest(model: Spec, batch: Batch, starts: list[Array]) -> Array:
+    """Return the best of the rough fits from rival starts."""
     gamma, samples = np.full(len(starts) * len(batch), policy.CONTEST_GAMMA), _tiled(batch, starts)
     objective = LqObjective(model, batch, gamma, samples)
     rivals = maximise(objective, np.hstack(starts), tolerance=_ROUGH, max_steps=30)
@@ -63,7 +74,7 @@ def plain_fit(model: Spec, batch: Batch, tolerance: float, max_steps: int = 1000
     """Return the maximum-likelihood fit, however wild the data."""
     family, mean_sd_reach = model.family, batch.mean_sd_reach()
     guesses = [*family.plain_starts(*mean_sd_reach), *family.starts(batch.quantiles)]
-    starts = np.hstack([model.pin(guess) for guess in guesses])
+    starts = np.hstack([clear_of_rows(model, model.pin(guess), batch) for guess in guesses])
     entries, samples = np.arange(starts.shape[1]), _tiled(batch, guesses)
     rivals = LqObjective(model, batch, np.zeros(len(entries)), samples).evaluate(starts, entries)
     usable = np.isfinite(rivals.negative_hessian.sum(axis=(0, 1)))
@@ -73,6 +84,18 @@ def plain_fit(model: Spec, batch: Batch, tolerance: float, max_steps: int = 1000
         # Seen through a window, a family often has a ridge with no summit, and its steps are dear.
         max_steps = min(max_steps, _TRUNCATED_STEPS)
     return maximise(objective, starts[:, best], tolerance=tolerance, max_steps=max_steps)
+
+
+def clear_of_rows(model: Spec, theta: Array, batch: Batch) -> Array:
+    """Return ``theta`` with a fitted threshold some way below the lowest row.
+
+    The likelihood always has a spike at that row, and a maximum short of it must be met first.
+    """
+    chart = model.family.chart
+    if chart is None or not chart.follows_ridge:
+        return theta
+    lowest, next_lowest = batch.values[:, 0], batch.values[:, :_CLEARANCE].max(axis=1)
+    return chart.moved(theta, [0], np.minimum(chart.ends(theta)[:1], 2 * lowest - next_lowest))
 
 
 def _tiled(batch: Batch, rivals: list[Array]) -> Array:

@@ -1,0 +1,55 @@
+"""The ends of a numeric family, placed by its location and its scale."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from steadyfit.numerics import Array
+
+if TYPE_CHECKING:
+    from steadyfit.families.generic.numeric import NumericFamily
+
+# In interquartile ranges: so near an end, only the leading power of the density is left.
+_INSETS = np.array([[1e-7], [1e-9]])
+
+
+class Ends:
+    """See `steadyfit.families.chart.Chart`."""
+
+    follows_ridge = False
+
+    def __init__(self, family: "NumericFamily") -> None:
+        self.family, self.free, names = family, family.free, list(family.parameters)
+        self.rows = [names.index(key) for key in family.placement.names if key not in family.known]
+        self._shifts = family.placement.loc not in family.known
+
+    def ends(self, theta: Array) -> Array:
+        shapes, loc, scale = self.family.split(theta)
+        low, high = (
+            self.family.layout.working(z, loc, scale) for z in self.family.law.ends(shapes)
+        )
+        moving = self.family.layout.moving
+        return np.array([np.where(moving[0], low, -np.inf), np.where(moving[1], high, np.inf)])
+
+    def moved(self, theta: Array, sides: list[int], ends: Array) -> Array:
+        shapes, loc, scale = self.family.split(theta)
+        z, moved = [self.family.law.ends(shapes)[side] for side in sides], theta.copy()
+        if len(sides) == 2:
+            scale = (ends[1] - ends[0]) / (z[1] - z[0])
+            moved[self.rows[1]] = np.log(scale)
+        if self._shifts:
+            moved[self.rows[0]] = ends[0] - scale * z[0]
+        elif self.family.layout.kind == "line":
+            moved[self.rows[0]] = np.log((ends[0] - loc) / z[0])
+        else:
+            moved[self.rows[0]] = ends[0] - np.log(z[0])
+        return moved
+
+    def spread(self, theta: Array) -> Array:
+        return np.exp(-self.family.log_norm(theta)) / 2
+
+    def powers(self, theta: Array) -> Array:
+        shapes, low, high, spread, _ = self.family.standard_ends(theta)
+        insets = _INSETS * spread
+        logs = self.family.law.log_density(np.array([low + insets, high - insets]), shapes)
+        return (logs[:, 0] - logs[:, 1]) / np.log(_INSETS[0] / _INSETS[1])
