@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.estimation.simplex import simplex_search
+from steadyfit.estimation.simplex import ROUGH, simplex_search
 from steadyfit.estimation.solver import Local, Objective, Solution
 from steadyfit.estimation.walls import LEVEL, LEVEL_STEPS, Walled, WallSearch
 from steadyfit.families.base import Family
@@ -23,10 +23,9 @@ _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 1.0, 1e-4
 _LEAST_STEPS, _MOST_STEPS = 12, 200
 # A step of one unit is at least this long, even where the data say nothing of its direction.
 _LEAST_METRIC = 0.05
-# A search with so loose a tolerance is for a start or a pilot, which need no standard errors.
-_ROUGH = 1e-3
 # A step that raises the whole log likelihood by less than this is on level ground too.
 _LEVEL_IN_ALL, _FEWEST_ROWS = 1e-3, 5
+_ALONG_A_RIDGE = 0.05
 _DAMPINGS = np.r_[0.0, np.logspace(-8, 8, 81)]
 
 
@@ -45,8 +44,10 @@ def explore(
     if family.chart is not None and isinstance(objective, Walled):
         walled = WallSearch(family, objective, bound_reached, max_steps)
     if walled is not None and walled.suffices:
-        theta, value, share, converged = walled.climb(start, everything, tolerance)
-        if tolerance.min() >= _ROUGH and converged.all():
+        theta, value, share, converged = walled.climb(
+            start, everything, tolerance, LEVEL + 0 * tolerance
+        )
+        if tolerance.min() >= ROUGH and converged.all():
             return _without_errors(theta, value, share, len(objective.space.resolution(theta)))
         walled = None
 
@@ -58,7 +59,7 @@ def explore(
     rough = search.run(tolerance, level, max_steps) if not converged.all() else everything[:0]
     if rough.size:
         if walled is not None:
-            ascent = walled.climb(theta[:, rough], rough, tolerance[rough])
+            ascent = walled.climb(theta[:, rough], rough, tolerance[rough], level[rough])
             theta[:, rough], converged[rough] = ascent.theta, ascent.converged
         if (left := rough[(~converged & (bound_reached(theta) < 0))[rough]]).size:
             axes = _axes(local.fisher[:, :, left])
@@ -101,7 +102,7 @@ class _DampedSearch(NamedTuple):
         stalled, idle = np.zeros_like(converged), np.zeros(len(converged))
         radius = np.full(len(converged), _FIRST_RADIUS)
         going = np.flatnonzero(np.isfinite(local.value) & ~converged)
-        for _ in range(max_steps):
+        for steps in range(max_steps):
             if going.size:
                 stalled[going] = family.jagged(theta[:, going]) | (radius[going] < _SMALLEST_RADIUS)
                 going = going[~stalled[going] & (bound_reached(theta[:, going]) < 0)]
@@ -110,6 +111,11 @@ class _DampedSearch(NamedTuple):
             step, length, full = _damped_step(local.take(going), radius[going])
             trial = objective.space.move(theta[:, going], step)
             done = full & (length < tolerance[going])
+            if steps == 0:
+                # A search that starts where another came to rest on a ridge need not walk it again.
+                hope = np.add.reduce(local.gradient[:, going] * step)
+                rests = (hope < level[going]) & (length > _ALONG_A_RIDGE)
+                trial, done = np.where(rests, theta[:, going], trial), done | rests
             theta[:, going[done]], converged[going[done]] = trial[:, done], True
             going, trial, length = going[~done], trial[:, ~done], length[~done]
             if going.size == 0:

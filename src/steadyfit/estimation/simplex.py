@@ -8,6 +8,9 @@ from steadyfit.estimation.solver import Objective
 from steadyfit.families.density import values_only
 from steadyfit.numerics import Array
 
+# A search with so loose a tolerance is for a start or a pilot: it needs no standard errors, and the
+# best point that a quarter of the steps find will do.
+ROUGH = 1e-3
 # In steps a parameter: a search that creeps along a ridge is judged over stretches of the first
 # length, once it has taken the second. It is given up at the third.
 _STRETCH, _PATIENCE, _MOST_STEPS = 8, 32, 128
@@ -29,9 +32,10 @@ def simplex_search(
     enough = np.maximum(0.2 * tolerance**2, 1e-8)
     edges = axes * np.clip(10 * tolerance, 0.02, 0.15)[:, None, None]
     going, taken = np.arange(len(entries)), np.zeros(len(entries), dtype=np.intp)
+    pace = np.where(tolerance >= ROUGH, 4, 1)
     # A simplex can flatten against a cliff, so it starts afresh until that gains nothing.
     for attempt in range(_MOST_RESTARTS):
-        search = _Simplex(objective, theta[:, going], entries[going], taken[going])
+        search = _Simplex(objective, theta[:, going], entries[going], taken[going], pace[going])
         sides = (-0.5) ** attempt * edges[going]
         theta[:, going], gain, settled[going] = search.run(sides, enough[going], level[going])
         taken[going] = search.taken
@@ -39,13 +43,16 @@ def simplex_search(
         going = going[gains & (search.taken < 2 * _PATIENCE * axes.shape[1])]
         if going.size == 0:
             break
-    return theta, settled
+    return theta, settled | (tolerance >= ROUGH)
 
 
 class _Simplex:
     """Corners are steps from ``origin``, indexed by entry, corner and coordinate."""
 
-    def __init__(self, objective: Objective, origin: Array, entries: Array, taken: Array) -> None:
+    def __init__(
+        self, objective: Objective, origin: Array, entries: Array, taken: Array, pace: Array
+    ) -> None:
+        self.pace = pace
         self.objective, self.origin, self.entries, self.taken = objective, origin, entries, taken
 
     def _theta(self, steps: Array, rows: Array) -> Array:
@@ -83,7 +90,7 @@ class _Simplex:
             if (rows := np.flatnonzero(~settled & (self.taken < _MOST_STEPS * size))).size == 0:
                 break
             self._step(corners, values, rows)
-            self.taken[rows] += 1
+            self.taken[rows] += self.pace[rows]
         return self._theta(corners[:, :1], everything), values[:, 0] - first, settled
 
     def _step(self, corners: Array, values: Array, rows: Array) -> None:

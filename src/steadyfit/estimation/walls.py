@@ -76,20 +76,23 @@ class WallSearch(NamedTuple):
         return self.family.chart is not None and self.family.chart.follows_ridge
 
     @values_only()
-    def climb(self, start: Array, entries: Array, tolerance: Array) -> Ascent:
-        """Return the nearest maxima. Entries that this search cannot take on stay at the start."""
+    def climb(self, start: Array, entries: Array, tolerance: Array, level: Array) -> Ascent:
+        """Return the nearest maxima. Entries that this search cannot take on stay at the start.
+
+        ``level`` is the gain in one step that counts as none.
+        """
         chart, blank = self.family.chart, np.full(len(entries), np.nan)
         assert chart is not None
         found = Ascent(start.copy(), blank, blank.copy(), blank > 0)
         kinds = np.array([1, 2]) @ np.isfinite(chart.ends(start))
         for kind, sides in enumerate(([0], [1], [0, 1]), 1):
             if len(sides) <= len(chart.rows) and (some := (kinds == kind).nonzero()[0]).size:
-                found = self._over_walls(found, some, entries, sides, tolerance)
+                self._over_walls(found, some, entries, sides, np.array([tolerance, level]))
         return found
 
     def _over_walls(
-        self, found: Ascent, going: Array, entries: Array, sides: list[int], tolerance: Array
-    ) -> Ascent:
+        self, found: Ascent, going: Array, entries: Array, sides: list[int], aims: Array
+    ) -> None:
         """Climb between the walls, then try other rows as walls: weights can let go of a row."""
         chart, theta = self.family.chart, found.theta[:, going]
         assert chart is not None
@@ -97,15 +100,16 @@ class WallSearch(NamedTuple):
             if (walls := self.objective.walls(chart.ends(theta), entries[going], _LEAPS)) is None:
                 break
             cell = _Cell(self, theta, entries[going], sides, walls)
-            found.put(going, ascent := cell.climb(tolerance[going]))
-            if walls.others is None or not (sharp := self.family.jagged(ascent.theta)).any():
+            found.put(going, ascent := cell.climb(*aims[:, going]))
+            if walls.others is None:
+                break
+            if not (sharp := ascent.converged & self.family.jagged(ascent.theta)).any():
                 break
             theta, value = cell.best_leap(ascent.theta, walls.others[sides])
-            gains = sharp & (value - ascent.value > np.maximum(tolerance[going] ** 2 / 20, 1e-9))
+            gains = sharp & (value - ascent.value > aims[0, going] ** 2 / 20)
             going, theta = going[gains], theta[:, gains]
             if going.size == 0:
                 break
-        return found
 
 
 class _Cell:
@@ -157,12 +161,12 @@ class _Cell:
         derivatives = np.vecdot(values - values[:, :, :1], weights)
         return np.hstack((values[:, :, 0], local.inlier_fraction[::count, None], derivatives))
 
-    def climb(self, tolerance: Array) -> Ascent:
+    def climb(self, tolerance: Array, level: Array) -> Ascent:
         search, count = self.search, len(self.entries)
         theta, gaps, going = self.start, self.gaps, np.arange(count)
         units = self._units(theta, gaps)
         survey = self._survey(theta, gaps, units, going)
-        radius, level, converged = np.full(count, _FIRST_RADIUS), np.zeros(count), going < 0
+        radius, idle, converged = np.full(count, _FIRST_RADIUS), np.zeros(count), going < 0
         slight, widest = tolerance**2 / 20, _WIDEST_GAP * self.chart.spread(theta)
         going = going[np.isfinite(survey.sum(axis=1))]
         for steps in range(search.max_steps):
@@ -197,9 +201,10 @@ class _Cell:
             units[:, moved], survey[moved] = unit[:, better], there[better]
             if steps >= 2:
                 # On its way to a wall an end gains little a row, however many rows there are.
-                flat = (np.abs(rise) < np.maximum(slight[going], LEVEL)) & (widening.min(0) > -0.1)
-                level[going] = np.where(better & ~flat, 0, level[going] + flat)
-                converged[going] = level[going] >= LEVEL_STEPS
+                flat = np.abs(rise) < np.maximum(slight, level)[going]
+                flat &= widening.min(axis=0) > -0.1
+                idle[going] = np.where(better & ~flat, 0, idle[going] + flat)
+                converged[going] = idle[going] >= LEVEL_STEPS
                 theta[:, going] = search.family.run_out(theta[:, going])
                 inside = search.bound_reached(theta[:, going]) < 0
                 going = going[inside & ~converged[going] & (radius[going] > _SMALLEST_RADIUS)]

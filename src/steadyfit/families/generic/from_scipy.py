@@ -15,6 +15,7 @@ from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.numeric import NumericFamily
 from steadyfit.families.generic.placement import Kind, Placement
 from steadyfit.families.generic.ranges import SIGNED, WHOLE, link_between
+from steadyfit.families.remembered import remembered
 from steadyfit.families.support import ABOVE_ZERO, UNBOUNDED, Link
 from steadyfit.numerics import Array
 from steadyfit.voice import option, say
@@ -60,6 +61,7 @@ class SciPyLaw(Law):
         arguments = np.broadcast_arrays(z, *shapes)
         return _guarded(method, *map(np.ravel, arguments)).reshape(arguments[0].shape)
 
+    @remembered
     def ends(self, shapes: Array) -> tuple[Array, Array]:
         # The Erlang's check warns of shapes that a trial step or a missing fit leaves fractional.
         is_erlang = self.name == "erlang"

@@ -85,8 +85,9 @@ class Grid:
 
     def _log_density(self, z: Array, rows: Array) -> Array:
         # A node that has been rounded onto an end stands for nothing.
-        strictly = np.where((z > self.low[rows]) & (z < self.high[rows]), z, np.nan)
-        logs = self.law.log_density(strictly, self.shapes[:, rows])
+        ends = self.low[rows], self.high[rows]
+        strictly = np.where((z > ends[0]) & (z < ends[1]), z, np.nan)
+        logs = self.law.log_density(strictly, self.shapes[:, rows], ends)
         return np.where(logs < np.inf, logs, -np.inf)
 
     def rough_quantiles(self, p: Array) -> Array:

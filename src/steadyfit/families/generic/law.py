@@ -29,9 +29,14 @@ class Law(ABC):
     def frozen(self, stats: Any, shapes: Array, loc: float, scale: float) -> Any:
         """Return the matching frozen ``scipy.stats`` distribution."""
 
-    def log_density(self, z: Array, shapes: Array) -> Array:
-        """Return the log density anywhere; minus infinity where there is none."""
-        low, high = self.ends(shapes)
+    def log_density(
+        self, z: Array, shapes: Array, ends: tuple[Array, Array] | None = None
+    ) -> Array:
+        """Return the log density anywhere; minus infinity where there is none.
+
+        Given ``ends``, which must lie within the law's own, spare it working those out again.
+        """
+        low, high = ends or self.ends(shapes)
         inside = (z >= low) & (z <= high) & (np.abs(z) < np.inf)
         if not inside.any():
             return np.full(inside.shape, -np.inf)

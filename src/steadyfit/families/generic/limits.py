@@ -104,6 +104,13 @@ def _to_normal(family: "NumericFamily", theta: Array) -> Array:
     suspects = np.flatnonzero(sizes.max(axis=0) > _EXTREME)
     if suspects.size == 0:
         return theta
+    # The nodes are at hand and quantiles are dear, so moments rule out the plain cases first.
+    values, weights = family.nodes(theta[:, suspects], np.zeros(suspects.size))
+    deviations = values - np.vecdot(values, weights)[:, None]
+    variance, third, fourth = (np.vecdot(deviations**order, weights) for order in (2, 3, 4))
+    suspects = suspects[~(np.abs(third) / variance**1.5 + np.abs(fourth / variance**2 - 3) > 1)]
+    if suspects.size == 0:
+        return theta
     normal = suspects[_from_normal(family, theta[:, suspects]) < policy.NEARLY_NORMAL]
     theta, row = theta.copy(), rows[sizes[:, normal].argmax(axis=0)]
     theta[row, normal] = np.sign(theta[row, normal]) * _AT_NORMAL

@@ -73,7 +73,7 @@ class _FamilyLaw(Law):
         y = np.log(z)
         return self.family.log_density(y, shapes) - y
 
-    def log_density(self, z: Array, shapes: Array) -> Array:
+    def log_density(self, z: Array, shapes: Array, ends: Any = None) -> Array:
         return np.fmax(self.formula(z, shapes), -np.inf)
 
     def ends(self, shapes: Array) -> tuple[Array, Array]:

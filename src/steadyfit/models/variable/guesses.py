@@ -16,6 +16,8 @@ from steadyfit.numerics import Array
 
 # From a fit under which a row has a larger normal score, Newton's steps only creep.
 _WITHIN_REACH = 6.0
+# The tolerance of a fit that is only a start.
+_NEAR = 2e-3
 
 
 def robust_guess(spec: Spec, data: Prepared) -> Array:
@@ -30,11 +32,13 @@ def robust_guess(spec: Spec, data: Prepared) -> Array:
     return place_threshold(spec, fit_beyond_edge(spec, start, data.censoring), data, robust=True)
 
 
-def plain_guess(spec: Spec, data: Prepared, *, robust_edge: bool) -> Array:
+def plain_guess(
+    spec: Spec, data: Prepared, *, robust_edge: bool, tolerance: float = TOLERANCE
+) -> Array:
     """Return the maximum-likelihood fit; roughly, if rows are intervals."""
     spec = spec.on_working_scale
     if data.censoring is None:
-        theta = plain_fit(spec, data.batch, TOLERANCE).theta
+        theta = plain_fit(spec, data.batch, tolerance).theta
     else:
         theta = plain_interval_fit(spec, data.censoring)
     return place_threshold(spec, theta, data, robust=robust_edge)
@@ -51,5 +55,9 @@ def guess_near(spec: Spec, data: Prepared, theta: Array) -> Array:
         ends = family.normal_scores(data.batch.values[:, [0, -1]], theta[:, :, None])
         if (near := (np.abs(ends) < _WITHIN_REACH).all(axis=1)).all():
             return theta
-        return np.where(near, theta, plain_guess(spec, data, robust_edge=False))
-    return plain_guess(spec, data, robust_edge=False)
+    else:
+        near = np.zeros(theta.shape[1], dtype=bool)
+    far = np.flatnonzero(~near)
+    rows, theta = data.take(far) if near.any() else data, theta.copy()
+    theta[:, far] = plain_guess(spec, rows, robust_edge=False, tolerance=_NEAR)
+    return theta
