@@ -23,6 +23,8 @@ _GAP_UNIT = 2.0
 # The least gap, as a share of that between the two outermost values. Where the density is infinite
 # at the end, the likelihood has no maximum, and a smaller gap only lets one row bend the shape.
 _LEAST_GAP, _LEAST_GAP_AT_A_JUMP = 1e-2, 1e-5
+# Tied rows bend it together, so each adds to the gap, up to where a rounded row is likely to lie.
+_MOST_TIES = 25
 # In interquartile ranges: from this far off, an end has all but stopped mattering.
 _WIDEST_GAP = 500.0
 _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 2.0, 1e-4
@@ -39,6 +41,7 @@ class Walls(NamedTuple):
 
     at: Array
     spacing: Array  # to the next value inward
+    ties: Array  # how many rows have that very value
     # Rows that could take their place, by side, leap and entry; None if all rows must be held.
     others: Array | None = None
 
@@ -123,10 +126,9 @@ class _Cell:
         self.sides, self.inward, self.at = sides, _INWARD[sides], walls.at[sides]
         self.places = [self.chart.free.index(row) for row in self.chart.rows[: len(sides)]]
         spacing, jumps = walls.spacing[sides], np.abs(self.chart.powers(start)[sides]) < 1e-4
-        self.least = np.maximum(
-            np.where(jumps, _LEAST_GAP_AT_A_JUMP, _LEAST_GAP) * spacing,
-            64 * np.spacing(np.abs(self.at)),
-        )
+        ties = np.minimum(np.maximum(walls.ties[sides], 1), _MOST_TIES)
+        least = np.where(jumps, _LEAST_GAP_AT_A_JUMP, _LEAST_GAP * ties) * spacing
+        self.least = np.maximum(least, 64 * np.spacing(np.abs(self.at)))
         gaps = self.inward * (self.at - self.chart.ends(start)[sides])
         # Beside a jump, the objective most often rises all the way to the wall.
         gaps = np.where(gaps > 0, gaps, np.where(jumps, 0.0, spacing))

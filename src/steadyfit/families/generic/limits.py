@@ -145,13 +145,12 @@ def remarks(
             "well, and the optimum may lie at a limit of the family. Rely on the fitted "
             "distribution and not on its parameters, or fix one, or choose a simpler family."
         )
-    nodes, _ = family.nodes(theta, np.zeros(1))
-    points = nodes if quantiles is None else np.hstack((nodes, quantiles[None]))
-    if family.log_kernel(points, theta[:, :, None]).max() > family.layout.ceiling - 1e-3:
+    if _has_a_spike(family, theta, quantiles):
         place = family.placement.loc
         found.append(
             f"The likelihood is unbounded: the density has a spike that {place} can place on a "
-            f"single value. This fit caps the spike, so it is approximate. Give {place} in fixed."
+            f"single value. This fit stops short of the spike, so it is approximate. Give {place} in "
+            "fixed."
         )
     gap = 0.0 if quantiles is None else _distance(family, theta, quantiles)
     if gap > policy.FAR_FROM_DATA + 1.3 / np.sqrt(n):
@@ -160,6 +159,17 @@ def remarks(
             f"outliers, their cumulative probabilities differ by {gap:.2f}. Try another family."
         )
     return found
+
+
+def _has_a_spike(family: "NumericFamily", theta: Array, quantiles: Array | None) -> bool:
+    if family.layout.ceiling == np.inf:
+        return False
+    open_ends = family.open_ends(theta)
+    if family.chart and open_ends.any() and (family.chart.powers(theta)[open_ends] < -1e-3).any():
+        return True
+    nodes, _ = family.nodes(theta, np.zeros(1))
+    points = nodes if quantiles is None else np.hstack((nodes, quantiles[None]))
+    return bool(family.log_kernel(points, theta[:, :, None]).max() > family.layout.ceiling - 1e-3)
 
 
 def _distance(family: "NumericFamily", theta: Array, quantiles: Array) -> float:

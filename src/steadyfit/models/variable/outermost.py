@@ -19,30 +19,35 @@ def find_walls(data: Any, samples: Array, plain: Array, ends: Array, leaps: Arra
     # With the upper side mirrored, each wall is the least value above a floor.
     floors = np.where(plain, -np.inf, _INWARD * ends)
     if isinstance(data, AllRows):
-        at = _least_of_all(data, floors)
-        return Walls(_INWARD * at, _least_of_all(data, at) - at)
+        at = data.total(functools.partial(_least_of_piece, floors), np.minimum)
+        after = data.total(functools.partial(_least_of_piece, at), np.minimum)
+        ties = data.total(functools.partial(_ties_of_piece, _INWARD * at))
+        return Walls(_INWARD * at, after - at, ties)
     if isinstance(data, IntervalSamples):
         rows = data.censoring.take(samples)
         inner = np.where(rows.counts > 0, np.array([rows.high, -rows.low]), np.inf)
+        counts = rows.counts * (rows.low == rows.high)
     elif isinstance(batch := data.batch if isinstance(data, WeightedBatch) else data, Batch):
         inner = _INWARD[:, :, None] * batch.values[samples]
+        counts = np.ones(1) if batch.counts is None else batch.counts[samples]
     else:
         return None
     at = _least_above(floors, inner)
-    spacing = np.nan_to_num(_least_above(at, inner) - at, posinf=0.0)
+    after, ties = _least_above(at, inner), ((inner == at[:, :, None]) * counts).sum(axis=2)
+    walls = Walls(_INWARD * at, np.where(after < np.inf, after - at, 0.0), ties)
     if plain.all():
-        return Walls(_INWARD * at, spacing)
+        return walls
     ranks = (inner < at[:, :, None]).sum(axis=2, keepdims=True) + leaps * ~plain[:, None]
     others = np.take_along_axis(np.sort(inner), ranks.clip(0, inner.shape[2] - 1), axis=2)
-    return Walls(_INWARD * at, spacing, (_INWARD[:, :, None] * others).mT)
+    return walls._replace(others=(_INWARD[:, :, None] * others).mT)
 
 
 def _least_above(floors: Array, values: Array) -> Array:
     return np.where(values > floors[:, :, None], values, np.inf).min(axis=2)
 
 
-def _least_of_all(data: AllRows, floors: Array) -> Array:
-    return data.total(functools.partial(_least_of_piece, floors), np.minimum)
+def _ties_of_piece(at: Array, y: Array) -> Array:
+    return (y == at[:, :, None]).sum(axis=2)
 
 
 def _least_of_piece(floors: Array, y: Array) -> Array:
