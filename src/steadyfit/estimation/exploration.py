@@ -40,11 +40,11 @@ def explore(
     """Climb from each column of ``start`` to the nearest maximum, or until the ground is level."""
     everything, tolerance = np.arange(start.shape[1]), np.maximum(tolerance, _FINEST)
     max_steps = min(max(2 * max_steps, _LEAST_STEPS), _MOST_STEPS)
-    theta, converged, walled = start.copy(), everything < 0, None
+    theta, converged, on_ridge, walled = start.copy(), everything < 0, everything < 0, None
     if family.chart is not None and isinstance(objective, Walled):
         walled = WallSearch(family, objective, bound_reached, max_steps)
     if walled is not None and walled.suffices:
-        theta, value, share, converged = walled.climb(
+        theta, value, share, converged, on_ridge = walled.climb(
             start, everything, tolerance, LEVEL + 0 * tolerance
         )
         if tolerance.min() >= ROUGH and converged.all():
@@ -71,7 +71,7 @@ def explore(
     converged &= (bound_reached(theta) < 0) & _usable(local)
     # On level ground or a corner, the model's own curvature is the better guide to precision.
     floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
-    concave = linalg.invert(local.negative_hessian - floor)[1]
+    concave = linalg.invert(local.negative_hessian - floor)[1] & ~on_ridge
     local = local._replace(
         negative_hessian=np.where(concave, local.negative_hessian, local.fisher + floor),
         sampling_cov=local.sampling_cov

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from steadyfit.estimation.simplex import ROUGH
 from steadyfit.estimation.solver import Local
 from steadyfit.families.base import Family
 from steadyfit.families.density import values_only
@@ -61,6 +62,7 @@ class Ascent(NamedTuple):
     value: Array
     inlier_fraction: Array
     converged: Array
+    on_ridge: Array  # whether it came to rest on level ground, short of any summit
 
     def put(self, entries: Array, other: "Ascent") -> None:
         for field, source in zip(self, other, strict=True):
@@ -86,7 +88,7 @@ class WallSearch(NamedTuple):
         """
         chart, blank = self.family.chart, np.full(len(entries), np.nan)
         assert chart is not None
-        found = Ascent(start.copy(), blank, blank.copy(), blank > 0)
+        found = Ascent(start.copy(), blank, blank.copy(), blank > 0, blank > 0)
         kinds = np.array([1, 2]) @ np.isfinite(chart.ends(start))
         for kind, sides in enumerate(([0], [1], [0, 1]), 1):
             if len(sides) <= len(chart.rows) and (some := (kinds == kind).nonzero()[0]).size:
@@ -102,13 +104,13 @@ class WallSearch(NamedTuple):
         for _ in range(_MOST_LEAPS):
             if (walls := self.objective.walls(chart.ends(theta), entries[going], _LEAPS)) is None:
                 break
-            cell = _Cell(self, theta, entries[going], sides, walls)
+            cell = _Cell(self, theta, entries[going], sides, walls, aims[0, going] >= ROUGH)
             found.put(going, ascent := cell.climb(*aims[:, going]))
-            if walls.others is None:
+            if cell.others is None:
                 break
             if not (sharp := ascent.converged & self.family.jagged(ascent.theta)).any():
                 break
-            theta, value = cell.best_leap(ascent.theta, walls.others[sides])
+            theta, value = cell.best_leap(ascent.theta, cell.others)
             gains = sharp & (value - ascent.value > aims[0, going] ** 2 / 20)
             going, theta = going[gains], theta[:, gains]
             if going.size == 0:
@@ -119,15 +121,28 @@ class _Cell:
     """The search with the walls as they stand. A step has a coordinate for each free parameter."""
 
     def __init__(
-        self, search: WallSearch, start: Array, entries: Array, sides: list[int], walls: Walls
+        self,
+        search: WallSearch,
+        start: Array,
+        entries: Array,
+        sides: list[int],
+        walls: Walls,
+        rough: Array,
     ) -> None:
         assert search.family.chart is not None
         self.search, self.chart, self.entries = search, search.family.chart, entries
         self.sides, self.inward, self.at = sides, _INWARD[sides], walls.at[sides]
         self.places = [self.chart.free.index(row) for row in self.chart.rows[: len(sides)]]
         spacing, jumps = walls.spacing[sides], np.abs(self.chart.powers(start)[sides]) < 1e-4
-        ties = np.minimum(np.maximum(walls.ties[sides], 1), _MOST_TIES)
+        # A pilot that came close would cling to the spike on one row.
+        ties = np.where(rough, _MOST_TIES, np.minimum(np.maximum(walls.ties[sides], 1), _MOST_TIES))
         least = np.where(jumps, _LEAST_GAP_AT_A_JUMP, _LEAST_GAP * ties) * spacing
+        self.others = None
+        if walls.others is not None:
+            # Only a jump may pass rows that the start held: a spike would settle on any clump.
+            others, at = walls.others[sides], self.at[:, None]
+            others = np.where(jumps[:, None] | (_LEAPS < 0)[:, None], others, at)
+            self.others = others if (others != at).any() else None
         self.least = np.maximum(least, 64 * np.spacing(np.abs(self.at)))
         gaps = self.inward * (self.at - self.chart.ends(start)[sides])
         # Beside a jump, the objective most often rises all the way to the wall.
@@ -211,7 +226,8 @@ class _Cell:
                 inside = search.bound_reached(theta[:, going]) < 0
                 going = going[inside & ~converged[going] & (radius[going] > _SMALLEST_RADIUS)]
         self.gaps = gaps
-        return Ascent(theta, survey[:, 0], survey[:, 1], converged)
+        on_ridge = (idle >= LEVEL_STEPS) | (gaps > 0.99 * widest).any(axis=0)
+        return Ascent(theta, survey[:, 0], survey[:, 1], converged, on_ridge)
 
     def best_leap(self, theta: Array, others: Array) -> tuple[Array, Array]:
         """Return the best theta with one end beside another row, and the value there."""
