@@ -45,10 +45,10 @@ def test_the_likelihood_is_that_of_a_direct_search_from_the_truth(name, n):
 def test_far_junk_leaves_the_fit_of_the_other_rows(name, side):
     x = TRUTHS[name].rvs(300, random_state=2)
     junk = np.median(x) + side * np.ptp(x) * G(3).uniform(30, 60, 30)
-    dirty, clean = sf.fit(np.r_[x, junk], name, shift=True), sf.fit(x, name, shift=True, method=MLE)
-    assert dirty.outliers.tolist() == [False] * 300 + [True] * 30
-    # A row far in a long tail may be doubted, and then has a little less say.
-    assert (abs(estimates(dirty) - estimates(clean)) < 0.05 * np.array([*clean.se.values()])).all()
+    dirty = sf.fit(np.r_[x, junk], name, shift=True)
+    clean = sf.fit(x, name, shift=True, method=sf.MLq(dirty.q))
+    assert dirty.outliers.tolist() == [False] * 300 + [True] * 30 and dirty.q > 0.9
+    assert estimates(dirty) == approx(estimates(clean), rel=1e-3, abs=1e-3)
 
 
 @pytest.mark.parametrize("shape", [0.6, 0.9])

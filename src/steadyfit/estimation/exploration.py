@@ -6,13 +6,12 @@ between walls takes over, and a simplex, which reads only values, does the rest.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from steadyfit.estimation.simplex import ROUGH, simplex_search
 from steadyfit.estimation.solver import Local, Objective, Solution
-from steadyfit.estimation.walls import LEVEL, LEVEL_STEPS, Walled, WallSearch
+from steadyfit.estimation.walls import LEVEL_STEPS, Ascent, Walled, WallSearch
 from steadyfit.families.base import Family
 from steadyfit.families.density import LEAST_INFORMATION
 from steadyfit.numerics import Array, linalg
@@ -23,8 +22,9 @@ _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 1.0, 1e-4
 _LEAST_STEPS, _MOST_STEPS = 12, 200
 # A step of one unit is at least this long, even where the data say nothing of its direction.
 _LEAST_METRIC = 0.05
-# A step that raises the whole log likelihood by less than this is on level ground too.
-_LEVEL_IN_ALL, _FEWEST_ROWS = 1e-3, 5
+# Ground is level where a step gains less than the first a row, or the second in all rows.
+_LEVEL, _LEVEL_IN_ALL, _FEWEST_ROWS = 3e-6, 1e-3, 5
+# A step this long that promises no more than that runs along a ridge.
 _ALONG_A_RIDGE = 0.05
 _DAMPINGS = np.r_[0.0, np.logspace(-8, 8, 81)]
 
@@ -38,74 +38,73 @@ def explore(
     max_steps: int,
 ) -> Solution:
     """Climb from each column of ``start`` to the nearest maximum, or until the ground is level."""
-    everything, tolerance = np.arange(start.shape[1]), np.maximum(tolerance, _FINEST)
     max_steps = min(max(2 * max_steps, _LEAST_STEPS), _MOST_STEPS)
-    theta, converged, on_ridge, walled = start.copy(), everything < 0, everything < 0, None
-    if family.chart is not None and isinstance(objective, Walled):
-        walled = WallSearch(family, objective, bound_reached, max_steps)
-    if walled is not None and walled.suffices:
-        theta, value, share, converged, on_ridge = walled.climb(
-            start, everything, tolerance, LEVEL + 0 * tolerance
-        )
-        if tolerance.min() >= ROUGH and converged.all():
-            return _without_errors(theta, value, share, len(objective.space.resolution(theta)))
-        walled = None
-
-    local = Local(*map(np.array, objective.evaluate(theta, everything)))
-    search = _DampedSearch(family, bound_reached, objective, theta, local, converged)
-    # The gradient's variance falls as 1/n.
-    level = np.fmax(_LEVEL_IN_ALL * local.sampling_cov.trace() / local.fisher.trace(), LEVEL)
-    level = np.minimum(level, _LEVEL_IN_ALL / _FEWEST_ROWS)
-    rough = search.run(tolerance, level, max_steps) if not converged.all() else everything[:0]
-    if rough.size:
-        if walled is not None:
-            ascent = walled.climb(theta[:, rough], rough, tolerance[rough], level[rough])
-            theta[:, rough], converged[rough] = ascent.theta, ascent.converged
-        if (left := rough[(~converged & (bound_reached(theta) < 0))[rough]]).size:
-            axes = _axes(local.fisher[:, :, left])
-            theta[:, left], converged[left] = simplex_search(
-                objective, theta[:, left], left, axes, tolerance[left], level[left]
-            )
-        local.put(rough, objective.evaluate(theta[:, rough], rough))
-        theta[:, rough] = family.run_out(theta[:, rough])
-    converged &= (bound_reached(theta) < 0) & _usable(local)
-    # On level ground or a corner, the model's own curvature is the better guide to precision.
-    floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
-    concave = linalg.invert(local.negative_hessian - floor)[1] & ~on_ridge
-    local = local._replace(
-        negative_hessian=np.where(concave, local.negative_hessian, local.fisher + floor),
-        sampling_cov=local.sampling_cov
-        + floor * (local.sampling_cov.trace() / local.fisher.trace()),
-    )
-    return Solution(theta, local, converged, np.where(converged, 0.0, np.inf))
+    search = _Exploration(family, bound_reached, objective, start, tolerance, max_steps)
+    everything = np.arange(start.shape[1])
+    walls_first = family.chart is not None and family.chart.follows_ridge
+    ascent = search.between_walls(everything) if walls_first else None
+    if ascent is not None and tolerance.min() >= ROUGH and ascent.converged.all():
+        return _without_errors(ascent, len(objective.space.resolution(start)))
+    local = Local(*map(np.array, objective.evaluate(search.theta, everything)))
+    if not search.converged.all() and (stalled := search.by_damped_steps(local)).size:
+        if not walls_first:
+            search.between_walls(stalled)
+        search.by_simplex(stalled, local)
+        local.put(stalled, objective.evaluate(search.theta[:, stalled], stalled))
+        search.theta[:, stalled] = family.run_out(search.theta[:, stalled])
+    return search.solution(local)
 
 
-def _without_errors(theta: Array, value: Array, share: Array, size: int) -> Solution:
-    unknown = np.full((size, size, len(value)), np.nan)
-    local = Local(value, unknown[0], unknown, unknown, unknown, share)
-    return Solution(theta, local, np.ones(len(value), dtype=bool), np.zeros(len(value)))
+def _without_errors(ascent: Ascent, size: int) -> Solution:
+    unknown = np.full((size, size, len(ascent.value)), np.nan)
+    local = Local(ascent.value, unknown[0], unknown, unknown, unknown, ascent.inlier_fraction)
+    return Solution(ascent.theta, local, ascent.converged, np.zeros(len(ascent.value)))
 
 
-class _DampedSearch(NamedTuple):
-    """Newton's steps in the parameters themselves. It updates its last three fields."""
+class _Exploration:
+    """Where each entry stands, and the ways to move it on."""
 
-    family: Family
-    bound_reached: Callable[[Array], Array]
-    objective: Objective
-    theta: Array
-    local: Local
-    converged: Array
+    def __init__(
+        self,
+        family: Family,
+        bound_reached: Callable[[Array], Array],
+        objective: Objective,
+        start: Array,
+        tolerance: Array,
+        max_steps: int,
+    ) -> None:
+        self.family, self.bound_reached, self.objective = family, bound_reached, objective
+        self.theta, self.max_steps = start.copy(), max_steps
+        self.tolerance, self.level = np.maximum(tolerance, _FINEST), np.full(len(tolerance), _LEVEL)
+        self.converged, self.on_ridge = np.zeros((2, len(tolerance)), dtype=bool)
 
-    def run(self, tolerance: Array, level: Array, max_steps: int) -> Array:
-        """Return the entries for which derivatives turned out to be no guide."""
-        family, bound_reached, objective, theta, local, converged = self
-        stalled, idle = np.zeros_like(converged), np.zeros(len(converged))
-        radius = np.full(len(converged), _FIRST_RADIUS)
+    def _inside(self, entries: Array) -> Array:
+        return entries[self.bound_reached(self.theta[:, entries]) < 0]
+
+    def between_walls(self, entries: Array) -> Ascent | None:
+        if self.family.chart is None or not isinstance(self.objective, Walled):
+            return None
+        search = WallSearch(self.family, self.objective, self.bound_reached, self.max_steps)
+        aims = self.tolerance[entries], self.level[entries]
+        ascent = search.climb(self.theta[:, entries], entries, *aims)
+        self.theta[:, entries] = ascent.theta
+        self.converged[entries], self.on_ridge[entries] = ascent.converged, ascent.on_ridge
+        return ascent
+
+    def by_damped_steps(self, local: Local) -> Array:
+        """Update ``local`` too, and return the entries for which derivatives were no guide."""
+        family, objective, theta = self.family, self.objective, self.theta
+        converged, tolerance, count = self.converged, self.tolerance, len(self.converged)
+        # The gradient's variance falls as 1/n.
+        per_row = np.minimum(local.sampling_cov.trace() / local.fisher.trace(), 1 / _FEWEST_ROWS)
+        self.level = np.fmax(_LEVEL_IN_ALL * per_row, _LEVEL)
+        stalled, idle = np.zeros(count, dtype=bool), np.zeros(count)
+        radius, slight = np.full(count, _FIRST_RADIUS), np.maximum(self.level, tolerance**2 / 20)
         going = np.flatnonzero(np.isfinite(local.value) & ~converged)
-        for steps in range(max_steps):
+        for steps in range(self.max_steps):
             if going.size:
                 stalled[going] = family.jagged(theta[:, going]) | (radius[going] < _SMALLEST_RADIUS)
-                going = going[~stalled[going] & (bound_reached(theta[:, going]) < 0)]
+                going = self._inside(going[~stalled[going]])
             if going.size == 0:
                 break
             step, length, full = _damped_step(local.take(going), radius[going])
@@ -114,7 +113,7 @@ class _DampedSearch(NamedTuple):
             if steps == 0:
                 # A search that starts where another came to rest on a ridge need not walk it again.
                 hope = np.add.reduce(local.gradient[:, going] * step)
-                rests = (hope < level[going]) & (length > _ALONG_A_RIDGE)
+                rests = (hope < self.level[going]) & (length > _ALONG_A_RIDGE)
                 trial, done = np.where(rests, theta[:, going], trial), done | rests
             theta[:, going[done]], converged[going[done]] = trial[:, done], True
             going, trial, length = going[~done], trial[:, ~done], length[~done]
@@ -127,11 +126,29 @@ class _DampedSearch(NamedTuple):
             local.put(going[better], there.take(better))
             wider = np.clip(2 * length, radius[going], _LARGEST_RADIUS)
             radius[going] = np.where(gain > -1e-12, wider, length / 4)
-            slight = np.maximum(level[going], 0.05 * tolerance[going] ** 2)
-            idle[going] = np.where(gain > slight, 0, idle[going] + (np.abs(gain) < slight))
+            flat = np.abs(gain) < slight[going]
+            idle[going] = np.where(gain > slight[going], 0, idle[going] + flat)
             converged[going] = idle[going] >= LEVEL_STEPS
             going = going[~converged[going]]
-        return np.flatnonzero(stalled & (bound_reached(theta) < 0))
+        return self._inside(np.flatnonzero(stalled))
+
+    def by_simplex(self, entries: Array, local: Local) -> None:
+        if (left := self._inside(entries[~self.converged[entries]])).size:
+            axes, aims = _axes(local.fisher[:, :, left]), (self.tolerance[left], self.level[left])
+            found = simplex_search(self.objective, self.theta[:, left], left, axes, *aims)
+            self.theta[:, left], self.converged[left] = found
+
+    def solution(self, local: Local) -> Solution:
+        converged = self.converged & (self.bound_reached(self.theta) < 0) & _usable(local)
+        # On level ground or a corner, the model's own curvature is the better guide to precision.
+        floor = LEAST_INFORMATION * np.eye(len(local.gradient))[:, :, None]
+        concave = linalg.invert(local.negative_hessian - floor)[1] & ~self.on_ridge
+        local = local._replace(
+            negative_hessian=np.where(concave, local.negative_hessian, local.fisher + floor),
+            sampling_cov=local.sampling_cov
+            + floor * (local.sampling_cov.trace() / local.fisher.trace()),
+        )
+        return Solution(self.theta, local, converged, np.where(converged, 0.0, np.inf))
 
 
 def _usable(local: Local) -> Array:

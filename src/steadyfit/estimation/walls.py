@@ -29,9 +29,9 @@ _MOST_TIES = 25
 # In interquartile ranges: from this far off, an end has all but stopped mattering.
 _WIDEST_GAP = 500.0
 _FIRST_RADIUS, _LARGEST_RADIUS, _SMALLEST_RADIUS = 0.5, 2.0, 1e-4
-# Per row: a ridge that rises by less than this over several steps is as good as level.
-LEVEL, LEVEL_STEPS = 3e-6, 3
-# How many rows inward a robust search may move a wall at once, and how often it does.
+# After so many steps on level ground, a search has arrived.
+LEVEL_STEPS = 3
+# By how many rows a robust search may move a wall inward at once, and how often it does.
 _LEAPS = np.r_[-(2 ** np.arange(8)), 2 ** np.arange(8)]
 _MOST_LEAPS = 8
 _INWARD = np.array([[1.0], [-1.0]])
@@ -74,11 +74,6 @@ class WallSearch(NamedTuple):
     objective: Walled
     bound_reached: Callable[[Array], Array]
     max_steps: int
-
-    @property
-    def suffices(self) -> bool:
-        """Whether it is also the best search while the ends are far from the rows."""
-        return self.family.chart is not None and self.family.chart.follows_ridge
 
     @values_only()
     def climb(self, start: Array, entries: Array, tolerance: Array, level: Array) -> Ascent:
@@ -221,9 +216,9 @@ class _Cell:
                 flat = np.abs(rise) < np.maximum(slight, level)[going]
                 flat &= widening.min(axis=0) > -0.1
                 idle[going] = np.where(better & ~flat, 0, idle[going] + flat)
-                converged[going] = idle[going] >= LEVEL_STEPS
                 theta[:, going] = search.family.run_out(theta[:, going])
                 inside = search.bound_reached(theta[:, going]) < 0
+                converged[going] = inside & (idle[going] >= LEVEL_STEPS)
                 going = going[inside & ~converged[going] & (radius[going] > _SMALLEST_RADIUS)]
         self.gaps = gaps
         on_ridge = (idle >= LEVEL_STEPS) | (gaps > 0.99 * widest).any(axis=0)

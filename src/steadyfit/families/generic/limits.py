@@ -149,8 +149,8 @@ def remarks(
         place = family.placement.loc
         found.append(
             f"The likelihood is unbounded: the density has a spike that {place} can place on a "
-            f"single value. This fit stops short of the spike, so it is approximate. Give {place} in "
-            "fixed."
+            "single value. This fit stops short of the spike, so it is approximate. "
+            f"Give {place} in fixed."
         )
     gap = 0.0 if quantiles is None else _distance(family, theta, quantiles)
     if gap > policy.FAR_FROM_DATA + 1.3 / np.sqrt(n):

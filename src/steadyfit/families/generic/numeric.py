@@ -1,8 +1,7 @@
-"""A family for which only the density is known: derivatives by differences, the rest by sums."""
+"""A family for which only the density is known, with its tails and quantiles by sums."""
 
 import copy
 import functools
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,22 +11,16 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.families.base import Family
 from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Escort
-from steadyfit.families.differenced import stencil
-from steadyfit.families.generic import guesses, limits
+from steadyfit.families.generic import differences, guesses, limits
 from steadyfit.families.generic.discrete_table import DiscreteTable
 from steadyfit.families.generic.ends import Ends
 from steadyfit.families.generic.grid import Grid
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.placement import Placement
 from steadyfit.families.remembered import remembered
-from steadyfit.families.support import UNBOUNDED, Link
+from steadyfit.families.support import Link
 from steadyfit.numerics import Array
 from steadyfit.numerics.power_sums import Terms
-
-# In units: long enough to outweigh rounding in a second difference.
-_DIFFERENCE = 5e-4
-# In spreads: the width over which the pull of a moving end is spread out.
-_END_WIDTH = 0.05
 
 
 class Located(NamedTuple):
@@ -97,7 +90,7 @@ class NumericFamily(Family):
         table, rows, loc, scale = self.locate(theta)
         return self.layout.working(table.quartiles[:, rows], loc, scale)
 
-    def _point(self, theta: Array) -> Array:
+    def point(self, theta: Array) -> Array:
         """Return all that the log density needs: the shapes, location, scale and log total."""
         shapes, loc, scale = self.split(theta)
         log_total = np.zeros_like(loc)
@@ -106,7 +99,7 @@ class NumericFamily(Family):
             log_total = located.table.log_total[located.rows]
         return np.array([*shapes, loc, scale, log_total])
 
-    def _log_at(self, y: Array, point: Array) -> Array:
+    def log_at(self, y: Array, point: Array) -> Array:
         z, log_slope = self.layout.standard(y, point[-3], point[-2])
         return self.law.log_density(z, point[:-3]) + (log_slope - point[-1])
 
@@ -117,13 +110,13 @@ class NumericFamily(Family):
 
     @np.errstate(all="ignore")
     def log_kernel(self, y: Array, theta: Array) -> Array:
-        kernel = self._log_at(y, self._point(theta)) - self.log_norm(theta)
+        kernel = self.log_at(y, self.point(theta)) - self.log_norm(theta)
         return np.fmax(np.minimum(kernel, self.layout.ceiling), -np.inf)
 
     @remembered
     @np.errstate(all="ignore")
     def units(self, theta: Array) -> Array:
-        return _units(self, theta.reshape(len(theta), -1)).reshape(theta.shape)
+        return differences.units(self, theta.reshape(len(theta), -1)).reshape(theta.shape)
 
     def jagged(self, theta: Array) -> Array:
         return np.asarray(self.open_ends(theta).any(axis=0) | self.law.kinked)
@@ -154,67 +147,11 @@ class NumericFamily(Family):
 
     def constants(self, theta: Array) -> Array:
         if DERIVATIVES.get():
-            return self._with_stencil(theta)
-        return np.concatenate((self.log_norm(theta)[None], self._point(theta)))
+            return differences.with_stencil(self, theta)
+        return np.concatenate((self.log_norm(theta)[None], self.point(theta)))
 
-    @remembered
-    def _with_stencil(self, theta: Array) -> Array:
-        head, units = [self.log_norm(theta)], self.units(theta)
-        # Steps that theta can represent exactly keep the differences true at a large offset.
-        steps = (theta + np.maximum(_DIFFERENCE * units, np.abs(np.spacing(theta)))) - theta
-        nudges = np.eye(len(theta))[:, self.free] @ stencil(len(self.free))[0]
-        moves = nudges.reshape(*nudges.shape, *[1] * (theta.ndim - 1)) * steps[:, None]
-        points = self._point(theta[:, None] + moves)
-        head += [*self.open_ends(theta), *(steps / units)]
-        return np.concatenate([np.array(head), points.reshape(-1, *theta.shape[1:])])
-
-    @np.errstate(all="ignore")
     def terms(self, y: Any, constants: Any) -> Terms:
-        size, width, free = len(self.parameters), len(self.shape_names) + 3, self.free
-        pairs = list(itertools.combinations_with_replacement(range(size), 2))
-        score: list[Any] = [0.0] * size
-        if len(constants) <= width + 2:
-            kernel = self._log_at(y, constants[1 : width + 1]) - constants[0]
-            return np.minimum(kernel, self.layout.ceiling), tuple(score), (0.0,) * len(pairs)
-        count, entries = stencil(len(free))[0].shape[1], constants.shape[1:]
-        open_ends, steps = constants[1:3] > 0, constants[3 : 3 + size]
-        points = constants[3 + size :][: width * count]
-        points = points.reshape(width, count, *[1] * (np.ndim(y) - len(entries)), *entries)
-        logs = np.minimum(self._log_at(y, points) - constants[0], self.layout.ceiling)
-        up, down = (logs[1:] - logs[0]).reshape(2, -1, *logs.shape[1:])
-        bends, up, down = up + down, up[: len(free)], down[: len(free)]
-        slopes = 0.5 * (up - down)
-        if not np.isfinite(slopes).all():
-            # Beside an end of the support, only one side has a density.
-            one_sided = np.where(np.isfinite(up), up, -down)
-            slopes = _finite(np.where(np.isfinite(slopes), slopes, one_sided))
-        if open_ends.any():
-            slopes = slopes + self._pull_of_ends(y, points, open_ends, np.exp(-constants[0]))
-        second, score = {}, [np.zeros(logs.shape[1:])] * size
-        for place, row in enumerate(free):
-            score[row] = slopes[place] / steps[row]
-            second[row, row] = bends[place]
-        for place, (a, b) in enumerate(itertools.combinations(range(len(free)), 2), len(free)):
-            second[free[a], free[b]] = 0.5 * (bends[place] - bends[a] - bends[b])
-        jagged, negative_hessian = open_ends.any(axis=0) | self.law.kinked, []
-        for i, j in pairs:
-            bend = _finite(second[i, j] / -(steps[i] * steps[j])) if (i, j) in second else 0.0
-            # At a corner the second derivative is a spike; this has the same mean.
-            negative_hessian.append(
-                np.where(jagged, score[i] * score[j], bend) if jagged.any() else bend
-            )
-        return logs[0], tuple(score), tuple(negative_hessian)
-
-    def _pull_of_ends(self, y: Array, points: Array, open_ends: Array, spread: Array) -> Array:
-        """Return the part of the score that is a spike at a moving end, spread out a little."""
-        ends, count = self.law.ends(points[:-3]), len(self.free)
-        pull, width = np.zeros(()), _END_WIDTH * spread
-        for end, is_open, side in zip(ends, open_ends, (-1, 1), strict=True):
-            at = self.layout.working(end, points[-3], points[-2])
-            shift = 0.5 * (at[1:][:count] - at[len(at) // 2 + 1 :][:count])
-            spike = side * shift / width * np.exp(-np.abs(y - at[0]) / width)
-            pull = pull + np.where(is_open, _finite(spike), 0.0)
-        return pull
+        return differences.terms(self, y, constants)
 
     @np.errstate(all="ignore")
     def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
@@ -283,7 +220,7 @@ class NumericFamily(Family):
     def fences(self, tail: Array, theta: Array) -> tuple[Array, Array]:
         open_ends, (first, _, third) = self.open_ends(theta), self.quartiles(theta)
         # A fitted end falls a little short of the true one, so a row just past it is no outlier.
-        below, above = open_ends * _END_WIDTH * (third - first)
+        below, above = open_ends * differences.END_WIDTH * (third - first)
         lower, upper = tail * ~open_ends
         return self.ppf(lower, theta) - below, self.isf(upper, theta) + above
 
@@ -326,33 +263,3 @@ def _table(law: Law, flat: Array) -> tuple[Grid | DiscreteTable, Array]:
     keys = np.ascontiguousarray(flat.T).view(f"V{8 * len(flat)}")[:, 0]
     _, first, rows = np.unique(keys, return_index=True, return_inverse=True)
     return (DiscreteTable if law.discrete else Grid)(law, flat[:-1, first]), rows
-
-
-def _units(family: NumericFamily, theta: Array) -> Array:
-    """Return the change in each row of theta that moves the log density by about 1."""
-    first, middle, third = family.quartiles(theta)
-    probes = np.array([first, 0.7 * middle + 0.3 * third, third])[:, None]
-    probes = np.round(probes) if family.law.discrete else probes
-    # A parameter without a link is in the units of the data, whatever those are.
-    open_ended = np.array([link == UNBOUNDED for link in family.parameters.values()])[:, None]
-    units, own = np.where(open_ended, third - first, 1.0), np.eye(len(theta))[:, :, None]
-    most = np.where(open_ended, np.inf, 1.0)
-    if family.placement.loc in family.parameters:
-        most[list(family.parameters).index(family.placement.loc)] = 0.0
-        most = np.where(most > 0, most, units)
-    base = family._log_at(probes, family._point(theta[:, None]))
-    pending = np.zeros(theta.shape, dtype=bool)
-    pending[family.free] = True
-    for _ in range(60):
-        moved = family._log_at(probes, family._point(theta[:, None] + 1e-2 * own * units))
-        change = np.abs(moved - base).max(axis=0, where=np.isfinite(base), initial=0.0) / 1e-2
-        better = np.minimum(units / change.clip(1e-2, 1e2), most)
-        before, units = units, np.where(pending & np.isfinite(better + first), better, units)
-        pending &= np.abs(np.log(units / before)) > 3
-        if not pending.any():
-            break
-    return units
-
-
-def _finite(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0.0)

@@ -102,12 +102,12 @@ class _Shifted(NumericFamily):
     def split(self, theta: Array) -> tuple[Array, Array, Array]:
         return theta[:-1], theta[-1], np.ones(theta.shape[1:])
 
-    def _point(self, theta: Array) -> Array:
+    def point(self, theta: Array) -> Array:
         point = np.zeros((len(theta) + 2, *theta.shape[1:]))
         point[:-2], point[-2] = theta, 1.0
         return point
 
-    def _log_at(self, y: Array, point: Array) -> Array:
+    def log_at(self, y: Array, point: Array) -> Array:
         if self._moves:
             return self.law.log_density(y - point[-3], point[:-3])
         return self.law.family.log_density(y, point[:-3])
@@ -163,7 +163,7 @@ class _Shifted(NumericFamily):
         values, weights = self.nodes(flat, flat[0])
         points = np.hstack((middles.repeat(tried.shape[2], axis=0), values))
         log_norm = self.log_norm(flat)
-        kernel = self._log_at(points, self._point(flat[:, :, None])) - log_norm[:, None]
+        kernel = self.log_at(points, self.point(flat[:, :, None])) - log_norm[:, None]
         powers, count = np.exp(gamma * np.minimum(kernel, self.layout.ceiling)), len(_SCORES)
         mass, seen = np.vecdot(powers[:, -count:], weights), powers[:, :-count].sum(axis=1)
         value = np.log(seen) / gamma + (log_norm - np.log(mass)) / (1 + gamma)
