@@ -68,6 +68,13 @@ def test_a_shifted_exponential_begins_at_the_lowest_row():
     assert not fit.notes
 
 
+def test_a_shifted_pareto_begins_at_the_lowest_row():
+    x = stats.pareto(2, 3).rvs(400, random_state=1)
+    fit = sf.fit(x, "pareto", shift=True, method=MLE)
+    rest = stats.lomax(*stats.lomax.fit(x - x.min(), floc=0))
+    assert fit.dist.cdf(x) == approx(rest.cdf(x - x.min()), abs=1e-3)
+
+
 def test_a_fixed_q_maximises_its_objective():
     x, gamma = np.r_[5 + 3 * G(6).weibull(3, 200), 30, 40], 0.25
 
@@ -124,6 +131,16 @@ def test_both_ends_of_a_beta_are_fitted():
     x = truth.rvs(500, random_state=11)
     best = best_nearby(lambda values: stats.beta.nnlf(values, x), truth.args)
     assert estimates(sf.fit(x, stats.beta, shift=True)) == approx(best.x, rel=2e-3)
+
+
+@pytest.mark.parametrize("n", [300, 20_000])
+@pytest.mark.parametrize(
+    "truth", [stats.uniform(2, 3), stats.loguniform(2, 50)], ids=["even", "log"]
+)
+def test_ends_with_a_jump_are_the_outermost_rows_that_are_not_junk(truth, n):
+    x = truth.rvs(n, random_state=13)
+    fit = sf.fit(np.r_[x, [1e5] * 9], truth.dist)
+    assert fit.dist.support() == approx((x.min(), x.max()), rel=1e-6) and fit.n_outliers == 9
 
 
 def test_a_truncated_scipy_family_has_the_likelihood_of_a_direct_search():

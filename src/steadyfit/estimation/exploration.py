@@ -98,7 +98,8 @@ class _Exploration:
         # The gradient's variance falls as 1/n.
         per_row = np.minimum(local.sampling_cov.trace() / local.fisher.trace(), 1 / _FEWEST_ROWS)
         self.level = np.fmax(_LEVEL_IN_ALL * per_row, _LEVEL)
-        stalled, idle = np.zeros(count, dtype=bool), np.zeros(count)
+        # The fit to a summary, or to other rows, may leave a row just beyond an end.
+        stalled, idle = (local.value == -np.inf) & family.moving_end, np.zeros(count)
         radius, slight = np.full(count, _FIRST_RADIUS), np.maximum(self.level, tolerance**2 / 20)
         going = np.flatnonzero(np.isfinite(local.value) & ~converged)
         for steps in range(self.max_steps):

@@ -9,11 +9,11 @@ from steadyfit.families.density import values_only
 from steadyfit.numerics import Array
 
 # A search with so loose a tolerance is for a start or a pilot: it needs no standard errors, and the
-# best point that a quarter of the steps find will do.
+# best point that a sixth of the steps find will do.
 ROUGH = 1e-3
 # In steps a parameter: a search that creeps along a ridge is judged over stretches of the first
 # length, once it has taken the second. It is given up at the third.
-_STRETCH, _PATIENCE, _MOST_STEPS = 8, 32, 128
+_STRETCH, _PATIENCE, _MOST_STEPS = 8, 32, 200
 _MOST_RESTARTS = 4
 # Reflection, expansion, and contraction outside and inside. A call costs more than a point does,
 # so all four are evaluated at once.
@@ -32,13 +32,13 @@ def simplex_search(
     enough = np.maximum(0.2 * tolerance**2, 1e-8)
     edges = axes * np.clip(10 * tolerance, 0.02, 0.15)[:, None, None]
     going, taken = np.arange(len(entries)), np.zeros(len(entries), dtype=np.intp)
-    pace = np.where(tolerance >= ROUGH, 4, 1)
+    pace = np.where(tolerance >= ROUGH, 6, 1)
     # A simplex can flatten against a cliff, so it starts afresh until that gains nothing.
     for attempt in range(_MOST_RESTARTS):
         search = _Simplex(objective, theta[:, going], entries[going], taken[going], pace[going])
         sides = (-0.5) ** attempt * edges[going]
-        theta[:, going], gain, settled[going] = search.run(sides, enough[going], level[going])
-        taken[going] = search.taken
+        theta[:, going], gain, rested = search.run(sides, enough[going], level[going])
+        taken[going], settled[going] = search.taken, settled[going] | rested
         gains = gain > np.maximum(20 * enough[going], 3 * level[going])
         going = going[gains & (search.taken < 2 * _PATIENCE * axes.shape[1])]
         if going.size == 0:

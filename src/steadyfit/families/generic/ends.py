@@ -1,9 +1,11 @@
-"""The ends of a numeric family, placed by its location and its scale."""
+"""The ends of a numeric family, placed by its location and its scale, or by its shapes."""
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steadyfit.families.generic import guesses
 from steadyfit.numerics import Array
 
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 # In interquartile ranges: so near an end, only the leading power of the density is left.
 _INSETS = np.array([[1e-7], [1e-9]])
+_NUDGE, _NEWTON_STEPS = 1e-6, 8
 
 
 class Ends:
@@ -53,3 +56,49 @@ class Ends:
         insets = _INSETS * spread
         logs = self.family.law.log_density(np.array([low + insets, high - insets]), shapes)
         return (logs[:, 0] - logs[:, 1]) / np.log(_INSETS[0] / _INSETS[1])
+
+
+class ShapedEnds(Ends):
+    """Ends that are more than the free location and scale can place."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, family: "NumericFamily") -> None:
+        super().__init__(family)
+        sides, seeds = (
+            np.flatnonzero(family.placement.shaped_ends),
+            guesses.seeds(family, np.ones(0)),
+        )
+        for rows in itertools.permutations(self.free, len(sides)):
+            self.rows = list(rows)
+            if (np.abs(np.linalg.det(self._slopes(seeds, list(sides))[1])) > 1e-6).any():
+                return
+        self.rows = []
+
+    def _slopes(self, theta: Array, sides: list[int]) -> tuple[Array, Array]:
+        """Return the ends, and their derivatives by the rows that give way, one matrix an entry."""
+        ends, slopes = self.ends(theta)[sides], []
+        for row in self.rows[: len(sides)]:
+            nudged, step = theta.copy(), _NUDGE * (1 + np.abs(theta[row]))
+            nudged[row] += step
+            slopes.append((self.ends(nudged)[sides] - ends) / step)
+        return ends, np.array(slopes).T
+
+    def moved(self, theta: Array, sides: list[int], ends: Array) -> Array:
+        moved = theta.copy()
+        for _ in range(_NEWTON_STEPS):
+            found, slopes = self._slopes(moved, sides)
+            if not (np.abs(ends - found) > 8 * np.spacing(np.abs(ends))).any():
+                break
+            sound = np.abs(np.linalg.det(slopes))[:, None, None] > 0
+            steps = np.linalg.solve(
+                np.where(sound, slopes, np.eye(len(sides))), (ends - found).T[..., None]
+            )
+            moved[self.rows[: len(sides)]] += np.where(sound, steps, np.nan)[..., 0].T
+        return moved
+
+
+def chart_of(family: "NumericFamily") -> Ends | None:
+    if not family.moving_end or family.law.kinked:
+        return None
+    ends = Ends(family)
+    return ShapedEnds(family) if sum(family.placement.shaped_ends) > len(ends.rows) else ends

@@ -13,7 +13,7 @@ from steadyfit.families.base import Family
 from steadyfit.families.density import DERIVATIVES, LEAST_INFORMATION, Escort
 from steadyfit.families.generic import differences, guesses, limits
 from steadyfit.families.generic.discrete_table import DiscreteTable
-from steadyfit.families.generic.ends import Ends
+from steadyfit.families.generic.ends import chart_of
 from steadyfit.families.generic.grid import Grid
 from steadyfit.families.generic.law import Law
 from steadyfit.families.generic.placement import Placement
@@ -64,7 +64,7 @@ class NumericFamily(Family):
         self.support, self.moving_end = self.layout.support, bool(self.layout.moving.any())
         delicate = self.law.kinked or (self.moving_end and self.placement.has_ends)
         self.most_gamma = policy.MOST_GAMMA_WITH_AN_END if delicate else math.inf
-        self.chart = Ends(self) if self.moving_end and not self.law.kinked else None
+        self.chart = chart_of(self)
 
     def given(self, fixed: Mapping[str, float]) -> Family:
         return _given(self, tuple(sorted(fixed.items())))

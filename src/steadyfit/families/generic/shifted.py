@@ -74,6 +74,8 @@ class _FamilyLaw(Law):
         return self.family.log_density(y, shapes) - y
 
     def log_density(self, z: Array, shapes: Array, ends: Any = None) -> Array:
+        if self._edge is not None:
+            return super().log_density(z, shapes, ends)
         return np.fmax(self.formula(z, shapes), -np.inf)
 
     def ends(self, shapes: Array) -> tuple[Array, Array]:
