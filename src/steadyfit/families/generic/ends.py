@@ -98,7 +98,7 @@ class ShapedEnds(Ends):
 
 
 def chart_of(family: "NumericFamily") -> Ends | None:
-    if not family.moving_end or family.law.kinked:
+    if not (family.moving_end and family.placement.has_ends) or family.law.kinked:
         return None
     ends = Ends(family)
     return ShapedEnds(family) if sum(family.placement.shaped_ends) > len(ends.rows) else ends

@@ -74,12 +74,15 @@ class _FamilyLaw(Law):
         return self.family.log_density(y, shapes) - y
 
     def log_density(self, z: Array, shapes: Array, ends: Any = None) -> Array:
-        if self._edge is not None:
+        if self._edge is not None or self.family.bounds:
             return super().log_density(z, shapes, ends)
         return np.fmax(self.formula(z, shapes), -np.inf)
 
     def ends(self, shapes: Array) -> tuple[Array, Array]:
-        blank = 0 * shapes.sum(axis=0)
+        blank, names = 0 * shapes.sum(axis=0), list(self.family.parameters)
+        for bound in self.family.bounds:
+            # The family's formulas do not hold beyond its bounds.
+            blank = np.where(bound.reached(shapes[names.index(bound.parameter)]), np.nan, blank)
         return blank if self._edge is None else blank + np.exp(shapes[self._edge]), blank + np.inf
 
     def frozen(self, stats: Any, shapes: Array, loc: float, scale: float) -> Any:
