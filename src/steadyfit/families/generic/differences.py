@@ -104,6 +104,8 @@ def units(family: "NumericFamily", theta: Array) -> Array:
         moved = family.log_at(probes, family.point(theta[:, None] + 1e-2 * own * units))
         change = np.abs(moved - base).max(axis=0, where=np.isfinite(base), initial=0.0) / 1e-2
         better = np.minimum(units / change.clip(1e-2, 1e2), most)
+        # A step that left the family's range is never tried again.
+        most = np.where(change == np.inf, better, most)
         before, units = units, np.where(pending & np.isfinite(better + first), better, units)
         pending &= np.abs(np.log(units / before)) > 3
         if not pending.any():
