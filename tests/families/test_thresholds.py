@@ -68,6 +68,13 @@ def test_a_shifted_exponential_begins_at_the_lowest_row():
     assert not fit.notes
 
 
+def test_ties_at_the_lowest_value_are_rounding_or_a_collapse():
+    x = (5 + 3 * G(14).weibull(0.9, 1000)).round(1)
+    assert sf.fit(x, "weibull", shift=True, method=MLE).params["shape"] == approx(0.9, abs=0.07)
+    with pytest.raises(sf.DataError, match="collapses"):
+        sf.fit(np.r_[x, [5.0] * 1400], "lognormal", shift=True)
+
+
 def test_a_shifted_pareto_begins_at_the_lowest_row():
     x = stats.pareto(2, 3).rvs(400, random_state=1)
     fit = sf.fit(x, "pareto", shift=True, method=MLE)

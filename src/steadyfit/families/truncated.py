@@ -12,7 +12,7 @@ from steadyfit.families.remembered import remembered
 from steadyfit.families.segments import integer_grid, working_span
 from steadyfit.families.support import Support
 from steadyfit.numerics import Array, Real
-from steadyfit.numerics.power_sums import Terms, to_moments
+from steadyfit.numerics.power_sums import Moments, Terms
 
 
 class Truncated(Family):
@@ -52,18 +52,16 @@ class Truncated(Family):
         size = len(theta)
         added = np.zeros((size + size * (size + 1) // 2, *theta.shape[1:]))
         if DERIVATIVES.get():
-            added = self._window_derivatives(theta.reshape(size, -1)).reshape(added.shape)
+            # The derivatives of log P(window) are the window's own moments of the inner score.
+            moments = self._inner_moments(theta.reshape(size, -1))
+            excess = (moments.negative_hessian - moments.score_cov)[np.triu_indices(size)]
+            added = np.concatenate((moments.score, excess)).reshape(added.shape)
         return np.concatenate((self.inner.constants(theta), added))
 
     @remembered
-    def _window_derivatives(self, theta: Array) -> Array:
-        """Return the derivatives of log P(window): the window's own moments of the inner score."""
-        plain = np.zeros(theta.shape[1])
-        values, weights = self._nodes(theta)
-        sums = self.inner.sums(theta, plain, values, weights, np.arange(len(plain)), False)
-        moments = to_moments(sums, len(theta))
-        excess = (moments.negative_hessian - moments.score_cov)[np.triu_indices(len(theta))]
-        return np.concatenate((moments.score, excess))
+    def _inner_moments(self, theta: Array) -> Moments:
+        entries = np.arange(theta.shape[1])
+        return self.inner.moments(theta, 0.0 * entries, *self._nodes(theta), entries, False)
 
     def log_kernel(self, y: Array, theta: Array) -> Array:
         return self.inner.log_kernel(y, theta)
@@ -86,7 +84,12 @@ class Truncated(Family):
         return values, weights / weights.sum(axis=1, keepdims=True)
 
     def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
-        escort = super().escort(theta, gamma)
+        if DERIVATIVES.get() and not np.count_nonzero(gamma):
+            moments = self._inner_moments(theta)
+            cov = moments.score_cov
+            escort = Escort(np.log(moments.mass), 0 * moments.score, cov.copy(), cov)
+        else:
+            escort = super().escort(theta, gamma)
         if self.threshold_parameter is not None:
             row = list(self.parameters).index(self.threshold_parameter)
             escort.score_cov[row, row] = 1.0

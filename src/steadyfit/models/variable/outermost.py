@@ -22,7 +22,7 @@ def find_walls(data: Any, samples: Array, plain: Array, ends: Array, leaps: Arra
         at = data.total(functools.partial(_least_of_piece, floors), np.minimum)
         after = data.total(functools.partial(_least_of_piece, at), np.minimum)
         ties = data.total(functools.partial(_ties_of_piece, _INWARD * at))
-        return Walls(_INWARD * at, after - at, ties)
+        return _walls(at, after, ties, data.n[samples])
     if isinstance(data, IntervalSamples):
         rows = data.censoring.take(samples)
         inner = np.where(rows.counts > 0, np.array([rows.high, -rows.low]), np.inf)
@@ -34,12 +34,17 @@ def find_walls(data: Any, samples: Array, plain: Array, ends: Array, leaps: Arra
         return None
     at = _least_above(floors, inner)
     after, ties = _least_above(at, inner), ((inner == at[:, :, None]) * counts).sum(axis=2)
-    walls = Walls(_INWARD * at, np.where(after < np.inf, after - at, 0.0), ties)
+    walls = _walls(at, after, ties, data.n[samples])
     if plain.all():
         return walls
     ranks = (inner < at[:, :, None]).sum(axis=2, keepdims=True) + leaps * ~plain[:, None]
     others = np.take_along_axis(np.sort(inner), ranks.clip(0, inner.shape[2] - 1), axis=2)
     return walls._replace(others=(_INWARD[:, :, None] * others).mT)
+
+
+def _walls(at: Array, after: Array, ties: Array, n: Array) -> Walls:
+    # Nothing keeps a fit off a value that fills most of a sample, so that its collapse is named.
+    return Walls(_INWARD * at, np.where((after < np.inf) & (2 * ties <= n), after - at, 0.0), ties)
 
 
 def _least_above(floors: Array, values: Array) -> Array:
