@@ -236,6 +236,7 @@ def test_fits_are_deterministic_picklable_and_the_same_in_a_batch():
         ("ncf", (27, 27, 0.4)),
         ("ncf", (1, 3, 12)),
         ("ncf", (4, 50, 3000)),
+        ("ncf", (2, 8, 90)),
         *(("tukeylambda", (lam,)) for lam in (-1.5, -0.2, 0, 0.14, 0.9, 1, 1.2, 3.13, 8)),
     ],
 )

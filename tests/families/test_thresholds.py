@@ -130,7 +130,7 @@ def test_a_batch_gives_each_sample_its_own_fit():
     samples[1, :6], samples[2, :4], samples[3, 60:] = -40, 90, np.nan
     many = sf.fit_many(samples, "weibull", shift=True)
     singles = np.array([estimates(sf.fit(x[~np.isnan(x)], "weibull", shift=True)) for x in samples])
-    assert np.array(list(many.params.values())).T == approx(singles, rel=1e-3)
+    assert np.column_stack(list(many.params.values())) == approx(singles, rel=1e-3)
 
 
 def test_both_ends_of_a_beta_are_fitted():

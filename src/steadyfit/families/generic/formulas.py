@@ -10,7 +10,9 @@ from steadyfit.numerics import Array
 from steadyfit.numerics.special import HALF_LOG_2PI, bent_exp
 
 _STEPS, _STEP = np.linspace(-8.0, 4.5, 46, retstep=True)
-_TERMS, _INVERSIONS = 56, 10
+# A series whose terms have a larger standard deviation is summed in strides.
+_WIDE, _MOST_TERMS = 7.0, 200
+_INVERSIONS = 10
 
 
 def _genhyperbolic(z: Array, p: Array, a: Array, b: Array) -> Array:
@@ -49,35 +51,46 @@ def _nct(z: Array, df: Array, nc: Array) -> Array:
 
 
 def _ncf(z: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
-    """Sum the Poisson mixture of F densities around its largest term, in strides if it is wide."""
+    """Sum the Poisson mixture of F densities around its largest term."""
     first, both, odds = dfn / 2, (dfn + dfd) / 2, dfn * z / dfd
     x = np.maximum(0.5 * nc / (1 + 1 / odds), 1e-300)
     half = 0.5 * (x - first)
     peak = half + np.sqrt(half * half + both * x)
     spread = 1 / np.sqrt(1 / (peak + 1) + 1 / (first + peak + 1) - 1 / (both + peak + 1))
-    stride = np.maximum(np.floor(spread / 1.8), 1.0)
-    start, log_x = np.maximum(np.round(peak) - 25 * stride, 0.0), np.log(x)
-
-    def log_term(j: Array) -> Array:
-        gammas = special.gammaln(both + j) - special.gammaln(first + j) - special.gammaln(j + 1)
-        return np.asarray(gammas + j * log_x)
-
-    if (stride == 1).all():
-        # Each term is then a simple multiple of the last.
-        largest, term, total = log_term(start), np.ones(x.shape), np.ones(x.shape)
-        for k in range(_TERMS - 1):
-            j = start + k
-            term *= x * (both + j) / ((first + j) * (j + 1))
-            total += term
-            if k % 4 == 3 and not (term > 1e-16 * total).any():
-                break
-    else:
-        largest = np.maximum(log_term(np.round(peak)), log_term(start))
-        total = np.asarray(
-            sum(np.exp(log_term(start + k * stride) - largest) for k in range(_TERMS))
-        )
+    series, log_sum = np.array(np.broadcast_arrays(x, first, both, peak, spread)), np.empty(x.shape)
+    for rule, some in ((_term_by_term, ~(wide := spread > _WIDE)), (_in_strides, wide)):
+        if some.any():
+            log_sum[some] = rule(*series[:, some])
     central = first * np.log(odds) - both * np.log1p(odds) - np.log(z) - special.gammaln(dfd / 2)
-    return np.asarray(central - nc / 2 + largest + np.log(total * stride))
+    return np.asarray(central - nc / 2 + log_sum)
+
+
+def _log_term(x: Array, first: Array, both: Array, j: Array) -> Array:
+    gammas = special.gammaln(both + j) - special.gammaln(first + j) - special.gammaln(j + 1)
+    return np.asarray(gammas + j * np.log(x))
+
+
+def _term_by_term(x: Array, first: Array, both: Array, peak: Array, spread: Array) -> Array:
+    j = np.maximum(np.floor(peak - 9 * spread), 0.0)
+    log_first, term, total = _log_term(x, first, both, j), np.ones(len(x)), np.ones(len(x))
+    above, below = both + j, first + j
+    for count in range(1, _MOST_TERMS):
+        j += 1
+        term *= x * above / (below * j)
+        total += term
+        above += 1
+        below += 1
+        if count % 4 == 0 and not (term > 1e-16 * total).any():
+            break
+    return log_first + np.log(total)
+
+
+def _in_strides(x: Array, first: Array, both: Array, peak: Array, spread: Array) -> Array:
+    """So many terms are smooth in their number, and the trapezoid rule gives their sum."""
+    stride = spread / 1.25
+    places = peak + stride * np.arange(-10, 14)[:, None]
+    logs = np.where(places >= 0, _log_term(x, first, both, np.abs(places)), -np.inf)
+    return np.asarray(logs[10] + np.log(np.exp(logs - logs[10]).sum(axis=0) * stride))
 
 
 def _tukeylambda(z: Array, lam: Array) -> Array:
