@@ -17,7 +17,8 @@ import steadyfit as sf
 from steadyfit.families import FAMILIES, FLEXIBLE
 from steadyfit.families.resolve import resolve_family
 
-SIZES, LIMIT, SHOWN = (12, 200, 5000, 90_000), 2.0, 15
+# 4,000 rows are about the most that are searched without a summary.
+SIZES, LIMIT, SHOWN = (12, 200, 4000, 5000, 90_000), 2.0, 15
 # SciPy draws from some distributions one value at a time, so larger samples interpolate these.
 MOST_DRAWS = 2000
 
