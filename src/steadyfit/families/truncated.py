@@ -61,7 +61,8 @@ class Truncated(Family):
     @remembered
     def _inner_moments(self, theta: Array) -> Moments:
         entries = np.arange(theta.shape[1])
-        return self.inner.moments(theta, 0.0 * entries, *self._nodes(theta), entries, False)
+        plain = 0.0 * entries
+        return self.inner.moments(theta, plain, *self.nodes(theta, plain), entries, False)
 
     def log_kernel(self, y: Array, theta: Array) -> Array:
         return self.inner.log_kernel(y, theta)
@@ -72,16 +73,16 @@ class Truncated(Family):
         )
 
     def nodes(self, theta: Array, gamma: Array) -> tuple[Array, Array]:
-        return self._nodes(theta)
-
-    @remembered
-    def _nodes(self, theta: Array) -> tuple[Array, Array]:
         if not self.support.discrete:
-            return self.inner.nodes_within(theta, self.window) or super().nodes(theta, 0 * theta[0])
+            return self._continuous_nodes(theta)
         values, _ = integer_grid(self.inner, theta, *self.window)
         weights = np.exp(self.inner.log_kernel(values, theta[:, :, None]))
         weights[values > self.window[1]] = 0.0
         return values, weights / weights.sum(axis=1, keepdims=True)
+
+    @remembered
+    def _continuous_nodes(self, theta: Array) -> tuple[Array, Array]:
+        return self.inner.nodes_within(theta, self.window) or super().nodes(theta, 0 * theta[0])
 
     def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         if DERIVATIVES.get() and not np.count_nonzero(gamma):
