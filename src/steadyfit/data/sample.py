@@ -149,6 +149,9 @@ class Prepared:
         return self._with_twins(between)
 
     def _summary_suffices(self, family: Family) -> bool:
+        if family.numeric:
+            # Its derivatives by differences are dear, and no more exact than the summary.
+            return family.smooth and family.chart is None and not family.support.discrete
         regular = family.smooth and not (family.moving_end or family.threshold_parameter)
         return regular and self.batch.n[0] >= _SUMMARY_SUFFICES_FROM
 

@@ -11,8 +11,10 @@ from typing import Protocol
 import numpy as np
 
 from steadyfit.estimation.solver import Local
+from steadyfit.estimation.walls import Walls
 from steadyfit.families.base import Family
 from steadyfit.families.density import DERIVATIVES, Density, Escort
+from steadyfit.models.variable.outermost import find_walls
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.power_sums import Moments
@@ -54,6 +56,9 @@ class LqObjective:
     def evaluate(self, theta: Array, entries: Array) -> Local:
         local = self._local(theta, entries)
         return local if self.has_value else _symmetrised(local)
+
+    def walls(self, ends: Array, entries: Array, leaps: Array) -> Walls | None:
+        return find_walls(self.data, self.samples[entries], self.gamma[entries] <= 0, ends, leaps)
 
     def _local(self, theta: Array, entries: Array) -> Local:
         model, gamma, samples = self.model, self.gamma[entries], self.samples[entries]

@@ -46,7 +46,7 @@ class IntervalSamples:
         # that holds most rows would drown what the others tell.
         self.has_value = plain
         self._rough = (2 * censoring.counts.max(axis=1) <= self.n) & (rough and not plain)
-        self._squared = None
+        self.censoring, self._squared = censoring, None
         if squared is not None:
             self._squared = IntervalSamples(family, squared, compiled=compiled, plain=plain)
         exact = censoring.high <= censoring.low + family.support.discrete

@@ -66,7 +66,8 @@ class Affinity:
         table = np.zeros(
             (1 + size + (order == 2) * size * (size + 1) // 2, *self._y[entries].shape)
         )
-        cornered = not family.smooth or (family.moving_end and not family.numeric)
+        has_end = family.chart is not None if family.numeric else family.moving_end
+        cornered = not family.smooth or has_end
         if cornered and not family.support.discrete:
             self._fill_from_tails(table, theta, entries)
         else:
