@@ -7,10 +7,12 @@ import numpy as np
 from steadyfit.inference.status import Status
 from steadyfit.models.linear.likelihood import Plain, ratio_test
 from steadyfit.numerics.special import scipy_special
+from steadyfit.progress import stage
 from steadyfit.results.anova import Anova
 from steadyfit.results.regression import Regression
 
 
+@stage("Testing")
 @np.errstate(all="ignore")
 def anova(*models: Regression) -> Anova:
     """Test nested regressions, each against the next smaller, by a likelihood ratio.

@@ -13,6 +13,7 @@ from steadyfit.models.curve.binding import fit_curve
 from steadyfit.models.curve.model import Options
 from steadyfit.models.curve.request import Request
 from steadyfit.models.curve.rows import Rows, rows_by_group
+from steadyfit.progress import counted, stage
 from steadyfit.results.curve import CurveFit
 from steadyfit.results.curves import Attempt, CurveFits
 from steadyfit.voice import option
@@ -110,7 +111,7 @@ def curve_fit(
     check_choice("family", family, ("normal", "poisson"))
     check_choice("noise", noise, ("auto", "constant", "growing"))
     check_flag("absolute_sigma", absolute_sigma)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), stage("Fitting"):
         request, rows = Request.of(f, p0, bounds, fixed, jac), Rows.of(xdata, ydata, sigma)
         calls = _calls(solver, len(request.curve.free))
         options = Options(family, noise, bool(absolute_sigma), sigma is not None, calls)
@@ -121,7 +122,9 @@ def curve_fit(
         else:
             keys, codes = read_labels(by, ydata, len(rows.y))
             groups = rows_by_group(codes)
-            attempts = [_attempt(request, rows.take(own), lq, options) for own in groups]
+            attempts = [
+                _attempt(request, rows.take(own), lq, options) for own in counted(groups, "groups")
+            ]
             if not any(isinstance(attempt, CurveFit) for attempt in attempts):
                 raise next(
                     (e for e in attempts if isinstance(e, Exception)), DataError("y is empty.")

@@ -16,6 +16,7 @@ from steadyfit.location.result import LocationTest
 from steadyfit.methods import MLq, check_choice, check_flag
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
+from steadyfit.progress import stage
 from steadyfit.results.bootstrap import check_replicates
 
 _FEWEST_REPLICATES = 19
@@ -83,13 +84,14 @@ def location_test(
         _for_each(name, option, len(columns))
         for name, option in (("counts", counts), ("weights", weights))
     )
-    samples = {
-        name: as_sample(values, thread_count(n_jobs), counts[place], weights=weights[place])
-        for place, (name, values) in enumerate(columns.items())
-    }
-    fits = fit_for_testing(samples, method)
-    kind = "paired" if paired else "one-sample" if y is None else "two-sample"
-    ratio = likelihood_ratio([fit.core for fit in fits.values()], equal_var, replicates, rng)
+    with stage("Testing"):
+        samples = {
+            name: as_sample(values, thread_count(n_jobs), counts[place], weights=weights[place])
+            for place, (name, values) in enumerate(columns.items())
+        }
+        fits = fit_for_testing(samples, method)
+        kind = "paired" if paired else "one-sample" if y is None else "two-sample"
+        ratio = likelihood_ratio([fit.core for fit in fits.values()], equal_var, replicates, rng)
     result = LocationTest(kind, float(mu), alternative, bool(equal_var), fits, ratio)
     warn_of(result.notes)
     return result
