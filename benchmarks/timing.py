@@ -1,5 +1,6 @@
 """Timing steadyfit against a peer in the same run."""
 
+import functools
 import subprocess
 import sys
 import tempfile
@@ -42,18 +43,50 @@ def in_new_process(code, environment=None):
     )
 
 
-def seconds_in_r(library, call, columns, rounds=3):
-    """Return the best time of an R expression that reads the data frame ``data``."""
+# R's clock counts milliseconds, so a call is repeated until that is precise enough.
+_R_TIMER = """
+timed <- function(call, data, rounds, clocks) {
+  run <- function(times) sum(system.time(
+    for (i in seq_len(times)) suppressWarnings(eval(call, data)), gcFirst = FALSE)[clocks])
+  if ((first <- run(1)) > 1) return(first)
+  times <- ceiling(0.015 / max(run(1), 0.0005))
+  min(replicate(rounds, run(times))) / times
+}
+answer <- function(value) cat("\\nanswer", tryCatch(
+  value, error = function(e) gsub("\\n", " ", conditionMessage(e))), "\\n")
+"""
+
+
+@functools.cache
+def _r():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(["R", "--no-echo", "--vanilla"], text=True, **pipes)
+    process.stdin.write(_R_TIMER)
+    return process
+
+
+def seconds_in_r(library, call, columns, rounds=3, cpu=False):
+    """Return the best warm time of an R expression, or raise R's error as a ``RuntimeError``.
+
+    It reads the arrays in ``columns`` by their names, or together as the data frame ``data``.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data.csv")
-        table = np.column_stack(list(columns.values()))
-        np.savetxt(path, table, delimiter=",", header=",".join(columns), comments="")
-        script = (
-            f'suppressMessages(library({library})); data <- read.csv("{path}");'
-            f"cat(min(replicate({rounds}, system.time(suppressWarnings({call}))[[3]])))"
+        read = []
+        for place, (name, values) in enumerate(columns.items()):
+            path, values = Path(folder, str(place)), np.asarray(values, dtype=float)
+            values.T.tofile(path)
+            numbers = f"readBin('{path.as_posix()}', 'double', {values.size})"
+            read.append(f"`{name}` = drop(matrix({numbers}, {len(values)}))")
+        _r().stdin.write(
+            f"answer({{library({library}); d <- list({', '.join(read)}); d$data <- data.frame(d);"
+            f"timed(quote({{{call}}}), d, {rounds}, {'1:2' if cpu else 3})}})\n"
         )
-        done = subprocess.run(["Rscript", "-e", script], check=True, capture_output=True, text=True)
-    return float(done.stdout.split()[-1])
+        _r().stdin.flush()
+        answer = next((line[7:] for line in _r().stdout if line.startswith("answer ")), "R ended")
+    try:
+        return float(answer)
+    except ValueError:
+        raise RuntimeError(answer.strip()) from None
 
 
 def duration(value):
