@@ -7,6 +7,7 @@ r-cran-robustbase, -robust, -mass, -survival, -mclust, -pscl and -evd.
 
 import argparse
 import os
+import subprocess
 import sys
 import time
 import warnings
@@ -21,6 +22,7 @@ import steadyfit as sf
 
 SLOW_SECONDS, SLOW_BELOW_ROWS = 2.0, 100_000
 WORST = 15
+PEER_ERRORS = ArithmeticError, OSError, RuntimeError, ValueError, subprocess.CalledProcessError
 # From this many rows on, a case has one sample, and from ten times as many, only dirty data.
 MANY_ROWS = 20_000
 
@@ -50,24 +52,29 @@ def cpu_time():
     return time.process_time() + spent.children_user + spent.children_system
 
 
-def best(call, samples, cpu):
-    """Return the best warm time for one sample. The first run may have had to compile."""
+def best(call, sample, cpu):
+    """Return the best warm time. The first run may have had to compile."""
     clock, times = cpu_time if cpu else time.perf_counter, []
-    while len(times) < 2 or (sum(times[1:]) < 0.03 and len(times) < 10):
+    while len(times) < 2 or (sum(times[1:]) < 0.02 and len(times) < 8):
         start = clock()
-        for sample in samples:
-            call(**sample)
+        call(**sample)
         times.append(clock() - start)
-    return min(times) / len(samples)
+    return min(times)
 
 
 def time_peer(peer, samples, n, cpu):
-    if isinstance(peer.call, str):
-        package = peer.call.partition("::")[0]
-        found = np.mean([seconds_in_r(package, peer.call, sample, 2, cpu) for sample in samples])
-    else:
-        found = best(peer.call, samples, cpu)
-    return found * (peer.parts(n) if peer.parts else 1)
+    """Return the mean time on the samples that the peer can fit, or raise its error on the last."""
+    times = []
+    for sample in samples:
+        try:
+            if isinstance(peer.call, str):
+                times.append(seconds_in_r(peer.call.partition("::")[0], peer.call, sample, 2, cpu))
+            else:
+                times.append(best(peer.call, sample, cpu))
+        except PEER_ERRORS:
+            if not times and sample is samples[-1]:
+                raise
+    return np.mean(times) * (peer.parts(n) if peer.parts else 1)
 
 
 def measure(section, case, n, cpu, failures):
@@ -82,14 +89,14 @@ def measure(section, case, n, cpu, failures):
             except (sf.FitError, sf.DataError) as error:
                 failures[f"{case.name}, n = {n:,}, {kind}: steadyfit"] = error
 
-        found.append((best(ours, samples, cpu), samples))
+        found.append((np.mean([best(ours, sample, cpu) for sample in samples]), samples))
     slowest, samples = max(found, key=lambda pair: pair[0])
     for robust in (True, False):
         times = {}
         for peer in (p for p in case.peers if p.robust == robust and n <= p.up_to):
             try:
                 times[peer] = time_peer(peer, samples, n, cpu)
-            except (ArithmeticError, OSError, RuntimeError, ValueError) as error:
+            except PEER_ERRORS as error:
                 failures[f"{case.name}, n = {n:,}: {peer.name}"] = error
         if times:
             return Timing(section, case, n, slowest, *min(times.items(), key=lambda pair: pair[1]))

@@ -49,8 +49,9 @@ timed <- function(call, data, rounds, clocks) {
   run <- function(times) sum(system.time(
     for (i in seq_len(times)) suppressWarnings(eval(call, data)), gcFirst = FALSE)[clocks])
   if ((first <- run(1)) > 1) return(first)
-  times <- ceiling(0.015 / max(run(1), 0.0005))
-  min(replicate(rounds, run(times))) / times
+  times <- 1
+  while ((spent <- run(times)) < 0.015) times <- ceiling(times * 0.02 / max(spent, 0.002))
+  min(spent, unlist(replicate(rounds - 1, run(times)))) / times
 }
 answer <- function(value) cat("\\nanswer", tryCatch(
   value, error = function(e) gsub("\\n", " ", conditionMessage(e))), "\\n")

@@ -19,10 +19,11 @@ from cases.case import SIZES, Case, Peer, in_r
 from cases.variables import LOOPED, by_bic, fit, mclust
 from steadyfit import sklearn as ours
 
-RLM = Peer("`RLM`", lambda y, x, **_: sm.RLM(y, sm.add_constant(x)).fit().bse, True)
-LMROB = in_r("robustbase::lmrob(y ~ x)", robust=True, up_to=1000)
 # Huber's estimate resists a wild response, though not a wild predictor.
-LINEAR = (LMROB, in_r("MASS::rlm(y ~ x, maxit=100)", robust=True), RLM)
+ONLY_IN_Y = ", robust in y alone"
+RLM = Peer(f"`RLM`{ONLY_IN_Y}", lambda y, x, **_: sm.RLM(y, sm.add_constant(x)).fit().bse, True)
+LMROB = in_r("robustbase::lmrob(y ~ x)", robust=True, up_to=1000)
+LINEAR = (LMROB, Peer(f"`rlm`{ONLY_IN_Y}", "MASS::rlm(y ~ x, maxit=100)", True), RLM)
 PEERS = {
     "normal": LINEAR,
     "poisson": (in_r("robustbase::glmrob(y ~ x, poisson)", robust=True),),
@@ -232,6 +233,7 @@ def estimators():
         (ours.MLqOutlierDetector(), table, EllipticEnvelope(random_state=0), True, 1000),
         (ours.MLqGaussianMixture(3), three, GaussianMixture(3, random_state=0), False, 10**5),
     ):
-        rival = Peer(f"`{type(peer).__name__}`", fitting(peer), robust, up_to)
+        label = f"`{type(peer).__name__}`" + ONLY_IN_Y * isinstance(peer, HuberRegressor)
+        rival = Peer(label, fitting(peer), robust, up_to)
         name = f"`{type(estimator).__name__}`"
         yield Case(name, make, fitting(estimator), (rival,), (100, *SIZES[1:]))
