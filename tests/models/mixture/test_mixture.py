@@ -251,3 +251,13 @@ def test_the_command_line_takes_a_mixture_by_name(tmp_path, capsys, monkeypatch)
     with contextlib.suppress(SystemExit):
         main()
     assert json.loads(capsys.readouterr().out)["params"] == pytest.approx(sf.fit(x, TWO).params)
+
+
+def test_a_chosen_number_of_components_never_fails_for_being_too_large(monkeypatch):
+    from steadyfit.models.mixture.likelihood import Likelihood
+
+    monkeypatch.setattr(Likelihood, "has_collapsed", lambda self, *_: len(self.specs) > 2)
+    x = np.r_[two_normals(), G(1).normal(15, 1, 100)]
+    assert len(sf.fit(x, sf.Mixture("normal")).components) == 2
+    with pytest.raises(sf.DataError, match="cannot support 3"):
+        sf.fit(x, sf.Mixture("normal", 3))

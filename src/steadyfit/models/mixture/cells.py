@@ -17,6 +17,7 @@ from steadyfit.numerics import Array
 
 # A narrower cell's probability is its density times its width, and a difference would lose digits.
 _NARROW_CELL = 1e-6
+_SAME_EDGE = 1e-9  # of a step
 # A value that occurs this often in the probe of a large sample is counted exactly.
 _TIE_IN_PROBE, _MOST_TIES = 4, 200
 # A sample is summarised on the working scale of a range that holds this many times the other rows.
@@ -36,6 +37,7 @@ class Cells:
     # If rows are intervals, their low and high ends; ``x`` then has a point to stand for each.
     ends: Array | None = None
     _working: dict[Support, tuple[Array, ...]] = field(default_factory=dict, init=False)
+    _shared: dict[Support, tuple[Array, Array]] = field(default_factory=dict, init=False)
 
     @classmethod
     def at(cls, x: Array, step: float = 0.0) -> "Cells":
@@ -98,9 +100,22 @@ class Cells:
         if self.ends is not None:
             return np.where(self.exact, logs, np.log(_between(family, theta, low, high)))
         if self.step and not support.discrete:
-            mass = _below(family, theta, high) - _below(family, theta, low)
+            edges, (first, last) = self._edges(support)
+            below = _below(family, theta, edges)
+            mass = below[:, last] - below[:, first]
             logs = np.where(possible & (mass > _NARROW_CELL), np.log(mass / self.step), logs)
         return logs
+
+    def _edges(self, support: Support) -> tuple[Array, Array]:
+        """Return the cells' working ends, once where two meet, and each cell's places in them."""
+        if support not in self._shared:
+            _, low, high = self.working(support)
+            meets = np.append(False, np.abs(np.diff(self.x) / self.step - 1) < _SAME_EDGE)
+            last = (2 - meets).cumsum() - 1
+            edges = np.empty(last[-1] + 1)
+            edges[last - 1], edges[last] = low, high
+            self._shared[support] = edges, np.array([last - 1, last])
+        return self._shared[support]
 
 
 def _below(family: Family, theta: Array, y: Array) -> Array:

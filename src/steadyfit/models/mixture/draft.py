@@ -61,6 +61,11 @@ class Draft:
         parts = self.parts._replace(log_weights=np.log(shares / shares.sum()))
         return replace(self, parts=parts, scatter=None)
 
+    @functools.cached_property
+    def body(self) -> "Draft":
+        """The components alone."""
+        return Draft.of(self.specs, self.parts.thetas, self.parts.shares[: len(self.specs)])
+
     @property
     def size(self) -> int:
         """The number of parameters; a point mass has a share, and its place is given."""

@@ -17,6 +17,7 @@ from steadyfit.inference.scores import Scores
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.mixture.apart import far_limits, spikes
+from steadyfit.models.mixture.caps import cut_at_caps
 from steadyfit.models.mixture.cells import Cells, cells_of, with_infinite
 from steadyfit.models.mixture.draft import Draft
 from steadyfit.models.mixture.fitted import FittedMixture, Sieve, weighing_offset
@@ -77,7 +78,7 @@ def fit_mixture(
     if specs[0].family.support.discrete:
         cells = replace(cells, step=0.0)
     search = _Search(cells, body, specs, at, hurdle=not sample.resolution)
-    draft, likelihood, summit = _summit(search.best(), search.rows)
+    draft, likelihood, summit = search.summit()
     sieve = Sieve(draft, search.limits, cells.step, search.ties)
     if not method.sets_aside:
         draft, likelihood, summit = _at_q(draft, cells.take(search.possible), method)
@@ -153,25 +154,42 @@ class _Search:
             shares.append((rows.counts * own)[holds].sum() / rows.n)
         return np.array(shares) * min(1.0, 0.999 / max(sum(shares), 1e-9))
 
-    def best(self) -> Draft:
+    def summit(self) -> tuple[Draft, Likelihood, Summit]:
+        """Return the maximum. If the number is ours to choose, one that fails gives way to fewer."""
+        most = policy.MOST_COMPONENTS_CHOSEN
+        while True:
+            draft = self._best(most)
+            if (found := polished(draft, self.rows)) and found[2].converged:
+                return found
+            if self.count != "auto" or not (most := len(draft.specs) - 1):
+                break
+        if found is None:
+            raise unsupported(len(draft.specs))
+        raise FitError(
+            f"The {draft.blend.name} fit did not converge. Try fewer components or another family."
+        )
+
+    def _best(self, most: int) -> Draft:
         growth, auto = self.growth, self.count == "auto"
         if not auto and growth.points.n // policy.COMPONENT_ROWS < int(self.count):
             raise unsupported(self.count)
         if self.normal and self.rows.ends is None:
-            most = policy.MOST_COMPONENTS_CHOSEN
             grown = growth.choose(most) if auto else growth.of_size(int(self.count))
             if not np.isfinite(grown.score):
                 raise unsupported(self.count)
             self._trim_ties(grown)
-            return self._with_masses(growth.as_normals(grown))
+            # Growth knows of no cap, and would spend components on the edge there.
+            if not (draft := self._with_masses(growth.as_normals(grown))).specs[0].truncated:
+                return draft
         best, least = None, np.inf
-        for line in itertools.islice(growth, policy.MOST_COMPONENTS_CHOSEN if auto else None):
+        for line in itertools.islice(growth, most if auto else None):
             if auto or line[0].count == self.count:
                 self._trim_ties(line[-1])
-                score, draft = self._best_of(line)
+                spent = best is not None and best.scatter is None and growth.is_spent(line)
+                score, rival = self._best_of(line[:1] if spent else line)
                 if score < least:
-                    best, least = draft, score
-                if best is not draft or not auto:
+                    best, least = rival, score
+                if best is not rival or not auto:
                     break
         if best is None:
             raise unsupported(self.count)
@@ -190,7 +208,7 @@ class _Search:
         self.rows = self.rows.scaled(np.where(self.rows.exact, shares, 1.0))
 
     def _with_masses(self, draft: Draft) -> Draft:
-        return draft.with_masses(self.at, self.masses, hurdle=self.hurdle)
+        return cut_at_caps(draft.with_masses(self.at, self.masses, hurdle=self.hurdle), self.rows)
 
     def _best_of(self, line: list[Grown]) -> tuple[float, Draft | None]:
         """Return the best draft of one size, with scattered junk only if that is junk indeed."""
@@ -218,8 +236,8 @@ class _Search:
         """Ask the rule for junk about the rows that the draft leaves to scatter."""
         if draft.parts.shares[-1] > policy.MOST_SCATTER:
             return False
-        body = Draft.of(draft.specs, draft.parts.thetas, draft.parts.shares[: len(draft.specs)])
-        rows, blend, theta = self.rows.take(~np.isin(self.rows.x, self.at)), body.blend, body.theta
+        rows = self.rows.take(~np.isin(self.rows.x, self.at))
+        blend, theta = draft.body.blend, draft.body.theta
         if blend.support.discrete:
             low, high = blend.count_scores(rows.x[None], theta[:, :, None])
         else:
@@ -262,20 +280,11 @@ def unsupported(count: int | str) -> Exception:
     )
 
 
-def _summit(draft: Draft, rows: Cells) -> tuple[Draft, Likelihood, Summit]:
-    if (found := polished(draft, rows)) is None:
-        raise unsupported(len(draft.specs))
-    if not found[2].converged:
-        raise FitError(
-            f"The {draft.blend.name} fit did not converge. Try fewer components or another family."
-        )
-    return found
-
-
 def polished(
     draft: Draft, rows: Cells, tolerance: float = 1e-7, steps: int = 300
 ) -> tuple[Draft, Likelihood, Summit] | None:
     """Return the maximum near a draft, largest component first; None if a component collapses."""
+    draft = cut_at_caps(draft, rows)
     for _ in range(2):
         draft = draft.largest_first()
         likelihood = draft.likelihood(rows)

@@ -69,6 +69,11 @@ class Growth:
         """Return the best mixture of so many components; its score is infinite if it is unsound."""
         return self.preferred(next(line for line in self if line[0].count == count))
 
+    def is_spent(self, line: list[Grown]) -> bool:
+        """Return whether the mixture with scatter lost both to a smaller one and to the plain."""
+        smaller = min((own[-1].score for own in self.so_far[: line[0].count - 1]), default=np.inf)
+        return line[-1].score > max(smaller, line[0].score) + policy.TIED_WITHIN
+
     def preferred(self, line: list[Grown]) -> Grown:
         plain, scattered = line[0], line[-1]
         # One wide normal over all the others is scattered junk by another name.

@@ -24,6 +24,8 @@ _NUDGE, _LONGEST_STEP, _HALVINGS = 5e-5, 1.5, 12
 _LEAST_LOG = -1e4
 # A larger change is a row falling off a family's edge, and no slope.
 _CLIFF = 1e50
+# At least this share of a component lies between a floor and a cap.
+_LEAST_SEEN = 0.01
 
 
 class Parts(NamedTuple):
@@ -94,6 +96,14 @@ class Likelihood:
         negative_hessian[places, places] += charge
         return Local(value - charge.sum(), gradient, negative_hessian, sampling)
 
+    def _value(self, parts: Parts) -> float:
+        """Return the objective alone, which costs a fraction of its derivatives."""
+        value = 0.0 if self.nodes else -self.rows.cells.n * np.exp(parts.log_weights).sum()
+        for terms in filter(None, (self.rows, self.nodes)):
+            own = zip(self.specs, parts.thetas, strict=True)
+            value += _mixed(terms, parts, [terms.cells.logs(s.family, t) for s, t in own])[0]
+        return value
+
     def pulls(self, terms: Terms, parts: Parts) -> Array:
         """Return each row's part in the gradient, one row a column."""
         return self._sum(terms, parts)[1]
@@ -105,18 +115,12 @@ class Likelihood:
             for spec, theta in zip(self.specs, parts.thetas, strict=True)
             for nudges in [_NUDGE * stencil(spec.size)[0]]
         ]
-        logs = np.vstack([*(table[0] + terms.offset for table in tables), terms.rigid])
-        logs += parts.log_weights[:, None]
-        top = np.maximum(logs.max(axis=0), _LEAST_LOG)
-        members = np.exp(logs - top)
-        density = np.maximum(members.sum(axis=0), 1.0)
-        members /= density
-        log_density = top + np.log(density)
+        value, members, log_density = _mixed(terms, parts, tables)
         say = np.exp(power * log_density)
         weights, size = cells.counts * say, self.blocks[-1].stop
-        scores, curvature = np.empty((size, len(top))), np.zeros((size, size))
+        scores, curvature = np.empty((size, len(say))), np.zeros((size, size))
         for place, (block, member) in enumerate(zip(self.blocks, members, strict=True)):
-            slopes, mass = np.ones((block.stop - block.start, len(top))), weights * member
+            slopes, mass = np.ones((block.stop - block.start, len(say))), weights * member
             if place < len(tables):
                 _, first, second = stencil(len(slopes) - 1)
                 changes = tables[place] - tables[place][0]
@@ -126,11 +130,10 @@ class Likelihood:
                 curvature[block, block][1:, 1:] = second @ (changes @ mass) / _NUDGE**2
             curvature[block, block] += (slopes * mass) @ slopes.T
             scores[block] = slopes * member
-        value = cells.counts @ (np.expm1(power * log_density) / power if power else log_density)
         negative_hessian = (1 - power) * (scores * weights) @ scores.T - curvature
         pulls = scores * say
         sampling = (pulls * cells.squares) @ pulls.T
-        return Local(float(value), scores @ weights, negative_hessian, sampling), pulls
+        return Local(value, scores @ weights, negative_hessian, sampling), pulls
 
     def climb(self, parts: Parts, tolerance: float = 1e-7, steps: int = 200) -> Summit:
         """Return the maximum near ``parts``; ``tolerance`` is the gain still to be had."""
@@ -145,9 +148,12 @@ class Likelihood:
             if (gain := step @ local.gradient / 2) < tolerance:
                 return Summit(parts, local, True)
             step *= min(1.0, reach / np.abs(step).max())
-            for _ in range(_HALVINGS):
+            for halved in range(_HALVINGS):
                 trial = self.moved(parts, step)
-                if (there := self.evaluate(trial)).value > local.value:
+                hopeful = self._is_seen(trial) and not (
+                    halved and self._value(trial) <= local.value
+                )
+                if hopeful and (there := self.evaluate(trial)).value > local.value:
                     break
                 step /= 3
             else:
@@ -162,7 +168,17 @@ class Likelihood:
     @property
     def _regular(self) -> bool:
         families = [spec.family for spec in self.specs]
-        return all(f.smooth and not (f.moving_end or f.threshold_parameter) for f in families)
+        smooth = all(f.smooth and not (f.moving_end or f.threshold_parameter) for f in families)
+        return smooth and self.specs[0].truncated is None
+
+    def _is_seen(self, parts: Parts) -> bool:
+        """Rows that rise steadily to a cap would drive a truncated component off without end."""
+        return all(
+            spec.family.log_norm(theta) - spec.truncated.inner.log_norm(theta)
+            < -np.log(_LEAST_SEEN)
+            for spec, theta in zip(self.specs, parts.thetas, strict=True)
+            if spec.truncated is not None
+        )
 
     def blocked(self, parts: Parts, gradient: Array) -> Array:
         """Return which entries of a step would cross a bound."""
@@ -174,16 +190,28 @@ class Likelihood:
 
     def has_collapsed(self, start: Parts, end: Parts) -> bool:
         """Return whether a component has shrunk onto a value, or lost its rows."""
-        count = len(self.specs)
+        count, families = len(self.specs), [spec.population.family for spec in self.specs]
         rows = end.shares[:count] * self.rows.cells.n
         rises = [
-            (spec.family.log_norm(after) - spec.family.log_norm(before))[0]
-            for spec, before, after in zip(self.specs, start.thetas, end.thetas, strict=True)
-            if not spec.family.support.discrete
+            (family.log_norm(after) - family.log_norm(before))[0]
+            for family, before, after in zip(families, start.thetas, end.thetas, strict=True)
+            if not family.support.discrete
         ]
         few = count > 1 and rows.min() < policy.COMPONENT_ROWS / 2
         most = policy.COLLAPSE_RISE if count == 1 else policy.COMPONENT_RISE
         return bool(few or not max(rises, default=0.0) < most)
+
+
+def _mixed(terms: Terms, parts: Parts, tables: list[Array]) -> tuple[float, Array, Array]:
+    """Return the rows' sum, memberships and log densities, from the first row of each table."""
+    logs = np.vstack([*(table[0] + terms.offset for table in tables), terms.rigid])
+    logs += parts.log_weights[:, None]
+    top, power = np.maximum(logs.max(axis=0), _LEAST_LOG), terms.power
+    members = np.exp(logs - top)
+    density = np.maximum(members.sum(axis=0), 1.0)
+    log_density = top + np.log(density)
+    value = terms.cells.counts @ (np.expm1(power * log_density) / power if power else log_density)
+    return float(value), members / density, log_density
 
 
 def inverse(matrix: Array, free: Array, damping: float = 0.0) -> Array:
