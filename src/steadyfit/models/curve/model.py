@@ -91,13 +91,24 @@ class CurveModel(TableModel):
         found = find_starts(self.problem(), self.guesses)
         return np.array([[*theta, *Noise()] for theta in found]).T
 
-    def _claims(self, problem: Problem, heights: Array) -> tuple[Claim, Claim]:
+    def _claims(self, problem: Problem, theta: Array) -> tuple[Claim, Claim]:
         rows, least = problem.untied, 1.0 if self.counts else problem.least_scale
-        return claims(problem.residuals(heights)[rows], heights[rows], self.size, least)
+        heights, slopes = self.curve(problem.x, theta), None
+        if self._hides_growth(np.abs(heights)):
+            slopes = (self.curve.linearised(problem.x, theta, heights)[0] / problem.sigma)[:, rows]
+            slopes = slopes if slopes.any(axis=1).all() else None
+        return claims(problem.residuals(heights)[rows], heights[rows], self.size, least, slopes)
+
+    def _hides_growth(self, sizes: Array) -> bool:
+        """A plain fit meets the few high rows of a steep curve, whatever their noise."""
+        if self.counts or self.options.noise == "constant":
+            return False
+        few = len(sizes) - self.size < policy.ROWS_THAT_SHOW_GROWTH
+        return bool(few and np.inf > sizes.max() > policy.NOISE_RATIO_TO_WEIGHT * sizes.min())
 
     def _rough_fit(self, problem: Problem, rivals: Array, gamma: float) -> tuple[Settled, float]:
         """Return the fit under the noise that wins, and a close constant rival's scale."""
-        found = [self._claims(problem, self.curve(problem.x, theta)) for theta in rivals]
+        found = [self._claims(problem, theta) for theta in rivals]
         (first, constant), (second, growing) = (
             max(zip(rivals, kind, strict=True), key=lambda pair: pair[1].value)
             for kind in zip(*found, strict=True)
@@ -109,15 +120,21 @@ class CurveModel(TableModel):
         caution = policy.EVIDENCE_OF_GROWTH * close
         if growing.value + lead + caution > policy.HINT_OF_GROWTH:
             # The first residuals are those of a fit that knew nothing of such noise.
-            fit = settle(problem, second, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
-            growing = self._claims(problem, fit.heights)[1]
+            fit = self._under(problem, second, growing, gamma)
+            growing = self._claims(problem, fit.theta)[1]
             if (
                 growing.value + lead + caution * (not growing.needs_junk)
                 > policy.EVIDENCE_OF_GROWTH
             ):
-                fit = settle(problem, fit.theta, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
+                fit = self._under(problem, fit.theta, growing, gamma)
                 return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
-        return settle(problem, first, constant.noise, gamma, _ROUGH, _ROUGH_STEPS), 0.0
+        return self._under(problem, first, constant, gamma), 0.0
+
+    def _under(self, problem: Problem, theta: Array, claim: Claim, gamma: float) -> Settled:
+        if np.any(claim.move):
+            moved = (theta + claim.move).clip(self.curve.low, self.curve.high)
+            theta = moved if np.isfinite(self.curve(problem.x, moved)).all() else theta
+        return settle(problem, theta, claim.noise, gamma, _ROUGH, _ROUGH_STEPS)
 
     def climb(self, gamma: Array, start: Array) -> Climb:
         problem = self.problem()
@@ -278,12 +295,24 @@ class CurveModel(TableModel):
         loss = (1 + gamma) ** 2.5 / (1 + 2 * gamma) ** 1.5
         if self.options.absolute_sigma:
             return Noise(), loss * inverse
-        if self.is_weighted or not noise.power:
-            return fit.noise, loss * fit.noise.scale**2 * inverse
-        variances = (
-            loss * problem.mass * fit.say * np.square(noise.scale * noise.shape(fit.heights))
-        )
+        noise = fit.noise if self.is_weighted or not noise.power else noise
+        averaged = self._averaged_variances(problem, fit) if noise.power else None
+        if averaged is None and noise is fit.noise:
+            return noise, loss * noise.scale**2 * inverse
+        shape = noise.shape(fit.heights)
+        variances = np.square(noise.scale * shape)
+        if averaged is not None:
+            variances = np.fmax(variances, averaged)
+        variances *= loss * problem.mass * fit.say / shape ** (2 * self.is_weighted)
         return noise, inverse @ ((fit.slopes * variances) @ fit.slopes.T) @ inverse
+
+    def _averaged_variances(self, problem: Problem, fit: Settled) -> Array | None:
+        """Few rows leave the shape of the noise in doubt, and the errors must allow for that."""
+        if self.is_resample or problem.correlation is not None:
+            return None
+        if not (isinstance(problem.untied, slice) and self._hides_growth(np.abs(fit.heights))):
+            return None
+        return self._claims(problem, fit.theta)[1].variances
 
     def entries(self, fits: Estimates) -> dict[str, float]:
         values = self.curve.full(fits.theta[: self.size, 0])

@@ -61,19 +61,54 @@ class Claim(NamedTuple):
     noise: Noise
     # Whether it leaves a row far out; constant noise, only if that is where the curve is highest.
     needs_junk: bool
+    move: Array | float = 0.0  # of the curve's parameters, toward the fit under this noise
+    # Of each row, averaged over the shapes of noise by their likelihoods.
+    variances: Array | None = None
 
 
-def claims(residuals: Array, heights: Array, fitted: int, least: float) -> tuple[Claim, Claim]:
-    """Return the best constant noise for these residuals, and the best that grows."""
+def claims(
+    residuals: Array, heights: Array, fitted: int, least: float, slopes: Array | None = None
+) -> tuple[Claim, Claim]:
+    """Return the best constant noise for these residuals, and the best that grows.
+
+    Given the curve's ``slopes``, each shape of noise is judged by a fit of its own.
+    """
     top = np.abs(heights).max() or 1.0
     logs = _POWERS / 2 * np.log1p(np.square(heights / (top * _KNEES)))
     middle = logs.sum(axis=1) / len(heights)
-    sizes = np.abs(residuals) * np.exp(middle[:, None] - logs)
+    weights, moves, charges = np.exp(middle[:, None] - logs), np.zeros((len(logs), 1)), 0.0
+    if slopes is not None:
+        moves, charges = _tangent_fits(residuals * weights, slopes * weights[:, None])
+        residuals = residuals - moves @ slopes
+    sizes = np.abs(residuals) * weights
     values, scales = support(sizes, fitted, least)
     far = sizes.max(axis=1) > policy.NEAR_A_CURVE * scales
     n, worst = len(heights), abs(heights[sizes[0].argmax()])
     far[0] &= 4 * np.count_nonzero(np.abs(heights) > worst) < n
-    values = np.fmax(values, -np.inf)
+    values = np.fmax(values - charges, -np.inf)
     best = 1 + values[1:].argmax()
     growing = Noise(scales[best] * np.exp(-middle[best]), _POWERS[best, 0], top * _KNEES[best, 0])
-    return Claim(values[0], Noise(scales[0]), far[0]), Claim(values[best], growing, far[best])
+    constant = Claim(values[0], Noise(scales[0]), far[0])
+    if slopes is None:
+        return constant, Claim(values[best], growing, far[best])
+    chances = np.exp(values - values.max())
+    variances = chances @ np.square(scales[:, None] / weights) / chances.sum()
+    return constant, Claim(values[best], growing, far[best], moves[best], variances)
+
+
+def _tangent_fits(residuals: Array, slopes: Array) -> tuple[Array, Array]:
+    """Return the resistant step under each noise that grows, and what its likelihood must pay.
+
+    Weights can heap up on a few rows, which the curve then meets. The restricted likelihood
+    charges for that (Patterson and Thompson 1971).
+    """
+    fitted, units = slopes.shape[1], np.linalg.norm(slopes, axis=2, keepdims=True)
+    slopes, ridge, left = slopes / units, 1e-10 * np.eye(fitted), residuals
+    volumes = np.linalg.slogdet(slopes @ slopes.mT + ridge)[1] / 2 + np.log(units).sum(axis=(1, 2))
+    for _ in range(_REWEIGHTINGS):
+        reach = policy.NEAR_A_CURVE * typical_size(np.abs(left), fitted)[:, None]
+        counted = slopes / (1 + np.square(left / (reach + 1e-300)))[:, None]
+        moves = np.linalg.solve(counted @ slopes.mT + ridge, counted @ residuals[..., None])
+        left = residuals - (moves * slopes).sum(axis=1)
+    moves[0] = 0.0
+    return (moves / units)[..., 0], volumes - volumes[0]

@@ -155,7 +155,7 @@ class _Search:
         return np.array(shares) * min(1.0, 0.999 / max(sum(shares), 1e-9))
 
     def summit(self) -> tuple[Draft, Likelihood, Summit]:
-        """Return the maximum. If the number is ours to choose, one that fails gives way to fewer."""
+        """Return the maximum. A chosen number of components that fails gives way to fewer."""
         most = policy.MOST_COMPONENTS_CHOSEN
         while True:
             draft = self._best(most)
