@@ -38,8 +38,8 @@ def fit_curve(
     guesses = _guesses(request, block, usable, rows)
     argument = rows.given if rows.x is None else block.x[0] if rows.flat else block.x
     heights = _first_call(curve, argument, guesses[0], n)
-    if heights.dtype.kind == "f":
-        curve = replace(curve, epsilon=max(float(np.finfo(heights.dtype).eps), curve.epsilon))
+    if heights.dtype.kind == "f" and heights.itemsize < 8:
+        curve = replace(curve, epsilon=float(np.finfo(heights.dtype).eps))
     if rows.x is None or not (request.named or _is_rowwise(curve, block.x, guesses[0], heights)):
         curve = replace(curve, whole=(rows.argument,))
         block = block._replace(x=np.arange(float(n))[None])
@@ -114,7 +114,7 @@ def _first_call(curve: Curve, x: Any, theta: Array, n: int) -> Array:
                 f"{label} returned shape {found.shape}, but {n:,} values of y need {shapes[0]}. "
                 "With several predictors, x has one row for each."
             )
-    return np.broadcast_to(found, n)
+    return found if found.ndim else np.full(n, found)
 
 
 def _is_rowwise(curve: Curve, x: Array, theta: Array, heights: Array) -> bool:

@@ -20,9 +20,10 @@ def diagnose(core: FittedTable[CurveModel]) -> list[Diagnostic]:
     reach = 1e-3 * np.sqrt(core.estimates.cov[:, :, 0].diagonal())
     if (held := np.minimum(fit.theta - curve.low, curve.high - fit.theta) <= reach).any():
         found.append(Diagnostic.of("at a bound", names=names[held].tolist()))
-    ratio = float(np.mean(np.square(fit.noise.scale * fit.noise.shape(fit.heights))))
-    if model.options.absolute_sigma and is_overdispersed(ratio, core.estimates.df[0]):
-        found.append(Diagnostic.of("sigma too small", ratio=ratio**0.5))
+    if model.options.absolute_sigma:
+        ratio = float(np.mean(np.square(fit.noise.scale * fit.noise.shape(fit.heights))))
+        if is_overdispersed(ratio, core.estimates.df[0]):
+            found.append(Diagnostic.of("sigma too small", ratio=ratio**0.5))
     if core.estimates.status[0] != Status.EXACT_FIT and _leaves_a_pattern(core):
         found.append(Diagnostic.of("lack of fit"))
     return found

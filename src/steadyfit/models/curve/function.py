@@ -1,5 +1,6 @@
 """A user's function as the fit sees it: of the free parameters alone, and of any rows."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,10 @@ class Curve:
     def free_names(self) -> list[str]:
         return [self.names[place] for place in self.free]
 
+    @functools.cached_property
+    def is_bounded(self) -> bool:
+        return bool((self.low > -np.inf).any() or (self.high < np.inf).any())
+
     def full(self, theta: Array) -> Array:
         """Return all the parameters."""
         if len(theta) == len(self.given):
@@ -53,9 +58,11 @@ class Curve:
         return ", ".join(f"{name} = {value:.6g}" for name, value in pairs)
 
     def _call(self, function: Callable[..., Any], x: Array, theta: Array) -> Array:
+        # To iterate over an array's flat view is several times as fast.
+        values = (theta if len(theta) == len(self.given) else self.full(theta)).flat
         if self.whole is None:
-            return np.asarray(function(x[0] if self.flat else x, *self.full(theta)), float)
-        found = np.asarray(function(self.whole[0], *self.full(theta)), dtype=float)
+            return np.asarray(function(x[0] if self.flat else x, *values), float)
+        found = np.asarray(function(self.whole[0], *values), dtype=float)
         return found[x[0].astype(np.intp)] if found.ndim else found
 
     def __call__(self, x: Array, theta: Array) -> Array:
@@ -70,11 +77,12 @@ class Curve:
         """Return the derivatives, one parameter a row, by these ``steps`` if there is no jac."""
         if self.jac is not None:
             return self._call(self.jac, x, theta).T[self.free]
-        moved = theta + np.diag(steps)
-        found = np.empty((len(theta), len(heights)))
-        for row, point in zip(found, moved, strict=True):
-            np.subtract(self(x, point), heights, out=row)
-        found /= (moved.diagonal() - theta)[:, None]
+        moved, found = theta + steps, np.empty((len(theta), len(heights)))
+        for place in range(len(theta)):
+            point = theta.copy()
+            point[place] = moved[place]
+            np.subtract(self(x, point), heights, out=found[place])
+        found /= (moved - theta)[:, None]
         return found
 
     def linearised(
@@ -84,7 +92,7 @@ class Curve:
 
         ``steps`` are those that suited a point nearby.
         """
-        top, bottom, root = heights.max(), heights.min(), self.epsilon**0.5
+        top, bottom, root = float(heights.max()), float(heights.min()), self.epsilon**0.5
         level = max(top, -bottom) or 1.0
         span = max(top - bottom, root * level) if top > bottom else level
         best = root * level * (span / level) ** 0.5
@@ -94,8 +102,8 @@ class Curve:
         for _ in range(_STEP_TRIES):
             steps = np.where(theta + sizes > self.high, -sizes, sizes)
             slopes = self.slopes(x, theta, heights, steps)
-            moves = np.maximum(slopes.max(axis=1), -slopes.min(axis=1)) * sizes
-            if moves.min() > least and moves.max() < most:
+            moves = np.abs(slopes).max(axis=1) * sizes
+            if all(least < move < most for move in moves.tolist()):
                 return slopes, steps
             if self.jac is not None:
                 break

@@ -16,11 +16,16 @@ def serial_score(residuals: Array) -> float:
     return float(np.sqrt(len(tamed)) * (tamed[1:] @ tamed[:-1]) / (tamed @ tamed or 1.0))
 
 
+def longest_gap(kept: Array) -> int:
+    """Return the most rows in turn that are not kept."""
+    return max(map(len, kept.tobytes().split(b"\1")))
+
+
 def _agreeing(x: Array, scores: Array) -> Array:
     """Return the replicates that all miss the curve on one side, with no wide gap before them."""
-    firsts = np.flatnonzero(np.append(True, (x[:, 1:] != x[:, :-1]).any(axis=0)))
-    if len(firsts) == len(scores):
+    if (is_new := (x[:, 1:] != x[:, :-1]).any(axis=0)).all():
         return np.zeros(len(scores), dtype=bool)
+    firsts = np.flatnonzero(np.append(True, is_new))
     sizes = np.diff(firsts, append=len(scores))
     least = np.maximum(np.minimum.reduceat(scores, firsts), -np.maximum.reduceat(scores, firsts))
     agree = (sizes >= policy.AGREEING_REPLICATES) & (least > policy.TAIL_BEGINS)
@@ -41,7 +46,10 @@ def along_a_misfit(x: Array, scores: Array) -> Array | None:
     real, least = near | _agreeing(x, scores), 1 if drifts else policy.MISFIT_RUN
     # Short runs count only where the bulk drifts, and must then rise more gently.
     growth = (policy.GAP_RATIO - 1) / (1 + drifts)
-    rows = list(zip(range(len(near)), scores.tolist(), near.tolist(), strict=True))
+    some = slice(len(near) if longest_gap(near) >= least else 0)
+    rows = list(
+        zip(range(len(near))[some], scores[some].tolist(), near[some].tolist(), strict=True)
+    )
     for way in (1, -1):
         run: list[int] = []
         last, stride = 0.0, 1

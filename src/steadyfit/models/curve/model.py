@@ -56,6 +56,7 @@ class CurveModel(TableModel):
     last: Settled  # where `finish` ended
     most_gamma = policy.MOST_GAMMA_OF_A_CURVE
     is_weighted = False  # whether that allowed for growing noise
+    begun: Array | None = None  # where the pilot under constant noise began
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -89,22 +90,23 @@ class CurveModel(TableModel):
 
     def start(self) -> Array:
         found = find_starts(self.problem(), self.guesses)
-        return np.array([[*theta, *Noise()] for theta in found]).T
+        return np.concatenate([_packed(theta, Noise()) for theta in found], axis=1)
 
     def _claims(self, problem: Problem, theta: Array) -> tuple[Claim, Claim]:
         rows, least = problem.untied, 1.0 if self.counts else problem.least_scale
         heights, slopes = self.curve(problem.x, theta), None
-        if self._hides_growth(np.abs(heights)):
+        if self._hides_growth(heights):
             slopes = (self.curve.linearised(problem.x, theta, heights)[0] / problem.sigma)[:, rows]
             slopes = slopes if slopes.any(axis=1).all() else None
         return claims(problem.residuals(heights)[rows], heights[rows], self.size, least, slopes)
 
-    def _hides_growth(self, sizes: Array) -> bool:
+    def _hides_growth(self, heights: Array) -> bool:
         """A plain fit meets the few high rows of a steep curve, whatever their noise."""
-        if self.counts or self.options.noise == "constant":
+        many = len(heights) - self.size >= policy.ROWS_THAT_SHOW_GROWTH
+        if many or self.counts or self.options.noise == "constant":
             return False
-        few = len(sizes) - self.size < policy.ROWS_THAT_SHOW_GROWTH
-        return bool(few and np.inf > sizes.max() > policy.NOISE_RATIO_TO_WEIGHT * sizes.min())
+        sizes = np.abs(heights)
+        return bool(np.inf > sizes.max() > policy.NOISE_RATIO_TO_WEIGHT * sizes.min())
 
     def _rough_fit(self, problem: Problem, rivals: Array, gamma: float) -> tuple[Settled, float]:
         """Return the fit under the noise that wins, and a close constant rival's scale."""
@@ -128,10 +130,11 @@ class CurveModel(TableModel):
             ):
                 fit = self._under(problem, fit.theta, growing, gamma)
                 return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
+        self.begun = first
         return self._under(problem, first, constant, gamma), 0.0
 
     def _under(self, problem: Problem, theta: Array, claim: Claim, gamma: float) -> Settled:
-        if np.any(claim.move):
+        if claim.move is not None:
             moved = (theta + claim.move).clip(self.curve.low, self.curve.high)
             theta = moved if np.isfinite(self.curve(problem.x, moved)).all() else theta
         return settle(problem, theta, claim.noise, gamma, _ROUGH, _ROUGH_STEPS)
@@ -146,7 +149,7 @@ class CurveModel(TableModel):
         band = self._band(problem, fit, gamma[0], least, policy.SPREAD_SLACK if few else 1.0)
         if gamma[0] and self.method.tail == "real" and (plain := self._despite_misfit(fit)):
             fit, band = plain[1], self._band(*plain, 0.0, 0.0, policy.SPREAD_SLACK)
-        return Climb(np.r_[fit.theta, fit.noise][:, None], sound, band)
+        return Climb(_packed(fit.theta, fit.noise), sound, band)
 
     def _despite_misfit(self, fit: Settled) -> tuple[Problem, Settled] | None:
         """Return the rows that are real and their plain fit, if the curve has the wrong shape.
@@ -224,8 +227,8 @@ class CurveModel(TableModel):
         theta = found[int(np.argmax(costs <= costs.min() * (1 + 1e-6)))]
         noise = Noise(np.sqrt(costs.min() / rough.df[0]) or 1.0)
         if self.options.noise == "growing":
-            return rough.climb(np.zeros(1), np.r_[theta, noise][:, None]).theta
-        return np.r_[theta, noise][:, None]
+            return rough.climb(np.zeros(1), _packed(theta, noise)).theta
+        return _packed(theta, noise)
 
     def finish(self, q: Array | None, start: Array | None) -> Estimates:
         if q is None or start is None:
@@ -235,6 +238,9 @@ class CurveModel(TableModel):
         gamma, problem = float(1 / q[0] - 1), self._all_rows()
         theta, noise = start[: self.size, 0], Noise(*start[self.size :, 0])
         self.is_weighted = self._gains_by_weights(theta, noise)
+        if self.begun is not None and not (gamma or self.is_weighted or self.is_resample):
+            # The fit to the near rows, from which the pilot set out, is often the answer already.
+            theta = min(theta, self.begun, key=functools.partial(sum_of_squares, problem))
         fit = self.last = self._converge(problem, theta, noise, gamma)
         n = float(problem.mass.sum())
         share = min(problem.mass @ fit.say / n * np.sqrt(1 + gamma), 1.0) if gamma > 0 else 1.0
@@ -245,7 +251,7 @@ class CurveModel(TableModel):
         if self.counts and noise.scale > 1:
             status = Status.TOO_NARROW
         parts = np.array([share]), np.array([df]), np.array([status], dtype=np.int8)
-        return Estimates.of(np.r_[fit.theta, noise][:, None], cov[:, :, None], q[None], *parts)
+        return Estimates.of(_packed(fit.theta, noise), cov[:, :, None], q[None], *parts)
 
     def _gains_by_weights(self, theta: Array, noise: Noise) -> bool:
         """Whether noise is so unequal that SciPy's answer must give way to a weighted one."""
@@ -310,7 +316,7 @@ class CurveModel(TableModel):
         """Few rows leave the shape of the noise in doubt, and the errors must allow for that."""
         if self.is_resample or problem.correlation is not None:
             return None
-        if not (isinstance(problem.untied, slice) and self._hides_growth(np.abs(fit.heights))):
+        if not (isinstance(problem.untied, slice) and self._hides_growth(fit.heights)):
             return None
         return self._claims(problem, fit.theta)[1].variances
 
@@ -322,6 +328,10 @@ class CurveModel(TableModel):
         theta, noise = fits.theta[: self.size, 0], Noise(*fits.theta[self.size :, 0])
         gamma = 1 / fits.tuning[0, 0] - 1
         return functools.partial(_log_weights, self.curve, theta, noise, self.counts, gamma)
+
+
+def _packed(theta: Array, noise: Noise) -> Array:
+    return np.concatenate((theta, noise))[:, None]
 
 
 def _is_steep(noise: Noise, heights: Array) -> bool:

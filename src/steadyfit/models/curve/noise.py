@@ -43,13 +43,15 @@ def support(sizes: Array, fitted: int, least: float) -> tuple[Array, Array]:
     They are taken for normal noise with some junk, whose distance is even on a log scale.
     """
     scale = np.maximum(typical_size(sizes, fitted), least)[..., None]
+    sizes = np.fmin(sizes, 1e100 * scale)
     for _ in range(_REWEIGHTINGS):
-        z = np.fmin(sizes / scale, 1e100)
+        z = sizes / scale
         squares = z * z
-        real = np.exp(-0.5 * squares)
+        # An exponential that underflows is slow.
+        real = np.exp(np.maximum(-0.5 * squares, -700.0))
         density = real + policy.CURVE_JUNK_DENSITY / (1 + z)
         real /= density
-        used, spare = scale[..., 0], np.maximum(real.sum(axis=-1) - fitted, 1.0)
+        used, spare = scale[..., 0], np.maximum(np.add.reduce(real, axis=-1) - fitted, 1.0)
         scale = np.maximum(used * np.sqrt(np.vecdot(real, squares) / spare), least)[..., None]
     return np.log(density).sum(axis=-1) - (sizes.shape[-1] - fitted) * np.log(used), scale[..., 0]
 
@@ -61,7 +63,7 @@ class Claim(NamedTuple):
     noise: Noise
     # Whether it leaves a row far out; constant noise, only if that is where the curve is highest.
     needs_junk: bool
-    move: Array | float = 0.0  # of the curve's parameters, toward the fit under this noise
+    move: Array | None = None  # of the curve's parameters, toward the fit under this noise
     # Of each row, averaged over the shapes of noise by their likelihoods.
     variances: Array | None = None
 
@@ -76,7 +78,7 @@ def claims(
     top = np.abs(heights).max() or 1.0
     logs = _POWERS / 2 * np.log1p(np.square(heights / (top * _KNEES)))
     middle = logs.sum(axis=1) / len(heights)
-    weights, moves, charges = np.exp(middle[:, None] - logs), np.zeros((len(logs), 1)), 0.0
+    weights, charges = np.exp(middle[:, None] - logs), np.zeros(())
     if slopes is not None:
         moves, charges = _tangent_fits(residuals * weights, slopes * weights[:, None])
         residuals = residuals - moves @ slopes

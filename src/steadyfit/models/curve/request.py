@@ -1,6 +1,7 @@
 """A curve's parameters: their names, starts, bounds and fixed values."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ class Request(NamedTuple):
         for name, value in starts.items():
             place = _place(name, names)
             given[place] = _numbers(name, value)
-            if not (np.isfinite(given[place]) and low[place] <= given[place] <= high[place]):
+            if not (math.isfinite(given[place]) and low[place] <= given[place] <= high[place]):
                 raise ValueError(
                     f"The {'fixed value' if name in fixed else 'start'} {name} = {given[place]:g} "
                     f"must be finite and within its bounds, {low[place]:g} to {high[place]:g}. "
@@ -74,23 +75,32 @@ def _place(name: str, names: tuple[str, ...]) -> int:
 
 def _names(f: Callable[..., Any], count: int | None) -> tuple[str, ...]:
     """Return the names of f's arguments after x; those of ``*args`` are numbered."""
-    try:
-        arguments = list(inspect.signature(f).parameters.values())
-    except (TypeError, ValueError):
-        arguments = [inspect.Parameter("p", inspect.Parameter.VAR_POSITIONAL)]
-    listed = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD][1:]
-    names = [argument.name for argument in listed]
-    rest = next((a.name for a in arguments if a.kind == a.VAR_POSITIONAL), None)
+    names, needed, rest = _arguments(f)
     if count is None:
         if not names:
             raise ValueError("f names no parameters after x. Write f(x, a, b), or give p0.")
         return tuple(names)
-    if count < sum(a.default is a.empty for a in listed) or (count > len(names) and not rest):
+    if count < needed or (count > len(names) and not rest):
         raise ValueError(
             f"p0 has {plural(count, 'value')}, but f takes {len(names)} after x "
             f"({', '.join(names)}). Give one for each."
         )
     return (*names[:count], *(f"{rest}{place}" for place in range(count - len(names))))
+
+
+def _arguments(f: Callable[..., Any]) -> tuple[list[str], int, str | None]:
+    """Return the names after x, how many of them have no default, and the name of ``*args``."""
+    if inspect.isfunction(f) and not vars(f) and not f.__code__.co_flags & inspect.CO_VARARGS:
+        # A signature takes as long as a step of the fit.
+        names = list(f.__code__.co_varnames[1 : f.__code__.co_argcount])
+        return names, len(names) - len(f.__defaults__ or ()), None
+    try:
+        arguments = list(inspect.signature(f).parameters.values())
+    except (TypeError, ValueError):
+        return [], 0, "p"
+    listed = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD][1:]
+    rest = next((a.name for a in arguments if a.kind == a.VAR_POSITIONAL), None)
+    return [a.name for a in listed], sum(a.default is a.empty for a in listed), rest
 
 
 def _bounds(bounds: Any, names: tuple[str, ...], positive: tuple[str, ...]) -> Array:

@@ -36,7 +36,7 @@ class Band(NamedTuple):
         if self.counts:
             return self.noise.scale * np.sqrt(np.maximum(heights, LEAST_MEAN))
         sd = np.maximum(self.noise.scale * self.noise.shape(heights), self.least)
-        return sd * np.broadcast_to(sigma, heights.shape)
+        return np.multiply(sd, sigma, out=np.empty(heights.shape))
 
     def standardised(self, block: Block) -> Array:
         heights = self.heights(block)

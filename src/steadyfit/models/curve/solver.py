@@ -1,8 +1,9 @@
 """Local fits of a curve: MINPACK for the long way from a start, then reweighted Gauss-Newton."""
 
 import functools
+import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,15 @@ _SINGULAR = 1e-13
 _DAMPINGS = (0.0, *10.0 ** np.arange(-10, 5))
 # Rounding may stop a descent this many standard errors from the bottom.
 _NEAR_ENOUGH = 0.05
+
+
+@functools.cache
+def _scipy() -> Any:
+    """These imports are slow, and every command loads this module."""
+    import scipy.linalg
+    import scipy.optimize
+
+    return scipy
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +79,10 @@ class Problem:
         rows = np.flatnonzero(~np.isin(self.y, tied))
         return rows if len(rows) > len(self.curve.free) + 1 else slice(None)
 
+    @property
+    def is_plain(self) -> bool:
+        return not self.counts and self.correlation is None
+
     def residuals(self, heights: Array) -> Array:
         if self.counts:
             return deviance_residuals(self.y, heights)
@@ -77,9 +91,8 @@ class Problem:
     def whitened(self, values: Array) -> Array:
         if self.correlation is None:
             return values
-        from scipy import linalg
-
-        return linalg.solve_triangular(self.correlation, values.T, lower=True, check_finite=False).T
+        solve = _scipy().linalg.solve_triangular
+        return solve(self.correlation, values.T, lower=True, check_finite=False).T
 
     def spread(self, heights: Array) -> Array:
         """Return each row's standard deviation, up to the noise's scale and shape."""
@@ -88,19 +101,20 @@ class Problem:
 
 def least_squares(problem: Problem, start: Array, tolerance: float, calls: int) -> Array:
     """Return where SciPy's solvers get to from a start, in about ``calls`` for each parameter."""
-    # This import is slow, and every command loads this module.
-    from scipy import optimize
-
-    curve, x, roots = problem.curve, problem.x, np.sqrt(problem.mass)
-    bounded, refused = np.isfinite([curve.low, curve.high]).any(), []
+    curve, x, roots, optimize = problem.curve, problem.x, np.sqrt(problem.mass), _scipy().optimize
+    bounded, refused = curve.is_bounded, []
     if len(roots) < len(start):
         return start
+
+    is_plain, y, weights = problem.is_plain, problem.y, roots / problem.sigma
 
     def residuals(theta: Array) -> Array:
         if bounded and ((theta < curve.low) | (theta > curve.high)).any():
             refused.append(True)
             return _FAR + 0 * roots
-        return np.fmin(np.fmax(problem.residuals(curve(x, theta)) * roots, -_FAR), _FAR)
+        heights = curve(x, theta)
+        gaps = (y - heights) * weights if is_plain else problem.residuals(heights) * roots
+        return gaps if gaps.dot(gaps) < _FAR else np.fmin(np.fmax(gaps, -_FAR), _FAR)
 
     budget = calls * (len(start) + 1)
     # full_output turns MINPACK's warnings into a code. Convergence is judged later, by `settle`.
@@ -133,11 +147,14 @@ class Information(NamedTuple):
 
     @classmethod
     def of(cls, products: Array) -> "Information":
-        units = np.sqrt(products.diagonal())
-        units = np.where((units > 0) & (units < np.inf), units, np.inf)[:, None]
+        units = np.sqrt(products.diagonal())[:, None]
         correlations = products / units / units.T
-        values, vectors = np.linalg.eigh(np.where(np.isfinite(correlations), correlations, 0.0))
-        return cls(np.where(values > _SINGULAR, values, np.inf), vectors / units, vectors)
+        if not math.isfinite(correlations.sum()):
+            units = np.where((units > 0) & (units < np.inf), units, np.inf)
+            correlations = np.where(np.isfinite(correlations), correlations, 0.0)
+        values, vectors, _ = _scipy().linalg.lapack.dsyev(correlations)
+        values[values <= _SINGULAR] = np.inf
+        return cls(values, vectors / units, vectors)
 
     @property
     def inverse(self) -> Array:
@@ -176,22 +193,25 @@ def settle(
     """
     curve, x, mass, scale = problem.curve, problem.x, problem.mass, noise.scale
     heights, converged, say, first = curve(x, theta), False, np.ones(len(mass)), 0
-    steps = None
+    steps, close, bounded = None, False, curve.is_bounded
     for _ in range(most):
         shape, before = noise.shape(heights), scale
         residuals = problem.residuals(heights)
         scale, say = _scale_and_say(problem, residuals / shape, scale, gamma)
-        unit, shape = (scale, shape) if weighted else (scale * np.mean(shape), 1.0)
+        unit = scale
+        if noise.power and not weighted:
+            unit, shape = scale * float(np.mean(shape)), 1.0
         residuals /= shape
-        slopes, steps = curve.linearised(x, theta, heights, steps)
+        # After so short a step, only the scale is still on its way.
+        if not close:
+            tangent, steps = curve.linearised(x, theta, heights, steps)
         spread, weights = problem.spread(heights) * shape, mass * say
-        slopes = problem.whitened(slopes / spread)
+        slopes = problem.whitened(tangent / spread)
         counted = slopes * weights
         products = counted @ slopes.T
         pull = counted @ ((problem.y - heights) / spread if problem.counts else residuals)
         local = information = Information.of(products)
-        held = np.where(pull < 0, theta <= curve.low, theta >= curve.high)
-        if held.any():
+        if bounded and (held := np.where(pull < 0, theta <= curve.low, theta >= curve.high)).any():
             local = Information.of(products * np.outer(~held, ~held))
         along = pull @ local.axes
         distance = np.sqrt(along @ (along / local.values)) / unit
@@ -200,7 +220,7 @@ def settle(
         cost = weights @ np.fmin(residuals * residuals, _FAR**2)
         for tried in range(1) if close else range(first, len(_DAMPINGS)):
             step = local.axes @ (along / (local.values + _DAMPINGS[tried]))
-            trial = np.minimum(np.maximum(theta + step, curve.low), curve.high)
+            trial = (theta + step).clip(curve.low, curve.high) if bounded else theta + step
             moved = curve(x, trial)
             if weights @ np.square(problem.residuals(moved) / shape) < cost:
                 theta, heights, first = trial, moved, max(tried - 3, 0)
@@ -213,7 +233,7 @@ def settle(
         if converged:
             break
     assert steps is not None
-    noise = noise._replace(scale=scale)
+    noise = Noise(scale, noise.power, noise.knee)
     return Settled(theta, noise, converged, heights, say, slopes, steps, information)
 
 
@@ -227,8 +247,9 @@ def _scale_and_say(
         variance = problem.mass @ squares / max(problem.mass.sum() - fitted, 1.0)
         return max(float(np.sqrt(variance)), least), np.ones(len(squares))
     some, mass = squares[problem.untied], problem.mass[problem.untied]
+    weighted, used = mass * some, fitted / math.sqrt(1 + abs(gamma))
     for _ in range(3):
-        say = mass * np.exp(some * (-0.5 * gamma / scale**2))
-        spare = max(say.sum() - fitted / np.sqrt(1 + abs(gamma)), 0.5)
-        scale = max(float(np.sqrt((1 + gamma) * (say @ some) / spare)), least)
+        say = np.exp(some * (-0.5 * gamma / scale**2))
+        spare = max(say.dot(mass) - used, 0.5)
+        scale = max(math.sqrt((1 + gamma) * say.dot(weighted) / spare), least)
     return scale, np.exp(squares * (-0.5 * gamma / scale**2))

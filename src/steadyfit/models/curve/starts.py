@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from steadyfit import policy
-from steadyfit.models.curve.misfit import serial_score
+from steadyfit.models.curve.misfit import longest_gap, serial_score
 from steadyfit.models.curve.noise import support, typical_size
 from steadyfit.models.curve.solver import Information, Problem, least_squares
 from steadyfit.numerics import Array
@@ -15,6 +15,7 @@ _MOST_ROWS = 400
 _SUBSETS, _TRIMMINGS = 64, 6
 _LEFT_OUT, _CLEARLY = 3, 0.9
 _SCATTERED, _FOLLOWED = 400, 12
+_NEAR_THE_START = 4.0  # the factor within which every parameter lies
 
 
 def find_starts(problem: Problem, guesses: Array) -> Array:
@@ -62,14 +63,13 @@ def sum_of_squares(problem: Problem, theta: Array) -> float:
 
 
 def _merit(problem: Problem, theta: Array) -> float:
-    return _support(problem, _sizes(problem, theta))[0]
+    return float(_support(problem, _sizes(problem, theta))[0])
 
 
-def _support(problem: Problem, sizes: Array) -> tuple[float, float]:
-    if not sizes.max() < 1e150:
-        return -np.inf, np.inf
-    value, scale = support(sizes[problem.untied], len(problem.curve.free), problem.least_scale)
-    return float(value), float(scale)
+def _support(problem: Problem, sizes: Array) -> tuple[Array, Array]:
+    shown = sizes[..., problem.untied]
+    values, scales = support(shown, len(problem.curve.free), problem.least_scale)
+    return np.where(sizes.max(axis=-1) < 1e150, values, -np.inf), scales
 
 
 def _descend(problem: Problem, start: Array, calls: int) -> tuple[list[Array], bool]:
@@ -92,15 +92,17 @@ def _trim(problem: Problem, start: Array, theta: Array, calls: int) -> tuple[lis
         near, expected = _near_a_tangent(problem, residuals, whitened)
         if (near >= kept).all() and np.count_nonzero(near > kept) <= len(kept) // 10:
             break
-        # Junk may have led the plain fit to a twin of the user's curve, so begin afresh.
+        # Far from the user's start, junk may have led the fit to a twin of that curve.
+        is_home = (np.abs(np.log(theta / start)) < np.log(_NEAR_THE_START)).all()
+        first, second = (theta, start) if is_home else (start, theta)
         some = problem.take(np.flatnonzero(near))
-        trimmed = least_squares(some, start, _LOOSE, calls)
+        trimmed = least_squares(some, first, _LOOSE, calls)
         if (cost := sum_of_squares(some, trimmed)) > expected:
-            other = least_squares(some, theta, _LOOSE, calls)
+            other = least_squares(some, second, _LOOSE, calls)
             trimmed = other if sum_of_squares(some, other) < _CLEARLY * cost else trimmed
         after = problem.residuals(curve(problem.x, trimmed))
-        value, scale = _support(problem, np.abs(after))
-        if not value > _support(problem, np.abs(residuals))[0] - policy.AS_GOOD_A_CURVE:
+        (value, before), (scale, _) = _support(problem, np.abs([after, residuals]))
+        if not value > before - policy.AS_GOOD_A_CURVE:
             break
         theta, kept, residuals, found = trimmed, near, after, [found[0], trimmed]
         if cost <= expected and ((np.abs(after) <= policy.NEAR_A_CURVE * scale) == near).all():
@@ -131,7 +133,7 @@ def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> tuple[
             moves = np.linalg.solve(products, some.mT @ residuals[rows, None])[..., 0]
         except np.linalg.LinAlgError:
             moves = np.zeros((1, fitted))
-        sizes = np.vstack((sizes, np.fmin(np.abs(residuals - moves @ slopes.T), 1e150)))
+        sizes = np.concatenate((sizes, np.fmin(np.abs(residuals - moves @ slopes.T), 1e150)))
     shown = sizes[:, problem.untied]
     likely = np.argsort(typical_size(shown, fitted))[: _SUBSETS // 8]
     values, scales = support(shown[likely], fitted, problem.least_scale)
@@ -151,9 +153,9 @@ def _subsets(n: int, size: int) -> Array:
 def _misfits(problem: Problem, residuals: Array, kept: Array, fitted: int) -> bool:
     """Whether the curve explains little, or leaves a pattern or a run of far rows."""
     y = problem.y[kept]
-    level = problem.residuals(np.full(len(kept), y.mean()))[kept]
+    level = problem.residuals(np.full(len(kept), y.sum() / len(y)))[kept]
     little = residuals[kept] @ residuals[kept] > policy.UNEXPLAINED * (level @ level)
-    n, longest = len(kept), np.diff(np.flatnonzero(np.r_[True, kept, True])).max() - 1
+    n, longest = len(kept), longest_gap(kept)
     run = longest > 2 and n * (1 - len(y) / n) ** longest < policy.FALSE_DISCOVERY_RATE
     few = len(y) < policy.FEW_ROWS_PER_COLUMN * fitted and len(y) < n
     pattern = min(policy.MISFIT_CORRELATION * np.sqrt(n), policy.PATTERN_TO_SEARCH)
