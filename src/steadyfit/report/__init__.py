@@ -43,7 +43,7 @@ def render(
     Parameters
     ----------
     result : result
-        What `fit`, `fit_many`, `compare`, `regress` or `location_test` returned.
+        What `fit`, `fit_many`, `compare`, `regress`, `curve_fit` or `location_test` returned.
     title : str, optional
         The page's heading.
     source : str, optional
@@ -74,16 +74,6 @@ def render(
     if len(shares) and subject_of(result) not in _HAVE_QUANTILES:
         raise ValueError("Quantiles belong to a fit of one column. Leave them out.")
     return page_of(result, Setting(variable, lines, unit, shares.tolist())).html(title, source)
-
-
-def input_files(result: Any) -> tuple[str, ...]:
-    """Return the files from which a result reads its rows."""
-    match subject_of(result):
-        case Subject.SAMPLE:
-            return result.core.rows.files
-        case Subject.RANKING | Subject.TEST:
-            return tuple(file for fit in result.fits.values() for file in input_files(fit))
-    return ()
 
 
 @np.errstate(all="ignore")
