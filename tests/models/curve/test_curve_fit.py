@@ -158,6 +158,16 @@ def test_proportional_noise_is_named_and_its_rows_are_kept():
     assert np.mean([fit.se["k"] for fit in fits]) == approx(0.08 / X.std() / 40**0.5, rel=0.15)
 
 
+@doubts
+def test_a_dozen_rows_of_a_steep_decay_show_their_growing_noise():
+    x = np.linspace(0, 10, 12)
+    samples = decay(x, 100, 0.5) * (1 + 0.08 * G(0).normal(size=(300, 12)))
+    ends = np.array([[*sf.curve_fit(decay, x, y, [50, 1]).conf_int().values()] for y in samples])
+    assert 0.89 < np.mean((ends[..., 0] < [100, 0.5]) & (ends[..., 1] > [100, 0.5])) < 0.98
+    samples = decay(x, 100, 0.5) + 2 * G(1).normal(size=(100, 12))
+    assert np.mean([sf.curve_fit(decay, x, y, [50, 1]).noise == "constant" for y in samples]) > 0.9
+
+
 def test_errors_allow_for_growing_noise_that_does_not_weight_the_fit():
     x = np.linspace(0, 10, 1000)
     sd, design = 0.05 * line(x, 10, 8), np.c_[np.ones(1000), x]
@@ -274,7 +284,8 @@ def test_parameters_that_cannot_be_separated_are_named():
 
 def test_too_small_a_sigma_is_noted():
     with pytest.warns(sf.FitWarning, match="times as much as sigma"):
-        sf.curve_fit(sigmoid, X, sample(), START, sigma=0.2, absolute_sigma=True)
+        fit = sf.curve_fit(sigmoid, X, sample(), START, sigma=0.2, absolute_sigma=True)
+    assert fit.status == "sigma too small"
 
 
 def test_a_fit_that_does_not_converge_is_refused():

@@ -16,16 +16,16 @@ def diagnose(core: FittedTable[CurveModel]) -> list[Diagnostic]:
     model, found = core.model, []
     fit, curve, names = model.last, model.curve, np.array(model.curve.free_names)
     if (lost := fit.information.lost).any():
-        found.append(Diagnostic.of("not identified", names=names[lost].tolist()))
+        found.append(Diagnostic.of(Status.NOT_IDENTIFIED.label, names=names[lost].tolist()))
     reach = 1e-3 * np.sqrt(core.estimates.cov[:, :, 0].diagonal())
     if (held := np.minimum(fit.theta - curve.low, curve.high - fit.theta) <= reach).any():
-        found.append(Diagnostic.of("at a bound", names=names[held].tolist()))
+        found.append(Diagnostic.of(Status.AT_A_BOUND.label, names=names[held].tolist()))
     if model.options.absolute_sigma:
         ratio = float(np.mean(np.square(fit.noise.scale * fit.noise.shape(fit.heights))))
         if is_overdispersed(ratio, core.estimates.df[0]):
-            found.append(Diagnostic.of("sigma too small", ratio=ratio**0.5))
+            found.append(Diagnostic.of(Status.SIGMA_TOO_SMALL.label, ratio=ratio**0.5))
     if core.estimates.status[0] != Status.EXACT_FIT and _leaves_a_pattern(core):
-        found.append(Diagnostic.of("lack of fit"))
+        found.append(Diagnostic.of(Status.LACK_OF_FIT.label))
     return found
 
 

@@ -45,6 +45,9 @@ class Curve:
     def is_bounded(self) -> bool:
         return bool((self.low > -np.inf).any() or (self.high < np.inf).any())
 
+    def within_bounds(self, theta: Array) -> Array:
+        return theta.clip(self.low, self.high) if self.is_bounded else theta
+
     def full(self, theta: Array) -> Array:
         """Return all the parameters."""
         if len(theta) == len(self.given):
@@ -58,8 +61,7 @@ class Curve:
         return ", ".join(f"{name} = {value:.6g}" for name, value in pairs)
 
     def _call(self, function: Callable[..., Any], x: Array, theta: Array) -> Array:
-        # To iterate over an array's flat view is several times as fast.
-        values = (theta if len(theta) == len(self.given) else self.full(theta)).flat
+        values = self.full(theta).flat
         if self.whole is None:
             return np.asarray(function(x[0] if self.flat else x, *values), float)
         found = np.asarray(function(self.whole[0], *values), dtype=float)
@@ -68,7 +70,11 @@ class Curve:
     def __call__(self, x: Array, theta: Array) -> Array:
         """Return the curve's height at each row; NaN where a search has left its domain."""
         try:
-            heights = self._call(self.f, x, theta)
+            if self.flat and self.whole is None and len(theta) == len(self.given):
+                # Most of a small fit is spent here.
+                heights = np.asarray(self.f(x[0], *theta.flat), float)
+            else:
+                heights = self._call(self.f, x, theta)
         except (ArithmeticError, ValueError):
             return np.full(x.shape[1], np.nan)
         return heights if heights.ndim else np.full(x.shape[1], heights)
@@ -100,7 +106,7 @@ class Curve:
         most = min(best * _TOO_LONG, max(1e-3 * span, 3 * best))
         sizes = root * np.where(theta == 0, 1.0, np.abs(theta)) if steps is None else np.abs(steps)
         for _ in range(_STEP_TRIES):
-            steps = np.where(theta + sizes > self.high, -sizes, sizes)
+            steps = np.where(theta + sizes > self.high, -sizes, sizes) if self.is_bounded else sizes
             slopes = self.slopes(x, theta, heights, steps)
             moves = np.abs(slopes).max(axis=1) * sizes
             if all(least < move < most for move in moves.tolist()):

@@ -83,9 +83,9 @@ class CurveModel(TableModel):
         """Return the kept rows of the subsample in the order of x, whatever order they came in."""
         known = vars(self).get("_problem")
         if known is None or known[0] is not self.subsample:
-            rows = Problem.of(self.curve, self.subsample, self.counts)
-            keys = self.subsample.key[self.subsample.mass > 0]
-            known = self._problem = self.subsample, rows.take(np.lexsort((keys, *rows.x[::-1])))
+            some = self.subsample
+            order = np.lexsort((some.key, *some.x[::-1]))
+            known = self._problem = some, Problem.of(self.curve, some, self.counts, order)
         return known[1]
 
     def start(self) -> Array:
@@ -135,7 +135,7 @@ class CurveModel(TableModel):
 
     def _under(self, problem: Problem, theta: Array, claim: Claim, gamma: float) -> Settled:
         if claim.move is not None:
-            moved = (theta + claim.move).clip(self.curve.low, self.curve.high)
+            moved = self.curve.within_bounds(theta + claim.move)
             theta = moved if np.isfinite(self.curve(problem.x, moved)).all() else theta
         return settle(problem, theta, claim.noise, gamma, _ROUGH, _ROUGH_STEPS)
 

@@ -34,7 +34,9 @@ def typical_size(sizes: Array, fitted: int) -> Array:
     """Return a robust scale of each row of absolute residuals, some of which a fit has made 0."""
     n = sizes.shape[-1]
     middle = min((n + fitted) // 2, n - 1)
-    return np.partition(sizes, middle, axis=-1)[..., middle] / NORMAL_QUARTILE
+    ordered = sizes.copy()
+    ordered.partition(middle)
+    return ordered[..., middle] / NORMAL_QUARTILE
 
 
 def support(sizes: Array, fitted: int, least: float) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from steadyfit.models.curve.function import Curve
 from steadyfit.models.curve.noise import LEAST_MEAN, Noise, deviance_residuals
 from steadyfit.numerics import Array
 
-_FAR = 1e100
+_FAR = 1e150
 _ROUNDING = 45.0  # times the precision of the curve
 # Differences cannot tell an eigenvalue of the derivatives' correlations below this from 0.
 _SINGULAR = 1e-13
@@ -44,10 +44,12 @@ class Problem:
     correlation: Array | None = None  # the lower root of the rows' correlations
 
     @classmethod
-    def of(cls, curve: Curve, block: Block, counts: bool) -> "Problem":
+    def of(cls, curve: Curve, block: Block, counts: bool, order: Array | None = None) -> "Problem":
         """A curve's block holds each row's sigma in the place of its trials."""
         mass = block.mass
         whole = cls(curve, block.x, block.y, block.trials, mass, counts)
+        if order is not None:
+            return whole.take(order[mass[order] > 0])
         return whole if mass.all() else whole.take(np.flatnonzero(mass))
 
     def take(self, rows: Array) -> "Problem":
@@ -193,15 +195,14 @@ def settle(
     """
     curve, x, mass, scale = problem.curve, problem.x, problem.mass, noise.scale
     heights, converged, say, first = curve(x, theta), False, np.ones(len(mass)), 0
-    steps, close, bounded = None, False, curve.is_bounded
+    steps, close, bounded, gaps = None, False, curve.is_bounded, problem.residuals(heights)
     for _ in range(most):
         shape, before = noise.shape(heights), scale
-        residuals = problem.residuals(heights)
-        scale, say = _scale_and_say(problem, residuals / shape, scale, gamma)
+        scale, say = _scale_and_say(problem, gaps / shape, scale, gamma)
         unit = scale
         if noise.power and not weighted:
             unit, shape = scale * float(np.mean(shape)), 1.0
-        residuals /= shape
+        residuals = gaps / shape
         # After so short a step, only the scale is still on its way.
         if not close:
             tangent, steps = curve.linearised(x, theta, heights, steps)
@@ -220,10 +221,10 @@ def settle(
         cost = weights @ np.fmin(residuals * residuals, _FAR**2)
         for tried in range(1) if close else range(first, len(_DAMPINGS)):
             step = local.axes @ (along / (local.values + _DAMPINGS[tried]))
-            trial = (theta + step).clip(curve.low, curve.high) if bounded else theta + step
+            trial = curve.within_bounds(theta + step)
             moved = curve(x, trial)
-            if weights @ np.square(problem.residuals(moved) / shape) < cost:
-                theta, heights, first = trial, moved, max(tried - 3, 0)
+            if weights @ np.square((left := problem.residuals(moved)) / shape) < cost:
+                theta, heights, gaps, first = trial, moved, left, max(tried - 3, 0)
                 break
         else:
             if not close:

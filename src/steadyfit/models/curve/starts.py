@@ -127,10 +127,10 @@ def _near_a_tangent(problem: Problem, residuals: Array, slopes: Array) -> tuple[
     sizes = np.abs(residuals)[None]
     if n > fitted + 2:
         rows = _subsets(n, fitted + 1)
-        some = slopes[rows]
+        some = slopes.take(rows, axis=0)
         products = some.mT @ some + 1e-13 * np.eye(fitted)
         try:
-            moves = np.linalg.solve(products, some.mT @ residuals[rows, None])[..., 0]
+            moves = np.linalg.solve(products, some.mT @ residuals.take(rows)[..., None])[..., 0]
         except np.linalg.LinAlgError:
             moves = np.zeros((1, fitted))
         sizes = np.concatenate((sizes, np.fmin(np.abs(residuals - moves @ slopes.T), 1e150)))
