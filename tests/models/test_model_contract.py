@@ -10,6 +10,7 @@ from numpy.random import default_rng as G
 from pytest import approx
 
 import steadyfit as sf
+from steadyfit.inference.status import Status
 
 pytestmark = pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
 
@@ -30,6 +31,8 @@ def table(n, seed=0):
     rows.iloc[:junk, 1:] = rng.integers(500, 900, (junk, 4))
     rows["failed"] = (rng.random(n) < 0.8) | (np.arange(n) < junk)
     rows["two"] = rows.real + 12 * (rng.random(n) < 0.4)
+    rows["bent"] = rows.real - x + 20 / (1 + np.exp(-3 * x))
+    rows["peak"] = rng.poisson(5 + 30 * np.exp(-x * x)) + rows["count"] * (np.arange(n) < junk)
     return rows
 
 
@@ -38,6 +41,8 @@ class Case(NamedTuple):
     fit: object
     shifts: bool = True
     scales: bool = True
+    # A curve takes arrays in memory, with no counts or sampling weights.
+    takes_frames: bool = True
 
 
 def one(column, family, **options):
@@ -48,9 +53,16 @@ def line(column, family, **options):
     return lambda rows, **more: sf.regress(f"{column} ~ x", rows, family, **options, **more)
 
 
-def joint(rows, **more):
-    columns = [name for name in rows.columns if name in ("x", "real", "w", "k")]
-    return sf.fit(rows[columns], "multivariate_normal", **more)
+def joint(column, family):
+    def fit(rows, **more):
+        columns = [name for name in rows.columns if name in ("x", column, "w", "k")]
+        return sf.fit(rows[columns], family, **more)
+
+    return fit
+
+
+def curve(column, name, **options):
+    return lambda rows: sf.curve_fit(name, rows.x, rows[column], **options)
 
 
 CASES = {
@@ -71,9 +83,19 @@ CASES = {
         "positive", line("Surv(positive, failed)", "weibull"), shifts=False
     ),
     "mixture": Case("two", one("two", sf.Mixture("normal", 2))),
-    "multivariate": Case("real", joint),
+    "multivariate": Case("real", joint("real", "multivariate_normal")),
+    "multivariate mixture": Case("two", joint("two", sf.Mixture("multivariate_normal", 2))),
+    "curve": Case("bent", curve("bent", "logistic"), takes_frames=False),
+    "curve, fixed q": Case(
+        "bent", curve("bent", "logistic", method=sf.MLq(0.8)), takes_frames=False
+    ),
+    "curve of counts": Case(
+        "peak", curve("peak", "gaussian", family="poisson"), False, False, False
+    ),
 }
+OF_FRAMES = {name: case for name, case in CASES.items() if case.takes_frames}
 EVERY_MODEL = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+MODELS_OF_FRAMES = pytest.mark.parametrize("case", OF_FRAMES.values(), ids=OF_FRAMES)
 
 
 def flat(values):
@@ -93,6 +115,7 @@ def test_every_result_offers_the_same(case):
     result = case.fit(table(200))
     assert result.outliers[:10].all() and result.outliers[10:].sum() <= 1
     assert result.weights[:10].max() < 1e-6 < np.median(result.weights)
+    assert result.status in {status.label for status in Status}
     assert (result.status == "ok") == (not result.notes) and 0 < result.q <= 1
     assert result.to_dict()["n_outliers"] == result.outliers.sum()
     assert all(0 < error < np.inf for error in result.bootstrap(30).se.values())
@@ -114,7 +137,8 @@ def test_row_order_changes_nothing(case, n):
 @EVERY_MODEL
 def test_units_and_origin_change_no_verdict(case, factor, shift):
     rows = table(200, 3)
-    moved = rows.assign(x=rows.x * factor + shift)
+    # A float must hold the square of a curve's derivatives, whose units may be those of x times y.
+    moved = rows.assign(x=rows.x * factor ** (1 if case.takes_frames else 0.3) + shift)
     if case.scales:
         moved[case.response] = rows[case.response] * factor + shift * case.shifts
     found, expected = case.fit(moved), case.fit(rows)
@@ -123,7 +147,7 @@ def test_units_and_origin_change_no_verdict(case, factor, shift):
     assert found.weights == approx(expected.weights, abs=1e-4)
 
 
-@EVERY_MODEL
+@MODELS_OF_FRAMES
 def test_counts_equal_repeated_rows(case):
     rows, counts = table(150, 4), G(5).integers(0, 4, 150)
     repeated = case.fit(rows.loc[rows.index.repeat(counts)].reset_index(drop=True))
@@ -133,7 +157,7 @@ def test_counts_equal_repeated_rows(case):
     assert (counted.outliers.repeat(counts) == repeated.outliers).all()
 
 
-@EVERY_MODEL
+@MODELS_OF_FRAMES
 def test_the_scale_of_sampling_weights_changes_nothing(case):
     rows, weights = table(200, 6), G(7).uniform(0.2, 3, 200)
     expected = case.fit(rows.assign(w=weights), weights="w")
@@ -144,7 +168,7 @@ def test_the_scale_of_sampling_weights_changes_nothing(case):
     assert_same(case.fit(rows.assign(w=7.0), weights="w"), case.fit(rows), 0.02)
 
 
-@EVERY_MODEL
+@MODELS_OF_FRAMES
 def test_bad_weights_are_refused_and_missing_ones_skipped(case):
     rows = table(100, 8).assign(w=1.0)
     for wrong, message in ((-1, "not negative"), (np.inf, "finite")):
@@ -158,7 +182,7 @@ def test_bad_weights_are_refused_and_missing_ones_skipped(case):
     assert_same(found, case.fit(rows.drop(50), weights="w"))
 
 
-@EVERY_MODEL
+@MODELS_OF_FRAMES
 def test_dask_equals_memory(case):
     rows = table(9000, 9)
     found, expected = case.fit(dd.from_pandas(rows, npartitions=4)), case.fit(rows)

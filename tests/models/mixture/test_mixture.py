@@ -261,3 +261,14 @@ def test_a_chosen_number_of_components_never_fails_for_being_too_large(monkeypat
     assert len(sf.fit(x, sf.Mixture("normal")).components) == 2
     with pytest.raises(sf.DataError, match="cannot support 3"):
         sf.fit(x, sf.Mixture("normal", 3))
+
+
+def test_influence_at_a_point_mass_is_the_effect_of_one_row_more():
+    x = G(9).poisson(3, 4000) * (G(10).random(4000) > 0.3)
+    fit, more = (
+        sf.fit(v, sf.Inflated("poisson"), method=sf.MLq(0.7)) for v in (x, [*x, *[0] * 20])
+    )
+    effect = (more.params["share_at_0"] - fit.params["share_at_0"]) * len(x) / 20
+    rest = sf.fit([*x, *[3] * 20], sf.Inflated("poisson"), method=sf.MLq(0.7))
+    effect -= (rest.params["share_at_0"] - fit.params["share_at_0"]) * len(x) / 20
+    assert -np.diff(fit.influence([0, 3])["share_at_0"]) == pytest.approx([effect], rel=0.03)

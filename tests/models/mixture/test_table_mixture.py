@@ -87,3 +87,21 @@ def test_the_report_lists_the_components():
 @parametrize_with_checks([MLqGaussianMixture()])
 def test_scikit_learn_accepts_the_estimator(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("width", [3, 12])
+def test_overlapping_components_end_at_a_maximum_in_any_order(width):
+    from sklearn.mixture import GaussianMixture
+
+    x, asked = (
+        np.random.default_rng(0).gamma(4, size=(4000, width)),
+        sf.Mixture("multivariate_normal", 2),
+    )
+    fit = sf.fit(x, asked, method=sf.MLq(1))
+    shares, means, covariances, _ = fit.dist.normals
+    start = {"weights_init": shares, "means_init": means}
+    peer = GaussianMixture(2, precisions_init=np.linalg.inv(covariances), tol=1e-9, **start)
+    gain = peer.set_params(max_iter=2000).fit(x).score_samples(x).sum() - fit.dist.logpdf(x).sum()
+    assert -1e-6 < gain < 0.1
+    other = sf.fit(x[::-1], asked, method=sf.MLq(1))
+    assert all(abs(other.params[k] - v) < 0.1 * fit.se[k] for k, v in fit.params.items())

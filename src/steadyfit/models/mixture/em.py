@@ -71,8 +71,23 @@ class Shape:
 
     def powers(self, x: Array, grain: Array) -> Array:
         """Return 1, x, the products, and ``grain``: the variance that a row's precision hides."""
-        products = x[self.pairs[0]] * x[self.pairs[1]]
-        return np.vstack((np.ones(x.shape[1]), x, products, np.broadcast_to(grain, x.shape)))
+        d, place = self.width, 1 + self.width
+        powers = np.empty((1 + 2 * d + len(self.pairs[0]), x.shape[1]))
+        powers[0], powers[1:place], powers[-d:] = 1.0, x, grain
+        for row in range(d):
+            others = x[row : row + 1 if self.diagonal else d]
+            np.multiply(x[row], others, out=powers[place : place + len(others)])
+            place += len(others)
+        return powers
+
+    def sums_of(self, x: Array, members: Array, grain: Array) -> Array:
+        """Return each component's sums of `powers`, without holding those."""
+        rows = members.sum(axis=1, keepdims=True)
+        if self.diagonal:
+            products = members @ (x * x).T
+        else:
+            products = np.array([((x * own) @ x.T)[self.pairs] for own in members])
+        return np.hstack((rows, members @ x.T, products, rows * grain.T))
 
     def from_sums(self, sums: Array, scatter: Array) -> Normals:
         """Return the likeliest mixtures, given each component's sums of powers."""
@@ -134,21 +149,24 @@ class Points:
     def weighted(self) -> Array:
         return np.ascontiguousarray((self.powers * self.counts).T)
 
-    def parts(self, normals: Normals) -> tuple[Array, Array]:
+    def parts(self, normals: Normals, coefficients: Array | None = None) -> tuple[Array, Array]:
         """Return each component's part of the density at each point, and the whole density."""
-        coefficients = self.shape.coefficients(normals)
+        coefficients = self.shape.coefficients(normals) if coefficients is None else coefficients
         flat = coefficients.reshape(-1, coefficients.shape[-1])
-        logs = np.maximum(flat @ self.powers[: flat.shape[1]], -700.0)
+        logs = flat @ self.powers[: flat.shape[1]]
+        np.maximum(logs, -700.0, out=logs)
         parts = np.exp(logs, out=logs).reshape(*normals.shares.shape, -1)
         return parts, parts.sum(axis=-2) + (normals.scatter * self.level + _TINY)[..., None]
 
-    def sums(self, normals: Normals) -> tuple[Array, Array, Array]:
+    def sums(
+        self, normals: Normals, coefficients: Array | None = None
+    ) -> tuple[Array, Array, Array]:
         """Return the components' sums of powers, the rows of junk, and the log likelihood."""
-        parts, density = self.parts(normals)
-        inverse = 1 / density
+        parts, density = self.parts(normals, coefficients)
+        inverse = self.counts / density
         parts *= inverse[..., None, :]
-        sums = parts.reshape(-1, parts.shape[-1]) @ self.weighted
-        junk = normals.scatter * self.level * (inverse @ self.counts)
+        sums = parts.reshape(-1, parts.shape[-1]) @ self.powers.T
+        junk = normals.scatter * self.level * inverse.sum(axis=-1)
         return sums.reshape(*parts.shape[:-1], -1), junk, np.log(density) @ self.counts
 
     def climb(self, normals: Normals, steps: int, tolerance: float) -> tuple[Normals, Array]:

@@ -15,6 +15,7 @@ from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.draft import Draft
+from steadyfit.models.mixture.given_q import weighing_offset
 from steadyfit.models.mixture.likelihood import Likelihood, Summit, inverse
 from steadyfit.models.variable.fitted import FittedColumn
 from steadyfit.models.variable.spec import Spec
@@ -91,11 +92,10 @@ class MixtureEstimator:
         local, rows = likelihood.evaluate(parts), likelihood.rows
         bread = inverse(local.negative_hessian, ~likelihood.blocked(parts, local.gradient))
         cells = Cells.at(y, rows.cells.step)
-        terms = self.draft.terms(cells)._replace(power=rows.power)
+        terms = self.draft.terms(cells)
         if rows.power:
-            terms = terms._replace(
-                offset=weighing_offset(self.draft, self.method, cells) + self.level
-            )
+            offset = weighing_offset(self.draft, self.method, cells) + self.level
+            terms = terms.raised(offset, rows.power)
         return (
             rows.cells.n
             * _to_blend(self.draft, likelihood)
@@ -112,14 +112,6 @@ class MixtureEstimator:
 
     def describe(self, fit: Estimates) -> str:
         return self.method.describe(fit.tuning[0, 0])
-
-
-def weighing_offset(draft: Draft, method: MLq, cells: Cells) -> Array:
-    """Return what turns log densities of x into those by which the method weights rows."""
-    support, *others = {spec.family.support for spec in draft.specs}
-    if others or support.log_slope is None or method.transform is None or not method.corrected:
-        return np.zeros(len(cells.x))
-    return -np.nan_to_num(support.log_slope(cells.working(support)[0]), posinf=0.0, neginf=0.0)
 
 
 @dataclass(frozen=True, eq=False)

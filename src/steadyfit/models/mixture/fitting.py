@@ -20,18 +20,17 @@ from steadyfit.models.mixture.apart import far_limits, spikes
 from steadyfit.models.mixture.caps import cut_at_caps
 from steadyfit.models.mixture.cells import Cells, cells_of, with_infinite
 from steadyfit.models.mixture.draft import Draft
-from steadyfit.models.mixture.fitted import FittedMixture, Sieve, weighing_offset
+from steadyfit.models.mixture.fitted import FittedMixture, Sieve
+from steadyfit.models.mixture.given_q import fit_at_q
 from steadyfit.models.mixture.growth import Grown, nearest_scores
-from steadyfit.models.mixture.likelihood import Likelihood, Summit, Terms
+from steadyfit.models.mixture.likelihood import Likelihood, Summit
 from steadyfit.models.mixture.starts import NORMALS, ColumnGrowth
-from steadyfit.models.variable.objective import gamma_of
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.voice import option, say
 
 _MOST_ORDERS, _ROUGH, _ROUGH_STEPS = 24, 1e-2, 40
 _MOST_EDGES = 500
-_NODE_SCORES = np.linspace(-7.0, 7.0, 113)
 
 
 def checked_method(method: Any) -> MLq:
@@ -81,7 +80,7 @@ def fit_mixture(
     draft, likelihood, summit = search.summit()
     sieve = Sieve(draft, search.limits, cells.step, search.ties)
     if not method.sets_aside:
-        draft, likelihood, summit = _at_q(draft, cells.take(search.possible), method)
+        draft, likelihood, summit = fit_at_q(draft, cells.take(search.possible), method)
     status = Status.SPIKE if search.ties else Status.OK
     return FittedMixture.of(sample, cells, method, sieve, (draft, likelihood, summit), status)
 
@@ -294,49 +293,3 @@ def polished(
         if (np.diff(summit.parts.log_weights[: len(draft.specs)]) < 1e-9).all():
             break
     return draft, likelihood, summit
-
-
-def _at_q(default: Draft, cells: Cells, method: MLq) -> tuple[Draft, Likelihood, Summit]:
-    """Return the maximum of the Lq-likelihood of all the rows that lies nearest the default fit."""
-    draft = default.real
-    power = float(gamma_of(np.array(float(method.q)), corrected=method.corrected))
-    if power and (cells.ends is not None or (draft.at and not draft.blend.support.discrete)):
-        raise ValueError(
-            "A given q weights rows by their density, which neither an interval nor a point mass "
-            f"beside a continuous family has. Use {option('q', 'auto')} or {option('q', 1)}."
-        )
-    likelihood = draft.likelihood(cells)
-    if power:
-        offset = weighing_offset(draft, method, cells)
-        level = -np.median(draft.logs(cells) + offset)
-        rows = _shifted(likelihood.rows, offset + level)._replace(power=power)
-        nodes = _nodes(draft, method, level, power, cells.n) if method.corrected else None
-        likelihood = Likelihood(draft.specs, rows, nodes)
-    found = draft.climbed(likelihood, 1e-9, 500)
-    if found is None or not found[1].converged:
-        raise FitError(
-            f"At this q a component of the {draft.blend.name} fit collapses or runs off. Use "
-            f"{option('q', 'auto')}, which sets junk aside first."
-        )
-    return found[0], likelihood, found[1]
-
-
-def _shifted(terms: Terms, offset: Array) -> Terms:
-    return terms._replace(offset=offset, rigid=terms.rigid + offset)
-
-
-def _nodes(draft: Draft, method: MLq, level: float, power: float, n: float) -> Terms:
-    """Return a trapezoid rule for the integral that the corrected objective charges for."""
-    own = [
-        spec.family.support.from_working(spec.family.at_normal_scores(_NODE_SCORES, theta)[0])
-        for spec, theta in zip(draft.specs, draft.parts.thetas, strict=True)
-    ]
-    x = np.unique(np.r_[*own, draft.at])
-    x = x[np.isfinite(x)]
-    if draft.blend.support.discrete:
-        x = np.unique(np.r_[x, np.linspace(0, 2 * x[-1] + 10, 2000).round()])
-    offset = weighing_offset(draft, method, Cells.at(x))
-    scale = draft.specs[0].family.support.to_working(x) if offset.any() else x
-    counts = -n * np.nan_to_num(np.gradient(scale), posinf=0.0) * np.exp(-level)
-    cells = Cells(x, counts, 0 * x, 0 * x)
-    return _shifted(draft.terms(cells), offset + level)._replace(power=1 + power)

@@ -50,6 +50,10 @@ class Terms(NamedTuple):
     offset: Array | float = 0.0
     power: float = 0.0
 
+    def raised(self, offset: Array, power: float) -> "Terms":
+        """Return the terms with this added to every part's log density, and to this power."""
+        return Terms(self.cells, self.rigid + offset, offset, power)
+
 
 class Local(NamedTuple):
     value: float

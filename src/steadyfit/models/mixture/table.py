@@ -2,81 +2,34 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.block import Block, RowCounts, join
-from steadyfit.data.rounding import find_step
 from steadyfit.data.rows import spread_over
 from steadyfit.data.source import Source
 from steadyfit.errors import DataError, FitError
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb
 from steadyfit.families.composite import Mixture
-from steadyfit.families.support import REAL
 from steadyfit.methods import MLq
 from steadyfit.models.fitted_table import FittedTable
-from steadyfit.models.mixture.apart import far_limits, spikes
-from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.em import Normals, Points, Shape
 from steadyfit.models.mixture.fitting import checked_method, unsupported
+from steadyfit.models.mixture.frame import CELLS_AT_ONCE, Frame, frame_of
 from steadyfit.models.mixture.growth import Growth, nearest_scores
+from steadyfit.models.mixture.leaps import converge
 from steadyfit.models.table import Scorer, TableModel
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import slices
 
 # Beyond this many columns, a full matrix for each component has too many entries to search over.
 MOST_COLUMNS = 60
-_CELLS_AT_ONCE, _STEPS, _SEARCHED_ROWS = 2**17, 500, 1000
+_SEARCHED_ROWS, _COLUMNS_PER_COMPONENT = 1000, 4
 # EM ends when the log likelihood gains less than this; a step is then 0.05 standard errors.
 _TOLERANCE = 1e-3
-# Of a column's variance: keeps a matrix invertible, and changes no estimate.
-_LEAST_GRAIN = 1e-9
-# The shortest range that holds this share of a column is about one component's own spread.
-_LOCAL_SHARE = 0.2
-_WIDEST, _LARGEST_SD = 1e7, 1e140
-
-
-class Frame(NamedTuple):
-    """How rows are standardised, and which lie too far out in a column to be looked at."""
-
-    shape: Shape
-    centre: Array
-    scale: Array
-    grain: Array
-    limits: Array
-    level: float  # the density of scattered junk
-
-    def standard(self, x: Array) -> Array:
-        return (x - self.centre) / self.scale
-
-    def is_near(self, x: Array) -> Array:
-        return ((x >= self.limits[0]) & (x <= self.limits[1])).all(axis=0)
-
-    def points(self, x: Array, mass: Array) -> Points:
-        near = self.is_near(x)
-        z = self.standard(x if near.all() else np.where(near, x, self.centre))
-        return Points(self.shape, self.shape.powers(z, self.grain), mass * near, self.level)
-
-    def natural(self, normals: Normals) -> Normals:
-        """Return standardised normals in the data's units, without their scatter."""
-        shares, means = normals.shares / normals.shares.sum(), normals.means * self.scale.T
-        covariances = normals.covariances * (self.scale * self.scale.T)
-        return Normals(shares, means + self.centre.T, covariances, np.zeros(()))
-
-    @np.errstate(all="ignore")
-    def chance_real(self, normals: Normals, x: Array) -> Array:
-        """Return the chance that each column of x is no junk."""
-        near, chance = self.is_near(x), np.zeros(x.shape[1])
-        if not normals.scatter:
-            return near * 1.0
-        for piece in slices(len(near), _CELLS_AT_ONCE // len(x) // len(normals.shares) + 1):
-            logs = normals.log_parts(self.standard(x[:, piece]))
-            odds = np.exp(logs - np.log(normals.scatter * self.level)).sum(axis=0)
-            chance[piece] = 1 - 1 / (1 + odds)
-        return np.where(near, chance, 0.0)
 
 
 class MixtureModel(TableModel):
@@ -98,15 +51,14 @@ class MixtureModel(TableModel):
 
     def start(self) -> Array:
         """Grow the mixture on the subsample, which also settles ``frame`` and ``count``."""
-        rows, asked = self.subsample, self.asked
         # Sorted, the rows are the same however they came.
-        x, mass = rows.x[:, (order := np.lexsort(rows.x))], rows.mass[order]
-        self.frame, coded = _frame(Shape(len(x), asked.covariance), x, mass, self.names)
+        rows, asked = self.subsample.take(np.lexsort(self.subsample.x)), self.asked
+        x, mass = rows.x, rows.mass
+        self.frame, coded = frame_of(Shape(len(x), asked.covariance), rows, self.names)
         if not self.is_whole:
             # Junk may be so rare that the subsample missed it, and then lies beyond its range.
             outer = self.source.fold(functools.partial(_beyond, x.min(1), x.max(1)), join)
-            both = np.c_[x, outer.x], np.r_[mass, outer.mass]
-            limits = _frame(self.frame.shape, *both, self.names)[0].limits
+            limits = frame_of(self.frame.shape, join([rows, outer]), self.names)[0].limits
             self.frame = self.frame._replace(limits=limits)
         points = self.frame.points(x, mass * ~coded)
         points = _thinned(points, max(_SEARCHED_ROWS, 20 * points.shape.size(1)))
@@ -130,17 +82,21 @@ class MixtureModel(TableModel):
         return _packed(normals)
 
     def climb(self, gamma: Array, start: Array) -> Climb:
-        normals, before, shape = self.normals(start), -np.inf, self.frame.shape
-        power, corrected = float(gamma[0]), self.method.corrected
-        for _ in range(_STEPS):
-            step = functools.partial(_sums, self.frame, normals, power, corrected)
-            *sums, junk, value = self.summed.total(step)
-            normals = shape.from_sums(np.reshape(sums, (self.count, -1)), np.array(junk))
-            if corrected:
-                normals = normals._replace(covariances=normals.covariances * (1 + power))
-            if not abs(value - before) > _TOLERANCE * (1e-3 if power else 1):
-                break
-            before = value
+        shape, power, corrected = self.frame.shape, float(gamma[0]), self.method.corrected
+
+        def expect(normals: Normals) -> tuple[Array, float]:
+            found = self.summed.total(
+                functools.partial(_sums, self.frame, normals, power, corrected)
+            )
+            return found[:-1], float(found[-1])
+
+        def maximise(sums: Array) -> Normals:
+            normals = shape.from_sums(sums[:-1].reshape(self.count, -1), sums[-1])
+            return normals._replace(covariances=normals.covariances * (1 + power * corrected))
+
+        # With weights, what the steps add up is no objective by which to judge a leap.
+        tolerance = _TOLERANCE * (1e-3 if power else 1)
+        normals, value = converge(expect, maximise, self.normals(start), tolerance, leap=not power)
         if not self.is_resample:  # whose components keep the places of the original's
             order = np.argsort(-normals.shares.round(9), kind="stable")
             shares, means, covariances = (part[order] for part in normals[:3])
@@ -267,56 +223,26 @@ def _thinned(points: Points, most: int) -> Points:
     return Points(points.shape, points.powers[:, kept], points.counts[kept], points.level)
 
 
-def _frame(shape: Shape, x: Array, mass: Array, names: Sequence[Any] | None) -> tuple[Frame, Array]:
-    """Return the frame, and which rows hold a value far commoner than its neighbours."""
-    columns, coded = [], np.zeros(len(mass), dtype=bool)
-    for place, column in enumerate(x):
-        values, where, ties = np.unique(column, return_inverse=True, return_counts=True)
-        label = place if names is None else repr(names[place])
-        if len(values) == 1:
-            raise DataError(f"Column {label} is constant, so it has no spread. Leave it out.")
-        counts = np.bincount(where, mass)
-        step = float(find_step(values[None], 1.0 * ties[None], REAL)[0]) if ties.max() > 1 else 0.0
-        cells = Cells(values, counts, counts, 1.0 * ties, step)
-        discrete = len(values) < policy.CLUSTER_VALUES
-        low, high = (-np.inf, np.inf) if discrete else far_limits(cells, any_cluster=True)
-        places, usual = spikes(cells)
-        places = places[(usual == 0) & (ties[places] < policy.MOST_SCATTER * len(mass))]
-        coded |= np.isin(where, places)
-        near = cells.take((values >= low) & (values <= high) & ~np.isin(values, values[places]))
-        near = near if len(near.x) > 1 else cells
-        # Where few values hold all the rows, they are as good as rounded.
-        grain = (step or np.diff(values).min() * discrete) ** 2 / 12
-        starts = np.linspace(0, 1 - _LOCAL_SHARE, 17)
-        lengths = near.quantiles(starts + _LOCAL_SHARE) - near.quantiles(starts)
-        scale = max(np.quantile(lengths, 0.25), np.sqrt(12 * grain)) or np.ptp(near.x)
-        width = max(np.ptp(near.x), scale) / scale
-        if not (width < _WIDEST and abs(np.log(scale)) < np.log(_LARGEST_SD)):
-            raise DataError(
-                f"The values of column {label} are too far apart, or their spread too large or "
-                "small, for a float to hold their squares. Change its units, or take logs."
-            )
-        columns.append((near.quantiles([0.5])[0], scale, grain / scale**2, low, high, width))
-    centre, scale, grain, low, high, width = np.array(columns).T[:, :, None]
-    level = float(np.exp(-np.log(width).sum()))
-    coded &= mass @ coded < policy.MOST_SCATTER * mass.sum()
-    return Frame(shape, centre, scale, grain + _LEAST_GRAIN, np.array([low, high]), level), coded
-
-
 def _sums(frame: Frame, normals: Normals, power: float, corrected: bool, block: Block) -> Array:
     """Return the sums of one step of EM, then the rows of junk and the log likelihood."""
-    total, mass = np.zeros(1), block.mass
-    for piece in slices(block.size, _CELLS_AT_ONCE // frame.shape.size(1) + 1) or [slice(0)]:
-        points = frame.points(block.x[:, piece], mass[piece])
-        if power:
-            logs = normals.log_parts(points.x)
-            density = np.logaddexp.reduce(logs, axis=0)
-            say = np.exp(power * _log_say(normals, points.x, corrected))
-            sums = (np.exp(logs - density) * say) @ points.weighted
-            found = sums, 0.0, sums[:, 0].sum()
-        else:
-            found = points.sums(normals)  # type: ignore[assignment]
-        total = total + np.r_[found[0].ravel(), found[1], found[2]]
+    total, mass, shape, count = np.zeros(1), block.mass, frame.shape, len(normals.shares)
+    # Where components are few for the columns, a matrix product for each beats the rows' powers.
+    if not power and (shape.diagonal or shape.width < _COLUMNS_PER_COMPONENT * count):
+        coefficients = shape.coefficients(normals)
+        for piece in slices(block.size, CELLS_AT_ONCE // shape.size(1) + 1) or [slice(0)]:
+            points = frame.points(block.x[:, piece], mass[piece])
+            sums, junk, value = points.sums(normals, coefficients)
+            total = total + np.append(sums, (junk, value))
+        return total
+    for piece in slices(block.size, 4 * CELLS_AT_ONCE // (shape.width * count) + 1) or [slice(0)]:
+        z, counts = frame.near_rows(block.x[:, piece], mass[piece])
+        logs = normals.log_parts(z)
+        scatter = -np.inf if power else np.log(normals.scatter * frame.level)
+        density = np.logaddexp(np.logaddexp.reduce(logs, axis=0), scatter)
+        say = np.exp(power * _log_say(normals, z, corrected)) if power else 1.0
+        sums = shape.sums_of(z, np.exp(logs - density) * say * counts, frame.grain)
+        value = sums[:, 0].sum() if power else density @ counts
+        total = total + np.append(sums, (np.exp(scatter - density) @ counts, value))
     return total
 
 

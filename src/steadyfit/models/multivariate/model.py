@@ -28,6 +28,7 @@ from steadyfit.models.table import TableModel
 from steadyfit.numerics import Array
 
 _ROUGH, _ROUGH_STEPS = 0.02, 60
+_SQUARES = np.geomspace(1, 1e12, 200)
 
 
 class Scorer(NamedTuple):
@@ -43,8 +44,7 @@ class Scorer(NamedTuple):
 
     def of_squares(self, squares: Array) -> Array:
         """Return normal scores. Far out they grow as the distance does, or no gap would show."""
-        grid = np.geomspace(1, 1e12, 200)
-        knee = np.interp(policy.HOTELLING_UP_TO, self._hotelling(grid), grid)
+        knee = np.interp(policy.HOTELLING_UP_TO, self._hotelling(_SQUARES), _SQUARES)
         linear = np.where(squares > knee, policy.HOTELLING_UP_TO * np.sqrt(squares / knee), -np.inf)
         return np.maximum(self._hotelling(squares), linear)
 
