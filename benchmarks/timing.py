@@ -95,8 +95,12 @@ def duration(value):
 
 
 def report(races):
-    print("| Work | Peer | steadyfit | Peer's time | Times faster | Target |\n" + "|---" * 6 + "|")
+    print("| Work | Peer | steadyfit | Peer's time | Times faster |\n" + "|---" * 5 + "|")
+    short = []
     for race in races:
         ours, peer = run(race)
-        times = f"{duration(ours)} | {duration(peer)} | {peer / ours:.3g} | {race.target:.3g}"
+        times = f"{duration(ours)} | {duration(peer)} | {peer / ours:.3g}"
         print(f"| {race.work} | {race.peer_name} | {times} |", flush=True)
+        if peer / ours < race.target:
+            short.append(f"{race.work} ({race.target:.3g})")
+    print(f"\nShort of target: {'; '.join(short) or 'none'}.")
