@@ -125,7 +125,7 @@ def noise(repeats=150):
             for n in (12, 30, 200) if kind == "proportional" else (60,):
                 rng, x = np.random.default_rng(n), np.linspace(0, 10, n)
                 family = "poisson" if kind == "poisson" else "normal"
-                samples = (draw(rng, f(x, *truth)) for _ in range(repeats))
+                samples = (draw(rng, f(x, *truth)) for _ in range(max(repeats, 12_000 // n)))
                 fits = [sf.curve_fit(f, x, y, p0, family=family) for y in samples]
                 print(
                     f"{kind}, {f.__name__}, n = {n}: "

@@ -57,6 +57,7 @@ class CurveModel(TableModel):
     most_gamma = policy.MOST_GAMMA_OF_A_CURVE
     is_weighted = False  # whether that allowed for growing noise
     begun: Array | None = None  # where the pilot under constant noise began
+    may_grow = False  # whether growing noise was the likelier, though not by enough
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -130,7 +131,7 @@ class CurveModel(TableModel):
             ):
                 fit = self._under(problem, fit.theta, growing, gamma)
                 return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
-        self.begun = first
+        self.begun, self.may_grow = first, bool(growing.value + lead > policy.HINT_OF_GROWTH)
         return self._under(problem, first, constant, gamma), 0.0
 
     def _under(self, problem: Problem, theta: Array, claim: Claim, gamma: float) -> Settled:
@@ -302,7 +303,7 @@ class CurveModel(TableModel):
         if self.options.absolute_sigma:
             return Noise(), loss * inverse
         noise = fit.noise if self.is_weighted or not noise.power else noise
-        averaged = self._averaged_variances(problem, fit) if noise.power else None
+        averaged = self._averaged_variances(problem, fit) if noise.power or self.may_grow else None
         if averaged is None and noise is fit.noise:
             return noise, loss * noise.scale**2 * inverse
         shape = noise.shape(fit.heights)
