@@ -61,7 +61,7 @@ def cases():
     yield Case(
         "four-parameter beta",
         lambda n, kind, rng: {"x": 5 + 10 * rng.beta(2, 3, n)},
-        fit("beta", shift=True),
+        fit(stats.beta, shift=True),
         scipys(lambda x: stats.beta.fit(x)),
         (12,),
     )
