@@ -1,8 +1,14 @@
 """The errors and the warning that steadyfit raises."""
 
 import difflib
+import sys
 import warnings
 from collections.abc import Iterable
+
+from steadyfit.progress import paused
+
+# Ours, and those of the decorators on our functions.
+_OWN_FRAMES = ("steadyfit", "contextlib", "functools", "numpy")
 
 
 class DataError(ValueError):
@@ -18,9 +24,13 @@ class FitWarning(UserWarning):
 
 
 def warn_of(notes: Iterable[str]) -> None:
-    """Issue each note at the line that called the public function which calls this."""
+    """Issue each note at the line that called into steadyfit."""
     for note in notes:
-        warnings.warn(note, FitWarning, stacklevel=3)
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_FRAMES:
+            frame, level = frame.f_back, level + 1
+        with paused():
+            warnings.warn(note, FitWarning, stacklevel=level)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

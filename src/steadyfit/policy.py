@@ -170,6 +170,8 @@ PROOF_OF_GROWTH = 8.0
 # It weights the fit only where it varies by this factor. Short of that, the estimates stay those
 # of least squares, and only flags and errors allow for it [curves].
 NOISE_RATIO_TO_WEIGHT = 30.0
+# With fewer spare rows, a curve that is so steep is refitted under each shape of noise [curves].
+ROWS_THAT_SHOW_GROWTH = 20
 # Rival curves are compared as normal noise plus junk, whose density at a score z is this over
 # 1 + z, as a share of the normal's peak [curves].
 CURVE_JUNK_DENSITY = 0.02

@@ -2,20 +2,21 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from steadyfit.data.columns import as_column, frame_columns, is_dask
 from steadyfit.data.rows import Rows
-from steadyfit.errors import DataError, FitWarning, unknown_name
+from steadyfit.errors import DataError, unknown_name, warn_of
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import thread_count
+from steadyfit.progress import stage
 
 # The process in which a lazy frame first ran.
 _polars_process: dict[str, int] = {}
 
 
+@stage("Reading")
 def scan(
     path: str | os.PathLike[str],
     column: str | None = None,
@@ -50,7 +51,7 @@ def scan(
     table = read_table(path, sheet=sheet, missing=missing, encoding=encoding, n_jobs=n_jobs, **how)
     rows = table.rows(only_numeric(table) if column is None else column)
     if table.is_interpreted:
-        warnings.warn(table.description, FitWarning, stacklevel=2)
+        warn_of([table.description])
     return rows
 
 

@@ -148,7 +148,7 @@ def test_table_6_tends_to_the_error_of_the_true_coefficients():
 def test_the_command_writes_every_table_and_figure(tmp_path):
     result = run("--out", tmp_path / "new", "--scale", 0.001)
     assert result.exit_code == 0
-    assert "report.md" in result.stdout and "15/15" in result.stderr
+    assert "report.md" in result.stdout and "Reproducing" not in result.stderr
     assert "Skipped Ferrari, Example 6.1 and Table 1" in result.stderr
     report = (tmp_path / "new" / "report.md").read_text(encoding="utf-8")
     figures = re.findall(r"\]\((.+\.png)\)", report)

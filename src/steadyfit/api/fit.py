@@ -24,6 +24,7 @@ from steadyfit.models.variable.reweighting import iterate
 from steadyfit.models.variable.screening import screen
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics.threads import thread_count
+from steadyfit.progress import stage
 from steadyfit.results.fit import Fit
 from steadyfit.results.trace import Trace
 from steadyfit.sources import open_source
@@ -60,6 +61,7 @@ def fit(
     threshold: float | None = None,
     n_jobs: int | None = None,
 ) -> Fit: ...
+@stage("Fitting")
 def fit(
     x: Any,
     family: Any = None,
@@ -189,6 +191,7 @@ def fit(
     return result
 
 
+@stage("Fitting each family")
 def compare(
     x: Any,
     families: Any = None,

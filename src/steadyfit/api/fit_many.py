@@ -17,10 +17,12 @@ from steadyfit.models.variable.estimator import Estimator, blank
 from steadyfit.models.variable.fitting import estimator_for
 from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import ordered_map, thread_count
+from steadyfit.numerics.threads import in_order, thread_count
+from steadyfit.progress import counted, stage
 from steadyfit.results.fits import Fits
 
 
+@stage("Fitting")
 def fit_many(
     x: Any,
     family: Any,
@@ -130,5 +132,6 @@ def fit_groups(estimator: Estimator, groups: Groups, threads: int) -> Fits:
             data.n_missing - padding,
         )
 
-    ordered_map(fit_chunk, groups.chunks(), threads)
+    chunks = groups.chunks()
+    list(counted(in_order(fit_chunk, chunks, threads), "groups", map(len, chunks)))
     return Fits.of(estimator, groups, estimates, row_counts, threads)

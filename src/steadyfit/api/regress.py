@@ -18,6 +18,7 @@ from steadyfit.models.linear.binding import bind
 from steadyfit.models.linear.fitting import fit_linear
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics.threads import thread_count
+from steadyfit.progress import stage
 from steadyfit.results.regression import Regression
 from steadyfit.voice import option, say
 
@@ -114,7 +115,7 @@ def regress(
         ChainMap(caller.f_locals, caller.f_globals),
         _others(formula, dispersion, inflation, response),
     )
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), stage("Fitting"):
         recipes, source = read_regression(
             [formula, *others.values()],
             data,

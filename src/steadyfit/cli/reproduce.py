@@ -7,6 +7,7 @@ import typer
 
 from steadyfit.cli import options, output
 from steadyfit.cli.failures import checking_options
+from steadyfit.progress import counted, stage
 
 EXAMPLES = options.examples(
     "steadyfit reproduce",
@@ -37,9 +38,6 @@ def reproduce(
     overwrite: Overwrite = False,
 ) -> None:
     """Recompute the tables and figures of Ferrari's and Pak's papers."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
     from steadyfit.cli.selection import open_table, select
     from steadyfit.reproduction import PARTS
     from steadyfit.reproduction.exhibits import Exhibit, Skipped, write_report
@@ -59,14 +57,9 @@ def reproduce(
     out.mkdir(parents=True, exist_ok=True)
 
     exhibits: list[Exhibit] = []
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
-    with Progress(*columns, console=Console(stderr=True)) as progress:
-        task = progress.add_task("", total=len(PARTS))
-        for name, part in PARTS.items():
-            progress.update(task, description=name)
+    with stage("Reproducing"):
+        for part in counted(PARTS.values(), "parts"):
             exhibits += part(study)
-            progress.advance(task)
-        progress.update(task, description="Done")
     report = write_report(exhibits, study, out)
     for exhibit in exhibits:
         if isinstance(exhibit, Skipped):

@@ -16,6 +16,7 @@ from steadyfit.families import FAMILIES, FLEXIBLE
 from steadyfit.families.base import Family
 from steadyfit.families.support import COUNTS, POSITIVE, REAL
 from steadyfit.models.mixture.apart import far_limits, spikes
+from steadyfit.models.mixture.caps import cut_at_caps
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.draft import Draft
 from steadyfit.models.mixture.growth import Grown
@@ -133,7 +134,11 @@ class Contest:
     def _enter_grown(self, growth: ColumnGrowth, line: list[Grown]) -> None:
         grown = line[-1 if self.scattered else 0]
         if np.isfinite(grown.score):
-            self.enter(self._with_masses(growth.as_normals(grown)))
+            self.enter(draft := self._with_masses(growth.as_normals(grown)))
+            # One component may do if it is cut off at a cap. For a floor at 0 there are families.
+            cut = cut_at_caps(draft, self.kept) if grown.count == 1 and any(self.at) else draft
+            if cut is not draft:
+                self._enter_climbed(cut)
 
     def _enter_families(
         self, families: Iterable[Family], *, masses: bool, hopeless: bool = False

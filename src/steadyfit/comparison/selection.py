@@ -18,6 +18,7 @@ from steadyfit.families.composite import Inflated, Mixture, is_table_mixture, re
 from steadyfit.families.support import COUNTS, REAL
 from steadyfit.models.variable.fitting import estimator_for, fit_column
 from steadyfit.numerics import Array
+from steadyfit.progress import counted
 from steadyfit.results.fit import Fit
 from steadyfit.results.mixture import MixtureFit
 from steadyfit.results.ranking import Ranking
@@ -53,7 +54,10 @@ def rank(sample: Sample, families: Any = None, method: Any = None) -> Ranking:
     # A wrong method is the caller's mistake, and no reason to skip a family.
     estimator_for(next(iter(FAMILIES.values())), method, None)
     whole = whole_share(sample) if any(_first(model).support.discrete for model in chosen) else 1.0
-    outcomes = {_label(model): attempt(sample, model, method, whole) for model in chosen}
+    outcomes = {
+        _label(model): attempt(sample, model, method, whole)
+        for model in counted(chosen, "families")
+    }
     fits = list({fit.family: fit for fit in outcomes.values() if isinstance(fit, Fit)}.values())
     errors = {name: error for name, error in outcomes.items() if not isinstance(error, Fit)}
     if not fits:

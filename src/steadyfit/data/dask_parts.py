@@ -12,6 +12,7 @@ from steadyfit.data.columns import is_dask
 from steadyfit.errors import DataError
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import slices
+from steadyfit.progress import begin_pass, stage
 
 Result = TypeVar("Result")
 _FAN_IN = 16
@@ -91,7 +92,9 @@ class Parts:
                     functools.partial(_quietly, merge, False),
                     List(*map(TaskRef, below[some])),
                 )
-        return Delayed(level[0], tasks).compute(optimize_graph=False)
+        with stage("Reading"):
+            begin_pass()
+            return Delayed(level[0], tasks).compute(optimize_graph=False)
 
     def map(
         self, function: Callable[..., Result], extras: Sequence[Any] | None = None

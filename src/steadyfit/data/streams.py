@@ -19,7 +19,7 @@ from steadyfit.data.rows import (
 )
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import in_order, slices
-from steadyfit.progress import advance, stage
+from steadyfit.progress import advance, begin_pass, stage
 
 # A column of up to this many values (128 MB) is kept in memory.
 IN_MEMORY_UP_TO = 2**24
@@ -61,6 +61,7 @@ class StreamRows(Rows):
 
     def _pieces(self) -> Iterator[Array]:
         self.check_unchanged()
+        begin_pass()
         done, length = 0, len(self)
         for chunk in itertools.chain.from_iterable(stream.chunks() for stream in self._streams):
             yield from (chunk[piece] for piece in slices(len(chunk), PIECE))

@@ -1,12 +1,13 @@
 """A fitted mixture as a frozen ``scipy.stats`` distribution."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from steadyfit.families.base import Family
+from steadyfit.families.truncated import Truncated
 from steadyfit.numerics import Array
 
 
@@ -80,8 +81,39 @@ class _Discrete(_Blended, stats.rv_discrete):  # type: ignore[misc]
         return np.exp(self._logpmf(x))
 
 
+class _Cut(NamedTuple):
+    """A component that is cut off at a cap, with what a mixture asks of SciPy's members."""
+
+    family: Family
+    theta: Array
+
+    @np.errstate(all="ignore")
+    def _quantile(self, p: Array) -> Array:
+        values = self.family.ppf(np.ravel(p), self.theta)
+        return self.family.support.from_working(values).reshape(np.shape(p))
+
+    def support(self) -> Array:
+        return self._quantile(np.array([0.0, 1.0]))
+
+    def rvs(self, size: int, random_state: Any) -> Array:
+        return self._quantile(random_state.uniform(size=size))
+
+    @np.errstate(all="ignore")
+    def moment(self, order: int, about: float = 0.0) -> float:
+        values, weights = self.family.nodes(self.theta, np.zeros(1))
+        return float(np.sum((self.family.support.from_working(values) - about) ** order * weights))
+
+    def mean(self) -> float:
+        return self.moment(1)
+
+    def var(self) -> float:
+        return self.moment(2, self.mean())
+
+
 def distribution(blend: Family, theta: Array, members: list[Any]) -> Any:
     """Return the mixture of these frozen members and the blend's point masses."""
+    own = list(zip(members, blend.parts(theta[:, None]), strict=True))  # type: ignore[attr-defined]
+    members = [_Cut(f, part) if isinstance(f, Truncated) else m for m, (f, _, part) in own]
     ends = [end for member in members for end in member.support()]
     for at in getattr(blend, "at", ()):
         # SciPy takes the distribution function to be 0 at the lower end of a continuous support.

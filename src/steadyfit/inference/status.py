@@ -18,6 +18,10 @@ class Status(enum.IntEnum):
     EDGE_HIDDEN = enum.auto()
     EXACT_FIT = enum.auto()
     UNEQUAL_SCATTER = enum.auto()
+    NOT_IDENTIFIED = enum.auto()
+    AT_A_BOUND = enum.auto()  # that the user set
+    SIGMA_TOO_SMALL = enum.auto()
+    LACK_OF_FIT = enum.auto()
     TOO_FEW_VALUES = enum.auto()
     CONSTANT = enum.auto()
     OUTSIDE_SUPPORT = enum.auto()

@@ -14,6 +14,7 @@ from steadyfit.inference.status import Status
 from steadyfit.location.procedure import LikelihoodRatio
 from steadyfit.location.ratio import Arm, gap_at, root_at
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.results.base import Result
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.fit import Fit
@@ -95,6 +96,7 @@ class LocationTest(Result):
         """Each input row's say, from 0 to 1; for two independent samples, a pair of such arrays."""
         return _one_or_both([fit.weights for fit in self.fits.values()])
 
+    @stage("Resampling")
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:

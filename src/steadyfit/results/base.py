@@ -10,6 +10,7 @@ import numpy as np
 from steadyfit.display import Printable
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.results.wording import word
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class Result(Printable, ABC):
         check_not_input(path, self._input_files(), None)
         self.snapshot().save(path)
 
+    @stage("Drawing")
     def plot(
         self,
         *,
@@ -106,6 +108,7 @@ class Result(Printable, ABC):
 
         return overview(self, variable=variable, log=log, figure=figure)
 
+    @stage("Drawing the report")
     def report(
         self,
         path: str | os.PathLike[str] | None = None,

@@ -68,9 +68,11 @@ class CurveFit(Predicts, TableResult[CurveModel]):
             model.is_weighted,
         )
         super().__init__(core, *doubts)
-        if fits.status[0] == Status.LONG_TAIL and "lack of fit" in dict(doubts):
+        if fits.status[0] == Status.LONG_TAIL and Status.LACK_OF_FIT.label in dict(doubts):
             self.diagnostics = tuple(doubts)  # the tail is the misfit's doing
-        if doubts and (fits.status[0] <= Status.LONG_TAIL or doubts[0].code == "not identified"):
+        if doubts and (
+            fits.status[0] <= Status.LONG_TAIL or doubts[0].code == Status.NOT_IDENTIFIED.label
+        ):
             self.status = doubts[0].code
         self._set_parameters(model.last.information.lost)
         sizes = np.asarray(self.band.noise.scale * self.band.noise.shape(model.last.heights))

@@ -9,6 +9,7 @@ import numpy as np
 from steadyfit.display import Summary, group_name, number, plural
 from steadyfit.errors import DataError, FitError
 from steadyfit.numerics import Array
+from steadyfit.progress import counted, stage
 from steadyfit.results.base import Result
 from steadyfit.results.curve import CurveFit
 from steadyfit.results.curve_verdicts import PredictsGroups
@@ -87,6 +88,7 @@ class CurveFits(PredictsGroups, Result):
         """Each input row's y less that height."""
         return self._by_row("residuals", np.nan)
 
+    @stage("Resampling")
     def bootstrap(self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None) -> Any:
         """Refit resamples of each group that has a fit.
 
@@ -100,7 +102,7 @@ class CurveFits(PredictsGroups, Result):
         dict
             Each group's `Bootstrap`.
         """
-        fits = self.curves.items()
+        fits = counted(self.curves.items(), "groups")
         return {key: fit.bootstrap(replicates, rng=rng, n_jobs=n_jobs) for key, fit in fits}
 
     def snapshot(self) -> SavedCurves:

@@ -21,6 +21,7 @@ from steadyfit.models.variable.hellinger.estimator import HellingerEstimator, di
 from steadyfit.models.variable.intervals import parameter_limits
 from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.results import column_wording
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap
@@ -270,6 +271,7 @@ class Fit(SingleResult, JudgesColumn):
         return dict(zip(self.params, shaped, strict=True))
 
     @quietly
+    @stage("Resampling")
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:
@@ -297,6 +299,7 @@ class Fit(SingleResult, JudgesColumn):
         """
         return bootstrap_column(self.core, self.params, self.conf_int, replicates, rng, n_jobs)
 
+    @stage("Testing the fit")
     def goodness_of_fit(self) -> GoodnessOfFit:
         """Test whether the bulk of the sample comes from this family; junk does not count.
 

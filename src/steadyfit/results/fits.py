@@ -21,6 +21,7 @@ from steadyfit.models.variable.intervals import has_skewed_parameters, parameter
 from steadyfit.models.variable.laws import Laws, Peaks
 from steadyfit.numerics import Array
 from steadyfit.numerics.threads import ordered_map
+from steadyfit.progress import counted, stage
 from steadyfit.results.base import Result, quietly
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.fit import Fit
@@ -179,6 +180,7 @@ class Fits(Result, Tabulates, JudgesGroups):
 
         return SavedFits.of(self)
 
+    @stage("Resampling")
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> dict[Any, Bootstrap]:
@@ -200,7 +202,10 @@ class Fits(Result, Tabulates, JudgesGroups):
         """
         generator, found = np.random.default_rng(rng), self.estimates.found
         keys = [key for key, place in self._places.items() if found[place]]
-        return {key: self[key].bootstrap(replicates, rng=generator, n_jobs=n_jobs) for key in keys}
+        return {
+            key: self[key].bootstrap(replicates, rng=generator, n_jobs=n_jobs)
+            for key in counted(keys, "groups")
+        }
 
     def _revisit(
         self, function: Callable[[FittedBatch, Array, Array], Found]

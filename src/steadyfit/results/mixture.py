@@ -18,6 +18,7 @@ from steadyfit.models.mixture.fitting import fit_mixture
 from steadyfit.models.mixture.gaps import junk_ranges
 from steadyfit.models.variable.judging import Judge
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.results.base import quietly
 from steadyfit.results.bootstrap import Bootstrap
 from steadyfit.results.component import POINT_MASS, Component
@@ -94,6 +95,7 @@ class MixtureFit(Fit):
         return np.concatenate(list(core.rows.map(each)))
 
     @quietly
+    @stage("Resampling")
     def bootstrap(
         self, replicates: int = 1000, *, rng: Any = 0, n_jobs: int | None = None
     ) -> Bootstrap:

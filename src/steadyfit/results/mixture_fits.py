@@ -14,6 +14,7 @@ from steadyfit.families.composite import Inflated, Mixture
 from steadyfit.inference.status import Status
 from steadyfit.models.mixture.fitting import checked_method, checked_specs
 from steadyfit.numerics import Array
+from steadyfit.progress import counted
 from steadyfit.results.estimate import Estimate
 from steadyfit.results.fits import Fits
 from steadyfit.results.mixture import MixtureFit
@@ -36,7 +37,7 @@ class MixtureFits(Fits):
         checked_method(method)
         checked_specs(asked.body if isinstance(asked, Inflated) else asked, fixed)
         outcomes: list[MixtureFit | Exception] = []
-        for place in range(len(groups)):
+        for place in counted(range(len(groups)), "groups"):
             try:
                 outcomes.append(MixtureFit.fitted(groups.sample_at(place), asked, method, fixed))
             except (DataError, FitError) as error:

@@ -1,18 +1,18 @@
 """Refits to resamples of one column, of a mixture's cells, and of a table."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from steadyfit.errors import FitError, FitWarning
+from steadyfit.errors import FitError, warn_of
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.inference.bootstrap import MAX_REPLICATES, acceleration
 from steadyfit.models.variable.bootstrap import resample_fits
-from steadyfit.numerics.threads import ordered_map, thread_count
+from steadyfit.numerics.threads import in_order, thread_count
+from steadyfit.progress import counted, stage
 from steadyfit.results.bootstrap import Bootstrap, check_replicates
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def bootstrap_mixture(
     rows = cells.counts / weight
     draws = (
         weight * generator.multinomial(round(rows.sum()), rows / rows.sum())
-        for _ in range(replicates)
+        for _ in counted(range(replicates), "resamples")
     )
     theta = np.hstack([estimator.refit(replace(cells, counts=counts)) for counts in draws])
     fitted = np.isfinite(theta).all(axis=0)
@@ -69,6 +69,7 @@ def bootstrap_mixture(
     return Bootstrap(params, columns, failed, {})
 
 
+@stage("Resampling")
 def bootstrap_table(
     core: "FittedTable[Any]",
     named: Callable[[Estimates], dict[str, float]],
@@ -82,7 +83,8 @@ def bootstrap_table(
     check_replicates(replicates, min(MAX_REPLICATES // 10, _MAX_DRAWS // len(entries)))
     large = core.judged.rows.n * len(model.subsample.x) > _THREADS_FROM
     generators = np.random.default_rng(rng).spawn(replicates)
-    found = ordered_map(core.resampler(named), generators, thread_count(n_jobs) if large else 1)
+    refits = in_order(core.resampler(named), generators, thread_count(n_jobs) if large else 1)
+    found = counted(refits, "resamples", [1] * replicates)
     draws = np.array([[row[name] for name in entries] for row in found if row is not None])
     failed = _count_failures(len(draws), replicates)
     # To first order, Efron's acceleration is a sixth of the skewness of the draws.
@@ -99,5 +101,5 @@ def _count_failures(fitted: int, replicates: int) -> int:
     if fitted < 2:
         raise FitError(f"{message}. Use the intervals of the fit itself, or a q nearer 1.")
     if failed > 0.02 * replicates:
-        warnings.warn(f"{message}, so the intervals may be too narrow.", FitWarning, stacklevel=5)
+        warn_of([f"{message}, so the intervals may be too narrow."])
     return failed

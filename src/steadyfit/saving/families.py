@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.errors import DataError
 from steadyfit.families.blend import Blend
 from steadyfit.families.resolve import resolve_family
+from steadyfit.families.truncated import Truncated
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.saving.document import Damaged, Fields
@@ -66,8 +67,9 @@ def _write_blend(blend: Blend, spec: Spec, params: Array) -> dict[str, Any]:
     components = []
     for family, suffix, rows in zip(blend.families, blend.suffixes, blend.rows, strict=True):
         fixed = {n: spec.fixed[n + suffix] for n in family.parameters if n + suffix in spec.fixed}
+        cut = family if isinstance(family, Truncated) else None
         components.append(
-            write_family(Spec(family, fixed), params[rows])
+            write_family(Spec(family, fixed, truncated=cut), params[rows])
             | {"parameters": list(family.parameters)}
         )
     return {"components": components, "masses": blend.at, "fixed": dict(spec.fixed)}

@@ -13,6 +13,7 @@ import steadyfit as sf
 from steadyfit.data.weights import to_effective_rows
 from steadyfit.methods import check_flag
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.sklearn.degenerate import (
     NO_FIT,
     checked_sample_weight,
@@ -68,6 +69,7 @@ class MLqCovariance(EmpiricalCovariance):  # type: ignore[misc]
         self.assume_centered = assume_centered
         self.n_jobs = n_jobs
 
+    @stage("Fitting")
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Estimate the mean and covariance of the bulk.
 
@@ -187,6 +189,7 @@ class MLqOutlierDetector(OutlierMixin, MLqCovariance):  # type: ignore[misc]
         self.contamination = contamination
         self.false_alarm_rate = false_alarm_rate
 
+    @stage("Fitting")
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Estimate the bulk, and set the threshold.
 

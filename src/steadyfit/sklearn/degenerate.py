@@ -1,12 +1,12 @@
 """What the estimators share: weights, and tools for data on which the core functions raise."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from steadyfit.errors import DataError, FitError, FitWarning
+from steadyfit import errors
+from steadyfit.errors import DataError, FitError
 from steadyfit.numerics import Array
 
 NO_FIT = (DataError, FitError)
@@ -14,9 +14,7 @@ _DEPENDENT = 1e-7
 
 
 def warn_of(cause: Exception, remedy: str) -> None:
-    warnings.warn(
-        f"The full model has no fit, so {remedy}. The cause: {cause}", FitWarning, stacklevel=4
-    )
+    errors.warn_of([f"The full model has no fit, so {remedy}. The cause: {cause}"])
 
 
 def checked_sample_weight(sample_weight: Any, count: int) -> Array:

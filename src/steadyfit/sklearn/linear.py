@@ -13,6 +13,7 @@ import steadyfit as sf
 from steadyfit.design.width import check_width
 from steadyfit.methods import check_choice, check_flag
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.sklearn.degenerate import (
     NO_FIT,
     checked_sample_weight,
@@ -160,6 +161,7 @@ class MLqRegressor(RegressorMixin, _LinearModel):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
 
+    @stage("Fitting")
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Fit the model to the bulk of the rows.
 
@@ -266,6 +268,7 @@ class MLqClassifier(ClassifierMixin, _LinearModel):  # type: ignore[misc]
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
 
+    @stage("Fitting")
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model to the bulk of the rows.
 

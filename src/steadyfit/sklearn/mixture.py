@@ -13,6 +13,7 @@ from steadyfit.methods import check_choice
 from steadyfit.models.mixture.em import Normals, Shape
 from steadyfit.models.mixture.joint_distribution import JointMixture
 from steadyfit.numerics import Array
+from steadyfit.progress import stage
 from steadyfit.sklearn.degenerate import warn_of
 
 _KINDS = {"full": "full", "tied": "tied", "diag": "diagonal"}
@@ -70,6 +71,7 @@ class MLqGaussianMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.reg_covar = reg_covar
         self.random_state = random_state
 
+    @stage("Fitting")
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate the mixture.
 

@@ -10,7 +10,8 @@ from steadyfit.estimation.estimates import Estimates
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.screening import estimate_all
 from steadyfit.numerics import Array
-from steadyfit.numerics.threads import ordered_map, slices
+from steadyfit.numerics.threads import in_order, slices
+from steadyfit.progress import counted
 
 _CHUNK_VALUES = 2**16
 _COMPILE_FROM = 500_000
@@ -51,9 +52,8 @@ def resample_fits(
         drawn_data = Prepared(resamples, one, one, None, censoring, rounding)
         return estimate_all(estimator, drawn_data, original).theta
 
-    return np.hstack(
-        ordered_map(fit_part, list(zip(parts, rng.spawn(len(parts)), strict=True)), threads)
-    )
+    found = in_order(fit_part, list(zip(parts, rng.spawn(len(parts)), strict=True)), threads)
+    return np.hstack(list(counted(found, "resamples", (p.stop - p.start for p in parts))))
 
 
 def _weighted_fits(
