@@ -1,11 +1,13 @@
 """A fitted mixture as a member for ``scipy.stats`` to view."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from steadyfit.families.base import Family
 from steadyfit.families.scipy_view import Function, Member
+from steadyfit.families.truncated import Truncated
 from steadyfit.numerics import Array
 
 if TYPE_CHECKING:
@@ -18,7 +20,11 @@ class BlendMember(Member):
     name = "mixture"
 
     def __init__(self, blend: "Blend", theta: Array, components: list[Any]) -> None:
-        self.blend, self.theta, self.components = blend, theta[:, None], components
+        self.blend, self.theta = blend, theta[:, None]
+        self.components = components = [
+            _Cut(family, own) if isinstance(family, Truncated) else component
+            for component, (family, _, own) in zip(components, blend.parts(self.theta), strict=True)
+        ]
         self.shares, self.discrete = blend.shares(theta), blend.support.discrete
         ends = [end for component in components for end in component.support()]
         for at in blend.at:
@@ -49,3 +55,32 @@ class BlendMember(Member):
             own = drawn == place
             values[own] = component.rvs(size=np.count_nonzero(own), random_state=rng)
         return values
+
+
+class _Cut(NamedTuple):
+    """A component that is cut off at a cap, with what a mixture asks of SciPy's members."""
+
+    family: Family
+    theta: Array
+
+    @np.errstate(all="ignore")
+    def _quantile(self, p: Array) -> Array:
+        values = self.family.ppf(np.ravel(p), self.theta)
+        return self.family.support.from_working(values).reshape(np.shape(p))
+
+    def support(self) -> Array:
+        return self._quantile(np.array([0.0, 1.0]))
+
+    def rvs(self, size: int, random_state: Any) -> Array:
+        return self._quantile(random_state.uniform(size=size))
+
+    @np.errstate(all="ignore")
+    def moment(self, order: int, about: float = 0.0) -> float:
+        values, weights = self.family.nodes(self.theta, np.zeros(1))
+        return float(np.sum((self.family.support.from_working(values) - about) ** order * weights))
+
+    def mean(self) -> float:
+        return self.moment(1)
+
+    def var(self) -> float:
+        return self.moment(2, self.mean())

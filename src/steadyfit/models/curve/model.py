@@ -56,6 +56,8 @@ class CurveModel(TableModel):
     last: Settled  # where `finish` ended
     most_gamma = policy.MOST_GAMMA_OF_A_CURVE
     is_weighted = False  # whether that allowed for growing noise
+    begun: Array | None = None  # where the pilot under constant noise began
+    may_grow = False  # whether growing noise was the likelier, though not by enough
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -82,22 +84,34 @@ class CurveModel(TableModel):
         """Return the kept rows of the subsample in the order of x, whatever order they came in."""
         known = vars(self).get("_problem")
         if known is None or known[0] is not self.subsample:
-            rows = Problem.of(self.curve, self.subsample, self.counts)
-            keys = self.subsample.key[self.subsample.mass > 0]
-            known = self._problem = self.subsample, rows.take(np.lexsort((keys, *rows.x[::-1])))
+            some = self.subsample
+            order = np.lexsort((some.key, *some.x[::-1]))
+            known = self._problem = some, Problem.of(self.curve, some, self.counts, order)
         return known[1]
 
     def start(self) -> Array:
         found = find_starts(self.problem(), self.guesses)
-        return np.array([[*theta, *Noise()] for theta in found]).T
+        return np.concatenate([_packed(theta, Noise()) for theta in found], axis=1)
 
-    def _claims(self, problem: Problem, heights: Array) -> tuple[Claim, Claim]:
+    def _claims(self, problem: Problem, theta: Array) -> tuple[Claim, Claim]:
         rows, least = problem.untied, 1.0 if self.counts else problem.least_scale
-        return claims(problem.residuals(heights)[rows], heights[rows], self.size, least)
+        heights, slopes = self.curve(problem.x, theta), None
+        if self._hides_growth(heights):
+            slopes = (self.curve.linearised(problem.x, theta, heights)[0] / problem.sigma)[:, rows]
+            slopes = slopes if slopes.any(axis=1).all() else None
+        return claims(problem.residuals(heights)[rows], heights[rows], self.size, least, slopes)
+
+    def _hides_growth(self, heights: Array) -> bool:
+        """A plain fit meets the few high rows of a steep curve, whatever their noise."""
+        many = len(heights) - self.size >= policy.ROWS_THAT_SHOW_GROWTH
+        if many or self.counts or self.options.noise == "constant":
+            return False
+        sizes = np.abs(heights)
+        return bool(np.inf > sizes.max() > policy.NOISE_RATIO_TO_WEIGHT * sizes.min())
 
     def _rough_fit(self, problem: Problem, rivals: Array, gamma: float) -> tuple[Settled, float]:
         """Return the fit under the noise that wins, and a close constant rival's scale."""
-        found = [self._claims(problem, self.curve(problem.x, theta)) for theta in rivals]
+        found = [self._claims(problem, theta) for theta in rivals]
         (first, constant), (second, growing) = (
             max(zip(rivals, kind, strict=True), key=lambda pair: pair[1].value)
             for kind in zip(*found, strict=True)
@@ -109,15 +123,22 @@ class CurveModel(TableModel):
         caution = policy.EVIDENCE_OF_GROWTH * close
         if growing.value + lead + caution > policy.HINT_OF_GROWTH:
             # The first residuals are those of a fit that knew nothing of such noise.
-            fit = settle(problem, second, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
-            growing = self._claims(problem, fit.heights)[1]
+            fit = self._under(problem, second, growing, gamma)
+            growing = self._claims(problem, fit.theta)[1]
             if (
                 growing.value + lead + caution * (not growing.needs_junk)
                 > policy.EVIDENCE_OF_GROWTH
             ):
-                fit = settle(problem, fit.theta, growing.noise, gamma, _ROUGH, _ROUGH_STEPS)
+                fit = self._under(problem, fit.theta, growing, gamma)
                 return fit, constant.noise.scale * (growing.value + lead < policy.PROOF_OF_GROWTH)
-        return settle(problem, first, constant.noise, gamma, _ROUGH, _ROUGH_STEPS), 0.0
+        self.begun, self.may_grow = first, bool(growing.value + lead > policy.HINT_OF_GROWTH)
+        return self._under(problem, first, constant, gamma), 0.0
+
+    def _under(self, problem: Problem, theta: Array, claim: Claim, gamma: float) -> Settled:
+        if claim.move is not None:
+            moved = self.curve.within_bounds(theta + claim.move)
+            theta = moved if np.isfinite(self.curve(problem.x, moved)).all() else theta
+        return settle(problem, theta, claim.noise, gamma, _ROUGH, _ROUGH_STEPS)
 
     def climb(self, gamma: Array, start: Array) -> Climb:
         problem = self.problem()
@@ -129,7 +150,7 @@ class CurveModel(TableModel):
         band = self._band(problem, fit, gamma[0], least, policy.SPREAD_SLACK if few else 1.0)
         if gamma[0] and self.method.tail == "real" and (plain := self._despite_misfit(fit)):
             fit, band = plain[1], self._band(*plain, 0.0, 0.0, policy.SPREAD_SLACK)
-        return Climb(np.r_[fit.theta, fit.noise][:, None], sound, band)
+        return Climb(_packed(fit.theta, fit.noise), sound, band)
 
     def _despite_misfit(self, fit: Settled) -> tuple[Problem, Settled] | None:
         """Return the rows that are real and their plain fit, if the curve has the wrong shape.
@@ -207,8 +228,8 @@ class CurveModel(TableModel):
         theta = found[int(np.argmax(costs <= costs.min() * (1 + 1e-6)))]
         noise = Noise(np.sqrt(costs.min() / rough.df[0]) or 1.0)
         if self.options.noise == "growing":
-            return rough.climb(np.zeros(1), np.r_[theta, noise][:, None]).theta
-        return np.r_[theta, noise][:, None]
+            return rough.climb(np.zeros(1), _packed(theta, noise)).theta
+        return _packed(theta, noise)
 
     def finish(self, q: Array | None, start: Array | None) -> Estimates:
         if q is None or start is None:
@@ -218,6 +239,9 @@ class CurveModel(TableModel):
         gamma, problem = float(1 / q[0] - 1), self._all_rows()
         theta, noise = start[: self.size, 0], Noise(*start[self.size :, 0])
         self.is_weighted = self._gains_by_weights(theta, noise)
+        if self.begun is not None and not (gamma or self.is_weighted or self.is_resample):
+            # The fit to the near rows, from which the pilot set out, is often the answer already.
+            theta = min(theta, self.begun, key=functools.partial(sum_of_squares, problem))
         fit = self.last = self._converge(problem, theta, noise, gamma)
         n = float(problem.mass.sum())
         share = min(problem.mass @ fit.say / n * np.sqrt(1 + gamma), 1.0) if gamma > 0 else 1.0
@@ -228,7 +252,7 @@ class CurveModel(TableModel):
         if self.counts and noise.scale > 1:
             status = Status.TOO_NARROW
         parts = np.array([share]), np.array([df]), np.array([status], dtype=np.int8)
-        return Estimates.of(np.r_[fit.theta, noise][:, None], cov[:, :, None], q[None], *parts)
+        return Estimates.of(_packed(fit.theta, noise), cov[:, :, None], q[None], *parts)
 
     def _gains_by_weights(self, theta: Array, noise: Noise) -> bool:
         """Whether noise is so unequal that SciPy's answer must give way to a weighted one."""
@@ -278,12 +302,24 @@ class CurveModel(TableModel):
         loss = (1 + gamma) ** 2.5 / (1 + 2 * gamma) ** 1.5
         if self.options.absolute_sigma:
             return Noise(), loss * inverse
-        if self.is_weighted or not noise.power:
-            return fit.noise, loss * fit.noise.scale**2 * inverse
-        variances = (
-            loss * problem.mass * fit.say * np.square(noise.scale * noise.shape(fit.heights))
-        )
+        noise = fit.noise if self.is_weighted or not noise.power else noise
+        averaged = self._averaged_variances(problem, fit) if noise.power or self.may_grow else None
+        if averaged is None and noise is fit.noise:
+            return noise, loss * noise.scale**2 * inverse
+        shape = noise.shape(fit.heights)
+        variances = np.square(noise.scale * shape)
+        if averaged is not None:
+            variances = np.fmax(variances, averaged)
+        variances *= loss * problem.mass * fit.say / shape ** (2 * self.is_weighted)
         return noise, inverse @ ((fit.slopes * variances) @ fit.slopes.T) @ inverse
+
+    def _averaged_variances(self, problem: Problem, fit: Settled) -> Array | None:
+        """Few rows leave the shape of the noise in doubt, and the errors must allow for that."""
+        if self.is_resample or problem.correlation is not None:
+            return None
+        if not (isinstance(problem.untied, slice) and self._hides_growth(fit.heights)):
+            return None
+        return self._claims(problem, fit.theta)[1].variances
 
     def entries(self, fits: Estimates) -> dict[str, float]:
         values = self.curve.full(fits.theta[: self.size, 0])
@@ -293,6 +329,10 @@ class CurveModel(TableModel):
         theta, noise = fits.theta[: self.size, 0], Noise(*fits.theta[self.size :, 0])
         gamma = 1 / fits.tuning[0, 0] - 1
         return functools.partial(_log_weights, self.curve, theta, noise, self.counts, gamma)
+
+
+def _packed(theta: Array, noise: Noise) -> Array:
+    return np.concatenate((theta, noise))[:, None]
 
 
 def _is_steep(noise: Noise, heights: Array) -> bool:

@@ -17,20 +17,20 @@ from steadyfit.inference.scores import Scores
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.mixture.apart import far_limits, spikes
+from steadyfit.models.mixture.caps import cut_at_caps
 from steadyfit.models.mixture.cells import Cells, cells_of, with_infinite
 from steadyfit.models.mixture.draft import Draft
-from steadyfit.models.mixture.fitted import FittedMixture, Sieve, weighing_offset
+from steadyfit.models.mixture.fitted import FittedMixture, Sieve
+from steadyfit.models.mixture.given_q import fit_at_q
 from steadyfit.models.mixture.growth import Grown, nearest_scores
-from steadyfit.models.mixture.likelihood import Likelihood, Summit, Terms
+from steadyfit.models.mixture.likelihood import Likelihood, Summit
 from steadyfit.models.mixture.starts import NORMALS, ColumnGrowth
-from steadyfit.models.variable.objective import gamma_of
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 from steadyfit.voice import option, say
 
 _MOST_ORDERS, _ROUGH, _ROUGH_STEPS = 24, 1e-2, 40
 _MOST_EDGES = 500
-_NODE_SCORES = np.linspace(-7.0, 7.0, 113)
 
 
 def checked_method(method: Any) -> MLq:
@@ -77,10 +77,10 @@ def fit_mixture(
     if specs[0].family.support.discrete:
         cells = replace(cells, step=0.0)
     search = _Search(cells, body, specs, at, hurdle=not sample.resolution)
-    draft, likelihood, summit = _summit(search.best(), search.rows)
+    draft, likelihood, summit = search.summit()
     sieve = Sieve(draft, search.limits, cells.step, search.ties)
     if not method.sets_aside:
-        draft, likelihood, summit = _at_q(draft, cells.take(search.possible), method)
+        draft, likelihood, summit = fit_at_q(draft, cells.take(search.possible), method)
     status = Status.SPIKE if search.ties else Status.OK
     return FittedMixture.of(sample, cells, method, sieve, (draft, likelihood, summit), status)
 
@@ -153,25 +153,42 @@ class _Search:
             shares.append((rows.counts * own)[holds].sum() / rows.n)
         return np.array(shares) * min(1.0, 0.999 / max(sum(shares), 1e-9))
 
-    def best(self) -> Draft:
+    def summit(self) -> tuple[Draft, Likelihood, Summit]:
+        """Return the maximum. A chosen number of components that fails gives way to fewer."""
+        most = policy.MOST_COMPONENTS_CHOSEN
+        while True:
+            draft = self._best(most)
+            if (found := polished(draft, self.rows)) and found[2].converged:
+                return found
+            if self.count != "auto" or not (most := len(draft.specs) - 1):
+                break
+        if found is None:
+            raise unsupported(len(draft.specs))
+        raise FitError(
+            f"The {draft.blend.name} fit did not converge. Try fewer components or another family."
+        )
+
+    def _best(self, most: int) -> Draft:
         growth, auto = self.growth, self.count == "auto"
         if not auto and growth.points.n // policy.COMPONENT_ROWS < int(self.count):
             raise unsupported(self.count)
         if self.normal and self.rows.ends is None:
-            most = policy.MOST_COMPONENTS_CHOSEN
             grown = growth.choose(most) if auto else growth.of_size(int(self.count))
             if not np.isfinite(grown.score):
                 raise unsupported(self.count)
             self._trim_ties(grown)
-            return self._with_masses(growth.as_normals(grown))
+            # Growth knows of no cap, and would spend components on the edge there.
+            if not (draft := self._with_masses(growth.as_normals(grown))).specs[0].truncated:
+                return draft
         best, least = None, np.inf
-        for line in itertools.islice(growth, policy.MOST_COMPONENTS_CHOSEN if auto else None):
+        for line in itertools.islice(growth, most if auto else None):
             if auto or line[0].count == self.count:
                 self._trim_ties(line[-1])
-                score, draft = self._best_of(line)
+                spent = best is not None and best.scatter is None and growth.is_spent(line)
+                score, rival = self._best_of(line[:1] if spent else line)
                 if score < least:
-                    best, least = draft, score
-                if best is not draft or not auto:
+                    best, least = rival, score
+                if best is not rival or not auto:
                     break
         if best is None:
             raise unsupported(self.count)
@@ -190,7 +207,7 @@ class _Search:
         self.rows = self.rows.scaled(np.where(self.rows.exact, shares, 1.0))
 
     def _with_masses(self, draft: Draft) -> Draft:
-        return draft.with_masses(self.at, self.masses, hurdle=self.hurdle)
+        return cut_at_caps(draft.with_masses(self.at, self.masses, hurdle=self.hurdle), self.rows)
 
     def _best_of(self, line: list[Grown]) -> tuple[float, Draft | None]:
         """Return the best draft of one size, with scattered junk only if that is junk indeed."""
@@ -218,8 +235,8 @@ class _Search:
         """Ask the rule for junk about the rows that the draft leaves to scatter."""
         if draft.parts.shares[-1] > policy.MOST_SCATTER:
             return False
-        body = Draft.of(draft.specs, draft.parts.thetas, draft.parts.shares[: len(draft.specs)])
-        rows, blend, theta = self.rows.take(~np.isin(self.rows.x, self.at)), body.blend, body.theta
+        rows = self.rows.take(~np.isin(self.rows.x, self.at))
+        blend, theta = draft.body.blend, draft.body.theta
         if blend.support.discrete:
             low, high = blend.count_scores(rows.x[None], theta[:, :, None])
         else:
@@ -262,20 +279,11 @@ def unsupported(count: int | str) -> Exception:
     )
 
 
-def _summit(draft: Draft, rows: Cells) -> tuple[Draft, Likelihood, Summit]:
-    if (found := polished(draft, rows)) is None:
-        raise unsupported(len(draft.specs))
-    if not found[2].converged:
-        raise FitError(
-            f"The {draft.blend.name} fit did not converge. Try fewer components or another family."
-        )
-    return found
-
-
 def polished(
     draft: Draft, rows: Cells, tolerance: float = 1e-7, steps: int = 300
 ) -> tuple[Draft, Likelihood, Summit] | None:
     """Return the maximum near a draft, largest component first; None if a component collapses."""
+    draft = cut_at_caps(draft, rows)
     for _ in range(2):
         draft = draft.largest_first()
         likelihood = draft.likelihood(rows)
@@ -285,49 +293,3 @@ def polished(
         if (np.diff(summit.parts.log_weights[: len(draft.specs)]) < 1e-9).all():
             break
     return draft, likelihood, summit
-
-
-def _at_q(default: Draft, cells: Cells, method: MLq) -> tuple[Draft, Likelihood, Summit]:
-    """Return the maximum of the Lq-likelihood of all the rows that lies nearest the default fit."""
-    draft = default.real
-    power = float(gamma_of(np.array(float(method.q)), corrected=method.corrected))
-    if power and (cells.ends is not None or (draft.at and not draft.blend.support.discrete)):
-        raise ValueError(
-            "A given q weights rows by their density, which neither an interval nor a point mass "
-            f"beside a continuous family has. Use {option('q', 'auto')} or {option('q', 1)}."
-        )
-    likelihood = draft.likelihood(cells)
-    if power:
-        offset = weighing_offset(draft, method, cells)
-        level = -np.median(draft.logs(cells) + offset)
-        rows = _shifted(likelihood.rows, offset + level)._replace(power=power)
-        nodes = _nodes(draft, method, level, power, cells.n) if method.corrected else None
-        likelihood = Likelihood(draft.specs, rows, nodes)
-    found = draft.climbed(likelihood, 1e-9, 500)
-    if found is None or not found[1].converged:
-        raise FitError(
-            f"At this q a component of the {draft.blend.name} fit collapses or runs off. Use "
-            f"{option('q', 'auto')}, which sets junk aside first."
-        )
-    return found[0], likelihood, found[1]
-
-
-def _shifted(terms: Terms, offset: Array) -> Terms:
-    return terms._replace(offset=offset, rigid=terms.rigid + offset)
-
-
-def _nodes(draft: Draft, method: MLq, level: float, power: float, n: float) -> Terms:
-    """Return a trapezoid rule for the integral that the corrected objective charges for."""
-    own = [
-        spec.family.support.from_working(spec.family.at_normal_scores(_NODE_SCORES, theta)[0])
-        for spec, theta in zip(draft.specs, draft.parts.thetas, strict=True)
-    ]
-    x = np.unique(np.r_[*own, draft.at])
-    x = x[np.isfinite(x)]
-    if draft.blend.support.discrete:
-        x = np.unique(np.r_[x, np.linspace(0, 2 * x[-1] + 10, 2000).round()])
-    offset = weighing_offset(draft, method, Cells.at(x))
-    scale = draft.specs[0].family.support.to_working(x) if offset.any() else x
-    counts = -n * np.nan_to_num(np.gradient(scale), posinf=0.0) * np.exp(-level)
-    cells = Cells(x, counts, 0 * x, 0 * x)
-    return _shifted(draft.terms(cells), offset + level)._replace(power=1 + power)
