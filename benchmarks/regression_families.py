@@ -1,6 +1,7 @@
 """Regression on lifetimes, extremes, shares and extra zeros: error, coverage, size and speed.
 
 python benchmarks/regression_families.py [accuracy [SAMPLES [FAMILY ...]] | tests | scatter | speed]
+python benchmarks/regression_families.py few [SAMPLES]
 
 The peers are R's survival (Debian's r-cran-survival) and lifelines.
 """
@@ -94,6 +95,26 @@ def accuracy(replicates=400, *names):
         print(f"| {name} | {' | '.join(cells + [''] * counts)} | {span} |", flush=True)
 
 
+def few_failures(replicates=100):
+    """The share of junk that is found in tests that stop at one time, and of real rows lost."""
+    print("| Rows | Censored | 60 times too large | 1,000 times too small | Real rows lost |")
+    print("|---" * 5 + "|")
+    for n, censored in ((300, 0.5), (300, 0.7), (300, 0.85), (1000, 0.85), (1000, 0.95)):
+        rng, found = np.random.default_rng(2), {60.0: [], 1e-3: []}
+        for name in ("weibull", "lognormal") * (int(replicates) // 2):
+            a, b = rng.normal(size=(2, n))
+            life = MODELS[name][0](BETA[0] + BETA[1] * a + BETA[2] * b).rvs(random_state=rng)
+            stop = np.quantile(life, 1 - censored)
+            junk = (life < stop) & (np.cumsum(life < stop) <= (life < stop).sum() / 10)
+            for factor, shares in found.items():
+                y = np.minimum(life, stop) * np.where(junk, factor, 1.0)
+                rows = {"a": a, "b": b, "y": y, "event": life < stop}
+                flags = sf.regress(formula(name), rows, name).outliers
+                shares.append([flags[junk].mean(), flags[~junk].mean()])
+        (large, lost), (small, more) = (np.mean(shares, axis=0) for shares in found.values())
+        print(f"| {n:,} | {censored:.0%} | {large:.0%} | {small:.0%} | {max(lost, more):.2%} |")
+
+
 def tests(replicates=400):
     """How often a term with no effect is found at the 5% level."""
     print("| Family | Wald, clean / dirty | anova, clean / dirty |\n|---|---|---|")
@@ -149,6 +170,12 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sf.FitWarning)
-    parts = {"accuracy": accuracy, "tests": tests, "scatter": scatter, "speed": speed}
+    parts = {
+        "accuracy": accuracy,
+        "few": few_failures,
+        "tests": tests,
+        "scatter": scatter,
+        "speed": speed,
+    }
     for part in sys.argv[1:2] or parts:
         parts[part](*sys.argv[2:])

@@ -71,11 +71,18 @@ def lazy_columns(data: Any) -> dict[Any, Any] | None:
     return {name: data[name] for name in data.columns} if framed else None
 
 
+def _is_pandas(data: Any) -> bool:
+    """Wrapping each of its columns in narwhals would take as long as a small fit."""
+    return type(data).__module__.partition(".")[0] == "pandas"
+
+
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """Return the columns of a data frame by name, or None if ``data`` is not a frame."""
     refuse_dask(data)
     if not hasattr(type(data), "columns"):
         return None
+    if _is_pandas(data) and data.columns.is_unique:
+        return dict(data.items())
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)
@@ -96,6 +103,9 @@ def as_array(data: Any) -> Array:
         return np.where(np.ma.getmaskarray(data), np.nan, data.data.astype(kind))
     if isinstance(data, np.ndarray):
         return np.asarray(data)
+    dtype = getattr(data, "dtype", None) if _is_pandas(data) else None
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return np.asarray(data.to_numpy())
     if hasattr(data, "to_numpy"):
         import narwhals as nw
 
@@ -177,6 +187,8 @@ def holds_durations(x: Any) -> bool:
 
 
 def _is_duration_type(dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype):
+        return dtype.kind == "m"
     return getattr(dtype, "kind", "") == "m" or str(dtype).lower().startswith("duration")
 
 

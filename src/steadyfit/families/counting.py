@@ -39,7 +39,7 @@ class Counting(Family):
 
 def node_steps(needed: Array) -> Array:
     """Return 0, 1, 2, ... as far as the neediest entry asks."""
-    return np.arange(np.clip(8 * np.ceil(np.nan_to_num(needed).max() / 8), 8, _MAX_NODES))
+    return np.arange(8 * np.ceil(min(np.fmax.reduce(needed, axis=None, initial=8), _MAX_NODES) / 8))
 
 
 def lattice(mean: Array, variance: Array, gamma: Array) -> tuple[Array, Array]:

@@ -38,11 +38,12 @@ def _logit(x: Array) -> Array:
 
 
 def _expit(y: Array) -> Array:
-    return np.exp(-np.logaddexp(0.0, -y))
+    return np.exp(np.minimum(y, 0.0)) / (1 + np.exp(-np.abs(y)))
 
 
 def _expit_slope(y: Array) -> Array:
-    return _expit(y) * _expit(-y)
+    odds = np.exp(-np.abs(y))
+    return odds / np.square(1 + odds)
 
 
 def _log1p_reciprocal(x: Array) -> Array:

@@ -451,6 +451,16 @@ def test_junk_beyond_a_long_tail_and_a_heap_of_junk_are_still_set_aside():
         assert values(sf.regress(y, x, "poisson")) == approx([1, 0.5], abs=0.1)
 
 
+@pytest.mark.parametrize("far", [300.0, 2000.0])
+@pytest.mark.parametrize("method", [None, sf.MLq(1)])
+def test_a_zero_whose_mean_underflows_changes_nothing(far, method):
+    x = G(0).normal(size=200)
+    y = G(1).poisson(G(2).gamma(2, np.exp(1 - 0.8 * x) / 2))
+    theirs = sm.NegativeBinomial(y, sm.add_constant(x)).fit(disp=0, gtol=1e-9).params
+    ours = sf.regress(np.r_[y, 0], np.r_[x, far], "negative_binomial", method=method)
+    assert [*ours.params.values(), 1 / ours.dispersion["size"]] == approx(theirs, rel=1e-3)
+
+
 def test_mostly_zero_counts_give_their_mean():
     rng = G(1)
     x = rng.normal(size=20_000)

@@ -23,6 +23,8 @@ from steadyfit.numerics import Array, Real, linalg
 _PER_UNIT, _LOWEST, _HIGHEST = 8, -25, 40
 _MOST_TABLES = 3
 LARGEST_ETA = 500.0
+# Below this, the square of a mean's reciprocal would overflow.
+_LEAST_ETA_OF_COUNTS = -340.0
 _EXACT = np.empty((0, 0))
 
 
@@ -68,8 +70,9 @@ class Weighting:
         if self.response.shifts:
             limits = limits[:, None] - known - moved if len(limits) else limits
             return self._shifted(known, moved, y - known - moved, phi, gamma, limits)
-        eta = np.minimum(np.maximum(known + moved, -LARGEST_ETA), LARGEST_ETA)
         response, family = self.response, self.response.family
+        least = -LARGEST_ETA if response.continuous else _LEAST_ETA_OF_COUNTS
+        eta = np.minimum(np.maximum(known + moved, least), LARGEST_ETA)
         if response.canonical:
             log_f, g, h = from_peak(response, y, trials, eta)
             log_f += log_peak
