@@ -67,8 +67,11 @@ class NegativeBinomial(Counting):
 
     def constants(self, theta: Array) -> Array:
         mean, h = _mean_and_dispersion(theta)
-        offset = 1 - HALF_LOG_2PI - stirling_error(1 / h) - self.log_norm(theta)
-        return np.array([mean, h, h + 1 / mean, offset, *stirling_slopes(h)])
+        # In a regression, all the rows may share their size.
+        shared = h[..., :1] if h.ndim and (h == h[..., :1]).all() else h
+        offset = 1 - HALF_LOG_2PI - stirling_error(1 / shared) - self.log_norm(theta)
+        slopes = (slope + 0 * h for slope in stirling_slopes(shared))
+        return np.array([mean, h, h + 1 / mean, offset, *slopes])
 
     def log_norm(self, theta: Array) -> Array:
         # About the log probability at the mode, which for sizes below 1 is at 0.
