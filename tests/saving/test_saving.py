@@ -134,6 +134,16 @@ def test_a_formula_runs_only_built_in_transforms(term, path, monkeypatch):
     assert not Path("made").exists()
 
 
+@pytest.mark.parametrize("formula", ["y ~ . - id", "y ~ x + id - id"])
+def test_a_column_that_is_subtracted_is_not_needed_again(formula, path):
+    x = np.arange(20.0)
+    model = sf.regress(formula, {"id": x**2, "x": x, "y": 2 * x + np.sin(x)})
+    model.save(path)
+    saved, new = sf.load(path), {"x": [3.0, 4.0], "y": [6.0, 99.0]}
+    assert saved.predict(new) == pytest.approx(model.predict(new))
+    assert saved.is_outlier(new).tolist() == [False, True]
+
+
 def test_own_code_must_be_passed_again(path):
     def root(x):
         return np.sqrt(x)

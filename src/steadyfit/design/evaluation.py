@@ -10,7 +10,7 @@ from steadyfit.design.formulas.syntax import columns_read, read
 def mentioned(text: str, columns: Iterable[Any]) -> list[Any]:
     """Return the columns that a formula reads."""
     names = list(columns)
-    return columns_read(read(text, names, {})[0].expressions.values(), names)
+    return columns_read(read(text, names, {}).expressions.values(), names)
 
 
 def read_by(code: str, columns: Iterable[Any]) -> list[Any]:

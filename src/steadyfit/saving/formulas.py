@@ -38,9 +38,11 @@ def write_formula(formula: Formula) -> dict[str, Any]:
                 "function, which is then passed to load as context."
             )
     constants = {name: value for name, value in formula.context.items() if _is_constant(value)}
+    # A column that is only subtracted must still be known as one.
+    written = (name for expression in formula.sides.written for name in expression.columns)
     return {
         "formula": formula.description,
-        "columns": list(map(write_label, formula.all_columns)),
+        "columns": list(map(write_label, dict.fromkeys([*formula.all_columns, *written]))),
         "names": formula.names,
         "terms": formula.terms,
         "success": formula.success,
@@ -69,9 +71,9 @@ class SavedFormula:
             )
         scope = {name: _read_state(value) for name, value in fields.get("constants", dict).items()}
         scope |= {name: given[name] for name in fields.texts("context")}
-        self.all_columns = list(map(read_label, fields.get("columns", list)))
+        columns = list(map(read_label, fields.get("columns", list)))
         try:
-            self._sides, _, self.context = parse(self.description, self.all_columns, scope)
+            self._sides, self.all_columns, self.context = parse(self.description, columns, scope)
         except ValueError as error:
             raise Damaged(f"its formula cannot be read ({error})") from None
         for label, expression in self._sides.expressions.items():

@@ -28,7 +28,8 @@ def test_products_are_those_of_dense_columns(width, rows, filled):
     assert design.quadratic_forms(matrix) == approx(np.einsum("in,ij,jn->n", z, matrix, z))
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ 0 + g + x + h", "y ~ g + g:x"])
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+@pytest.mark.parametrize("formula", ["y ~ 0 + g", "y ~ 0 + g + x + h", "y ~ g * x"])
 @pytest.mark.parametrize("family", ["normal", "poisson"])
 def test_many_levels_match_statsmodels(formula, family):
     rng, n = np.random.default_rng(3), 1500

@@ -24,6 +24,7 @@ class Sides(NamedTuple):
     lhs: list[Term]
     rhs: list[Term]
     expressions: dict[str, Expression]
+    written: list[Expression]  # all that the text has, whether or not a term keeps them
 
     @property
     def responses(self) -> list[str]:
@@ -49,11 +50,11 @@ def labels_of(term: Term) -> list[str]:
 
 def parse(text: str, columns: list[Any], scope: Mapping[str, Any]) -> Parsed:
     """Read a formula, and check that each name in it is a column, a function or in ``scope``."""
-    sides, written = read(text, columns, scope)
+    sides = read(text, columns, scope)
     context: dict[str, Any] = {}
-    for expression in written:
+    for expression in sides.written:
         context |= _from_scope(expression, columns, scope)
-    _check_offsets(sides, written)
+    _check_offsets(sides)
     return Parsed(sides, columns_read(sides.expressions.values(), columns), context)
 
 
@@ -62,8 +63,7 @@ def columns_read(expressions: Iterable[Expression], columns: Iterable[Any]) -> l
     return [name for name in columns if name in names]
 
 
-def read(text: str, columns: list[Any], scope: Mapping[str, Any]) -> tuple[Sides, list[Expression]]:
-    """Return the sides, and every expression as it was written, whether or not a term keeps it."""
+def read(text: str, columns: list[Any], scope: Mapping[str, Any]) -> Sides:
     named = {str(name): name for name in columns}
     if len(named) < len(columns):
         raise DataError("Two columns have names that read alike, as 1 and '1' do. Rename one.")
@@ -87,7 +87,7 @@ def read(text: str, columns: list[Any], scope: Mapping[str, Any]) -> tuple[Sides
     lhs = [Term([Factor(expression.label)]) for expression in responses]
     rhs = [Term(_restored(factor, labels, safe) for factor in term.factors) for term in terms]
     kept = {label: known[label] for term in lhs + rhs for label in labels_of(term)}
-    return Sides(lhs, rhs, kept), written
+    return Sides(lhs, rhs, kept, written)
 
 
 def _pieces(text: str) -> Iterator[str]:
@@ -184,10 +184,10 @@ def _unknown(name: str, expression: Expression, columns: list[Any]) -> ValueErro
     return DataError(unknown_name("column", name, map(str, columns)))
 
 
-def _check_offsets(sides: Sides, written: list[Expression]) -> None:
+def _check_offsets(sides: Sides) -> None:
     """Refuse an offset that would be dropped, or taken for a part of another term."""
     sizes = [len(term.factors) for term in sides.rhs if sides.is_offset(term)]
-    count = sum(expression.calls.count("offset") for expression in written)
+    count = sum(expression.calls.count("offset") for expression in sides.written)
     if count > len(sizes) or max(sizes, default=1) > 1:
         raise ValueError(
             "An offset can only be added, as a term of its own. To subtract e, write + offset(-e); "

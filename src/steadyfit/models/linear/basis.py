@@ -29,6 +29,14 @@ class Columns(NamedTuple):
     terms: dict[str, list[int]]
     at: slice  # their rows in a block's ``x``
 
+    @property
+    def term_widths(self) -> Array:
+        """How many columns the term of each one has."""
+        widths = np.ones(len(self.names), dtype=np.intp)
+        for term in self.terms.values():
+            widths[term] = len(term)
+        return widths
+
 
 class Basis(NamedTuple):
     """Maps columns x to ``matrix.T @ ((x − centre · level) / spread)``.
@@ -52,10 +60,10 @@ class Basis(NamedTuple):
     def whitened(self, x: Array) -> Array:
         return Design(self.standardised(x)).at(self.matrix.T)
 
-    def varied_columns(self, z: Array) -> Array:
-        """Undo `whitened` for the columns that have over two values, as far as `standardised`."""
+    def unwhitened(self, z: Array, columns: Array) -> Array:
+        """Undo `whitened` as far as `standardised`, for the columns that are marked."""
         kept = ~self.aliased
-        wanted = np.eye(len(z))[:, self.frame.varied[kept]]
+        wanted = np.eye(len(z))[:, columns[kept]]
         return transform(np.linalg.solve(self.matrix[kept], wanted).T, z)
 
     @property
@@ -93,10 +101,8 @@ def find_basis(
 
 
 def _widest_first(kept: list[int], root: Array, columns: Columns) -> tuple[list[int], Array]:
-    """The indicators of one factor are orthogonal, so whitening them first keeps their zeros."""
-    terms = columns.terms
-    widest = set(terms[max(terms, key=lambda name: len(terms[name]))])
-    order = sorted(range(len(kept)), key=lambda place: kept[place] not in widest)
+    """A factor's indicators and slopes keep their zeros if they are whitened first."""
+    order = np.argsort(-columns.term_widths[kept], kind="stable")
     root = _triangle(root[:, order])
     dust = np.abs(root) < _DUST * np.hypot.reduce(root, axis=0)
     return [kept[place] for place in order], np.where(np.triu(dust, 1), 0.0, root)
@@ -124,26 +130,28 @@ def _block_triangle(basis: Basis, seen: Frame | None, robust: bool, block: Block
     if robust:
         factor *= shrinkage((z if seen is None else seen.standardised(z))[basis.frame.varied])
     z *= factor
-    rows = _fewer_rows(z) if len(z) >= WIDE else z.T
-    found, bordered = _triangle(rows), np.zeros((len(z) + 1,) * 2)
+    found, bordered = _triangle(_fewer_rows(z)), np.zeros((len(z) + 1,) * 2)
     bordered[: len(found), :-1], bordered[-1, -1] = found, np.sqrt(mass.sum())
     return bordered
 
 
 def _fewer_rows(z: Array) -> Array:
     """Return rows with the same products as the table's: one a level, if a factor has many."""
+    if len(z) < WIDE:
+        return z.T
     filled, taken = z != 0, np.zeros(z.shape[1], dtype=bool)
     apart = np.zeros(len(z), dtype=bool)
     for column in np.argsort(filled.sum(axis=1), kind="stable"):
         # Columns with no row in common are orthogonal as they stand.
         if filled[column].any() and not (filled[column] & taken).any():
             apart[column], taken = True, taken | filled[column]
-    if 2 * apart.sum() < len(z):
+    if 2 * apart.sum() < WIDE:
         return z.T
     levels, others = Design(z[apart]), z[~apart]
     norms = np.sqrt(np.einsum("ij,ij->i", levels.z, levels.z))
     shares = levels.sums(others) / norms
-    rest = _triangle((others - levels.at(shares / norms)).T)
+    others -= levels.at(shares / norms)
+    rest = _triangle(_fewer_rows(others)) if len(others) else np.empty((0, 0))
     rows = np.zeros((len(norms) + len(rest), len(z)))
     rows[np.arange(len(norms)), np.flatnonzero(apart)] = norms
     rows[:, ~apart] = np.vstack((shares.T, rest))

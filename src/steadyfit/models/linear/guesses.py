@@ -17,6 +17,7 @@ from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.leverage import calmed, is_apart
 from steadyfit.models.linear.model import LinearModel
 from steadyfit.models.linear.objective import GlmObjective
+from steadyfit.models.linear.products import WIDE
 from steadyfit.models.linear.response import Response
 from steadyfit.numerics import Array
 from steadyfit.numerics.special import NORMAL_QUARTILE
@@ -43,7 +44,9 @@ def give_starts(model: LinearModel) -> None:
     t = t - some.offset
     frame = Frame.of(t[None], mass)
     if robust:
-        columns, say = model.bases[0].varied_columns(z), some.marks[0]
+        # A slope for each of many levels is 0 in most rows, and shows no distance.
+        measured = model.bases[0].frame.varied & (model.columns[0].term_widths < WIDE)
+        columns, say = model.bases[0].unwhitened(z, measured), some.marks[0]
         if not model.bases[0].constant.any():
             columns -= quantile(columns, mass, 0.5)[:, None]
         fits = starts.resistant_fits(z, t, frame, columns, mass, say, trim=response.continuous)
