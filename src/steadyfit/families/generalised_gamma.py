@@ -56,6 +56,8 @@ class GeneralisedGamma(Differenced):
     name = "generalised_gamma"
     parameters = {"mu": UNBOUNDED, "sigma": ABOVE_ZERO, "shape": UNBOUNDED}
     support = POSITIVE
+    # A large shape all but ends the support, and censored rows leave no slope back from there.
+    endless = {"shape": 0.0}
     ridge = (1, -1, 0)
     bounds = (
         Bound("shape", 1, _MOST_SHAPE, _MEANING, is_family=True),

@@ -5,6 +5,7 @@ import numpy as np
 from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.estimation.solver import MAX_STEPS, Solution, maximise
 from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.overshoot import without_overshoot
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
 
@@ -31,7 +32,8 @@ def climb_while_gaining(
     model = objective.model
     length = _ROUND if model.smooth else 2 * _ROUND
     if steps <= length or not objective.has_value or model.own_search:
-        return maximise(objective, start, tolerance=tolerance, max_steps=steps)
+        fits = maximise(objective, start, tolerance=tolerance, max_steps=steps)
+        return without_overshoot(objective, start, fits)
     fits = maximise(objective, start, tolerance=tolerance, max_steps=length)
     going = np.flatnonzero(~fits.converged & np.isfinite(fits.local.value))
     for _ in range((steps - 1) // length):

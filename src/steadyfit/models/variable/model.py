@@ -18,6 +18,7 @@ from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
 from steadyfit.models.variable.interval_search import coarsened
 from steadyfit.models.variable.objective import LqObjective
+from steadyfit.models.variable.overshoot import without_overshoot
 from steadyfit.models.variable.scores import continuous_scores, row_scores
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import robust_start
@@ -109,6 +110,7 @@ class VariableModel(Model):
     def _climb(self, objective: LqObjective, start: Array) -> Climb:
         tolerance = np.minimum(_LEAST_TOLERANCE, 0.2 * self.events**-0.25)
         fits = maximise(objective, start, tolerance=tolerance, max_steps=_STEPS)
+        fits = without_overshoot(objective, start, fits)
         sound = (fits.last_step < 5 * tolerance) | fits.converged
         sound &= (fits.local.inlier_fraction > policy.LEAST_INLIERS) & (fits.local.value > -np.inf)
         return Climb(np.where(sound, fits.theta, start), sound)
