@@ -338,6 +338,9 @@ MOST_COMPONENTS_CHOSEN = 9
 MOST_SCATTER, BLANKET_WIDTH = 0.35, 3.0
 # Rows that look like a long tail are scatter if most lie beyond this normal score [mixtures].
 SCATTER_REACH = 7.0
+# They are a tail if this share of them runs on to a cap (scatter lies on the open side too), and no
+# gap takes more than this share of the way.
+CAP_TAIL_SHARE, CAP_GAP = 0.75, 0.5
 # Before any fit, rows are junk only past a gap that ends this many times as far out as it begins;
 # a cluster, only past the second [real_columns].
 FAR_RATIO, CLUSTER_RATIO = 4.0, 12.0

@@ -135,8 +135,8 @@ class Contest:
         grown = line[-1 if self.scattered else 0]
         if np.isfinite(grown.score):
             self.enter(draft := self._with_masses(growth.as_normals(grown)))
-            # One component may do if it is cut off at a cap. For a floor at 0 there are families.
-            cut = cut_at_caps(draft, self.kept) if grown.count == 1 and any(self.at) else draft
+            # Uncut components are spent on the edge at a cap. For one above 0 there are families.
+            cut = cut_at_caps(draft, self.kept) if grown.count > 1 or any(self.at) else draft
             if cut is not draft:
                 self._enter_climbed(cut)
 
@@ -197,7 +197,7 @@ class Contest:
         """BIC alone stops short of shapes that many rows show plainly."""
 
         def least(growth: ColumnGrowth) -> float:
-            own = (c for c in self.found.values() if c.draft.specs[0] == growth.normal)
+            own = (c for c in self.found.values() if c.draft.specs[0].population == growth.normal)
             return min((candidate.score for candidate in own), default=np.inf)
 
         growth = min(growths, key=least)
@@ -217,7 +217,7 @@ class Contest:
     def enter(self, draft: Draft) -> None:
         """Score a description by BIC, with a charge for misfit and handicaps for the unlikely."""
         kept, real = self.kept, draft.real
-        family, (floor, ceiling) = real.specs[0].family, self._bounds
+        family, (floor, ceiling) = real.specs[0].population.family, self._bounds
         deviance = -2 * kept.counts @ np.fmin(np.fmax(real.logs(kept), floor), ceiling)
         misfit = self._misfit(real)
         # An edge overfits by twice as much as the other parameters.

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyfit import policy
 from steadyfit.models.mixture.cells import Cells
 from steadyfit.models.mixture.draft import Draft
 from steadyfit.models.variable.spec import Spec
@@ -28,6 +29,32 @@ def cut_at_caps(draft: Draft, rows: Cells) -> Draft:
         return draft
     specs = (Spec.checked(spec.family, spec.fixed, (window[0], window[1])) for spec in draft.specs)
     return replace(draft, specs=tuple(specs))
+
+
+def scatter_runs_to_cap(draft: Draft, rows: Cells) -> bool:
+    """Return whether the rows left to scatter are a tail, which the heap at a cap continues.
+
+    A cap hides the part of a tail that thins out, and what remains is as flat as scatter.
+    """
+    if draft.scatter is None or not draft.at:
+        return False
+    at_mass = np.isin(rows.x, draft.at)
+    chance = np.where(at_mass, 1.0, draft.chance_real(rows))
+    junk = chance < 0.5
+    kept, support = rows.x[~junk & ~at_mass], draft.specs[0].population.family.support
+    tails = np.zeros_like(junk)
+    for sign, at in ((-1, min(draft.at)), (1, max(draft.at))):
+        depth, edge = sign * rows.x, np.max(sign * kept, initial=-np.inf)
+        tail = junk & (depth > edge) & (depth < sign * at)
+        # No tail passes the end of the family's range.
+        if kept.size and tail.any() and Cells.at(np.array([at])).possible(support)[0]:
+            gaps = np.diff(np.sort(np.r_[edge, depth[tail], sign * at]))
+            tails |= tail & (gaps.max() <= policy.CAP_GAP * gaps.sum())
+    # Short of a cap that no component reaches, a few rows are slips.
+    few = 0.0 if draft.specs[0].truncated else policy.FEW_SCATTERED * rows.n
+    # Scatter lies elsewhere too, but a row that a component could well hold is no sign of it.
+    own, others = rows.counts @ tails, rows.counts @ (~tails & (chance < 1 - policy.SURE_ENOUGH))
+    return bool(own > max(policy.CAP_TAIL_SHARE * (own + others), few))
 
 
 def _beyond(draft: Draft, at: float, sign: int) -> float:

@@ -17,7 +17,7 @@ from steadyfit.inference.scores import Scores
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
 from steadyfit.models.mixture.apart import far_limits, spikes
-from steadyfit.models.mixture.caps import cut_at_caps
+from steadyfit.models.mixture.caps import cut_at_caps, scatter_runs_to_cap
 from steadyfit.models.mixture.cells import Cells, cells_of, with_infinite
 from steadyfit.models.mixture.draft import Draft
 from steadyfit.models.mixture.fitted import FittedMixture, Sieve
@@ -178,7 +178,8 @@ class _Search:
                 raise unsupported(self.count)
             self._trim_ties(grown)
             # Growth knows of no cap, and would spend components on the edge there.
-            if not (draft := self._with_masses(growth.as_normals(grown))).specs[0].truncated:
+            draft = self._with_masses(growth.as_normals(grown))
+            if not (draft.specs[0].truncated or scatter_runs_to_cap(draft, self.rows)):
                 return draft
         best, least = None, np.inf
         for line in itertools.islice(growth, most if auto else None):
@@ -233,7 +234,7 @@ class _Search:
 
     def _is_junk(self, draft: Draft, grown: Grown) -> bool:
         """Ask the rule for junk about the rows that the draft leaves to scatter."""
-        if draft.parts.shares[-1] > policy.MOST_SCATTER:
+        if draft.parts.shares[-1] > policy.MOST_SCATTER or scatter_runs_to_cap(draft, self.rows):
             return False
         rows = self.rows.take(~np.isin(self.rows.x, self.at))
         blend, theta = draft.body.blend, draft.body.theta
