@@ -105,3 +105,21 @@ def test_overlapping_components_end_at_a_maximum_in_any_order(width):
     assert -1e-6 < gain < 0.1
     other = sf.fit(x[::-1], asked, method=sf.MLq(1))
     assert all(abs(other.params[k] - v) < 0.1 * fit.se[k] for k, v in fit.params.items())
+
+
+@pytest.mark.parametrize("junk", [[[25, 0, -20]], [[-9, 12, 0], [30, 57, 0], [0, 3, -19]]])
+def test_junk_too_rare_for_the_search_to_meet_is_set_aside(junk):
+    x = clusters(1, (15_000, 10_000, 5_000))
+    asked = sf.Mixture("multivariate_normal", 3)
+    clean, dirty = sf.fit(x, asked), sf.fit(np.r_[junk, x], asked)
+    assert not clean.outliers.any()
+    assert np.flatnonzero(dirty.outliers).tolist() == list(range(len(junk)))
+    assert dirty.params == pytest.approx(clean.params, abs=1e-4)
+    assert dirty.n == len(x) + len(junk)
+
+
+def test_the_long_tail_of_a_large_table_is_kept_but_not_a_row_far_past_it():
+    x = G(2).normal(size=(30_000, 2)) * np.sqrt(12 / G(3).chisquare(12, (30_000, 1)))
+    x[:12_000] += 12
+    fit = sf.fit(np.r_[[[-18, 30]], x], sf.Mixture("multivariate_normal", 2))
+    assert fit.outliers[0] and fit.n_outliers < 10

@@ -14,6 +14,7 @@ from steadyfit.errors import DataError, FitError
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.model import Climb
 from steadyfit.families.composite import Mixture
+from steadyfit.inference.contamination import judge, lone_cut
 from steadyfit.methods import MLq
 from steadyfit.models.fitted_table import FittedTable
 from steadyfit.models.mixture.em import Normals, Points, Shape
@@ -30,6 +31,8 @@ MOST_COLUMNS = 60
 _SEARCHED_ROWS, _COLUMNS_PER_COMPONENT = 1000, 4
 # EM ends when the log likelihood gains less than this; a step is then 0.05 standard errors.
 _TOLERANCE = 1e-3
+# Junk widens a fit and so hides more junk, which shows once the first has gone.
+_SWEEPS = 3
 
 
 class MixtureModel(TableModel):
@@ -39,6 +42,7 @@ class MixtureModel(TableModel):
     asked: Mixture
     frame: Frame
     count: int
+    searched: float  # the share of the rows on which the mixture was grown
     method: MLq
     names: Sequence[Any] | None = None
 
@@ -61,7 +65,8 @@ class MixtureModel(TableModel):
             limits = frame_of(self.frame.shape, join([rows, outer]), self.names)[0].limits
             self.frame = self.frame._replace(limits=limits)
         points = self.frame.points(x, mass * ~coded)
-        points = _thinned(points, max(_SEARCHED_ROWS, 20 * points.shape.size(1)))
+        drawn, points = points.n, _thinned(points, max(_SEARCHED_ROWS, 20 * points.shape.size(1)))
+        self.searched = points.n / drawn * (1.0 if self.is_whole else mass.sum() / self.rows.mass)
         growth, count = Growth(points, scatter=True), asked.components
         if points.n < points.shape.least_rows * (1 if count == "auto" else int(count)):
             raise DataError(
@@ -112,6 +117,23 @@ class MixtureModel(TableModel):
             raise unsupported(self.count) if self.count > 1 else FitError("The fit collapses.")
         share, status = 1 - fit.theta[-1], np.zeros(1, dtype=np.int8)
         return Estimates.of(fit.theta, np.empty((0, 0, 1)), q[None], share, self.df, status)
+
+    def without_rare_junk(self, fits: Estimates) -> "MixtureModel":
+        """Return the model without junk that was too rare for the search to meet; itself if none."""
+        normals, n = self.normals(fits.theta), self.rows.mass
+        if normals.scatter or self.searched > 1 - 1e-9:
+            return self
+        # Most tables have no such row, and distances cost much less than scores.
+        depth = functools.partial(_depth, self.frame, normals)
+        if self.source.total(depth, np.maximum)[0] < lone_cut(self.events, self.df)[0]:
+            return self
+        near = self.without(functools.partial(_is_junk, self.frame, normals))
+        verdict = judge(near.scores(Climb(fits.theta, np.ones(1, dtype=bool))), self.df)
+        # Before any gap, the search has had its say on rows that were many enough for it to see.
+        seen = verdict.near_share[0] * n * self.searched >= policy.COMPONENT_ROWS
+        cut = float((verdict.far if seen else verdict.cuts)[1, 0])
+        kept = near.without(functools.partial(_is_past, self.frame, normals, cut))
+        return kept if kept.rows.kept < near.rows.kept else self
 
     def scorer(self, fit: Climb) -> Scorer:
         return functools.partial(_scores, self.frame, self.normals(fit.theta))
@@ -197,14 +219,18 @@ def fit_table_mixture(
         )
     model = MixtureModel.of(source, method)
     model.names, model.asked = names, asked
-    fits = model.finish(np.ones(1), model.start())
+    fits, swept = model.finish(np.ones(1), model.start()), model
+    for _ in range(_SWEEPS):
+        if (fewer := swept.without_rare_junk(fits)) is swept:
+            break
+        fits, swept = fewer.finish(np.ones(1), fits.theta), fewer
     normals = model.normals(fits.theta)
-    judged = model.without(functools.partial(_is_junk, model.frame, normals))
+    judged = swept.without(functools.partial(_is_junk, model.frame, normals))
     if not method.sets_aside:
         plain = _packed(normals._replace(scatter=np.zeros(())))
         model.frame = model.frame._replace(limits=np.inf * np.array([-1, 1])[:, None, None])
         fits = model.finish(np.array([float(method.q)]), plain)
-    return FittedTable(model, judged, fits)
+    return FittedTable(swept if method.sets_aside else model, judged, fits)
 
 
 def _beyond(low: Array, high: Array, block: Block) -> Block:
@@ -256,6 +282,21 @@ def _log_say(normals: Normals, z: Array, corrected: bool) -> Array:
 
 def _scores(frame: Frame, normals: Normals, block: Block) -> Array:
     return nearest_scores(normals, frame.standard(block.x))
+
+
+def _depth(frame: Frame, normals: Normals, block: Block) -> Array:
+    """Return the score of the farthest row that counts."""
+    z, mass = frame.near_rows(block.x, block.mass)
+    if not mass.any():
+        return np.zeros(1)
+    squares = np.where(mass > 0, normals.distances(z).min(axis=0), -1.0)
+    return np.abs(nearest_scores(normals, z[:, [squares.argmax()]]))
+
+
+def _is_past(frame: Frame, normals: Normals, cut: float, block: Block) -> Array:
+    scores = _scores(frame, normals, block)
+    # Only in one column has a score a side; in more, a low one is a row near a centre.
+    return (np.abs(scores) if frame.shape.width == 1 else scores) > cut
 
 
 def _is_junk(frame: Frame, normals: Normals, block: Block) -> Array:
