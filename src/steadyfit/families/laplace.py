@@ -39,6 +39,18 @@ class Laplace(LocationScale):
         )
         return values, np.broadcast_to(np.r_[_WEIGHTS[::-1], _WEIGHTS], values.shape)
 
+    def nodes_within(self, theta: Array, window: Array) -> tuple[Array, Array]:
+        location, scale = theta[0, :, None], np.exp(theta[1, :, None])
+        low, high = (window[:, None, None] - location) / scale
+        # Each side is an exponential, seen from one distance to another.
+        near, far = np.maximum([[-high, low], [-low, high]], 0.0)
+        seen = -np.expm1(near - far)
+        distances = near - np.logaddexp(near - far, np.log(seen + 1e-300) - _DISTANCES)
+        # Where both sides are seen, both begin at the kink.
+        weights = 2 * _WEIGHTS * seen / seen.sum(axis=0)
+        values = location + scale * np.hstack((-distances[0, :, ::-1], distances[1]))
+        return values.clip(*window), np.hstack((weights[0, :, ::-1], weights[1]))
+
     def escort(self, theta: Array, gamma: Array, *, compiled: bool = False) -> Escort:
         mean, zero = 1 / (1 + gamma), np.zeros_like(gamma)
         score_cov = np.array([[zero + 1, zero], [zero, mean * mean]])

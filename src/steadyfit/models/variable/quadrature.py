@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.families.base import Family
 from steadyfit.families.segments import integer_grid
+from steadyfit.families.truncated import Truncated
 from steadyfit.numerics import Array
 
 Integrand = Callable[..., Array]
@@ -76,6 +77,10 @@ def _shared(
         pieces, first, stop = _over_integers(family, theta, low, high, integrand)
     else:
         knots, rule = _knots(family, theta, rough), _ROUGH if rough else _FINE
+        if isinstance(family, Truncated) and not family.smooth:
+            # A knot at the median spares the rule a kink, but a window moves the median off it.
+            kinks = family.inner.ppf(np.array(0.5), theta).clip(*family.window)
+            knots = np.sort(np.column_stack((knots, kinks)))
         pieces, first, stop = _over_the_line(knots, rule, low, high, integrand)
     if low.shape[1] <= _FEW_INTERVALS and np.isfinite(pieces.sum()):
         places = np.arange(pieces.shape[2])[:, None]
