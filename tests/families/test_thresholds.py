@@ -172,3 +172,11 @@ def test_a_ridge_moves_the_bulk_out_and_keeps_its_spread(family):
     low, middle, high = np.exp(family.ppf(np.array([[0.25], [0.5], [0.75]]), theta))
     assert middle[1] / middle[0] == approx(np.e, rel=0.01)
     assert (high - low)[1] == approx((high - low)[0], rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("weibull", 1.0), ("gamma", 1.1), ("gamma", 0.8)])
+def test_the_error_of_a_steep_threshold_is_that_of_repeated_samples(name, shape):
+    samples = 5 + getattr(G(0), name)(shape, size=(40, 1000))
+    fits = sf.fit_many(samples, name, shift=True)
+    seen = np.sqrt(np.mean((fits.params["threshold"] - 5) ** 2))
+    assert 0.6 < np.median(fits.se["threshold"]) / seen < 1.6

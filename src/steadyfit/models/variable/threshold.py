@@ -16,12 +16,16 @@ from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.inference.status import Status
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
-from steadyfit.numerics import Array
+from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.special import scipy_special
 
 _GAMMA = 0.5
 # In units: how far below the lowest interval's upper end the edge is sought.
 _DEEPEST = 16.0
 _HALVINGS, _MOST_TURNS, _MOST_GAIN = 44, 60, 200.0
+# Below the first shape a threshold is fitted all but on the lowest row, and has that row's error.
+# Below the second it has no more than that.
+_ON_THE_ROW, _REGULAR = 1.25, 2.0
 
 
 def place_threshold(model: Spec, theta: Array, data: Prepared, *, robust: bool) -> Array:
@@ -121,6 +125,32 @@ def set_edge_variance(model: Spec, cov: Array, n: Array) -> None:
         place = model.free.searchsorted(model.threshold_row)
         cov[place] = cov[:, place] = 0.0
         cov[place, place] = 2 / n**2
+
+
+def set_steep_threshold_variance(model: Spec, fits: Estimates, data: Prepared) -> None:
+    """Where a shifted density rises steeply from its threshold, the lowest row tells where that is.
+
+    Its overshoot shrinks faster than 1/√n, so no curvature measures it.
+    """
+    family, chart = model.family, model.family.chart
+    if chart is None or not chart.follows_ridge or model.truncated or data.censoring is not None:
+        return
+    # The density follows the distance to the power shape − 1.
+    shapes = chart.powers(fits.theta)[0] + 1
+    if (some := np.flatnonzero(fits.found & (shapes > 0) & (shapes < _REGULAR))).size == 0:
+        return
+    theta, shapes, cov = fits.theta[:, some], shapes[some], fits.cov[:, :, some]
+    n = (data.batch.n * np.minimum(fits.inlier_fraction, 1.0))[some]
+    unit, threshold = family.units(theta)[-1], chart.ends(theta)[0]
+    usual = (family.ppf(1 / (n + 1), theta) - threshold) / unit
+    variance = usual**2 * scipy_special().gamma(1 + 2 / shapes)
+    if data.rounding is not None:
+        variance += (data.rounding.step[some] / unit) ** 2 / 12
+    # What the other parameters owed to the threshold's error goes with it.
+    excess = np.maximum(cov[-1, -1] - variance, 0.0)
+    cov -= linalg.outer(cov[-1] / cov[-1, -1]) * excess
+    cov[-1, -1] = np.where(shapes < _ON_THE_ROW, variance, cov[-1, -1])
+    fits.cov[:, :, some] = cov
 
 
 def widen_for_hidden_edge(model: Spec, fits: Estimates, censoring: CensoringIntervals) -> None:
