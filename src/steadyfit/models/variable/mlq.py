@@ -1,5 +1,6 @@
 """Maximum Lq-likelihood, from a batch to its estimates."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.shortcut import nearly_plain
 from steadyfit.models.variable.spec import Spec
+from steadyfit.models.variable.starts import holding_all_rows
 from steadyfit.models.variable.summing import summable
 from steadyfit.models.variable.threshold import climb_with_threshold
 from steadyfit.numerics import Array, linalg
@@ -112,9 +114,11 @@ class LqEstimator:
             return fits
         # A summary places the rows at a cut only roughly.
         exact = data.exact.counted() if method.sets_aside and data.exact.limits else data.exact
-        return maximise(
-            self._objective(exact, q), fits.theta, tolerance=_EXACT_TOLERANCE, max_steps=30
-        )
+        objective = self._objective(exact, q)
+        climb = functools.partial(maximise, objective, tolerance=_EXACT_TOLERANCE, max_steps=30)
+        if (found := climb(fits.theta)).local.value[0] > -np.inf or not family.endless:
+            return found
+        return climb(holding_all_rows(objective, fits.theta))
 
     def _objective(self, rows: Samples, q: Array) -> LqObjective:
         corrected, samples = self.method.corrected, np.arange(len(q))

@@ -159,8 +159,14 @@ class Spec:
         return moved
 
     def move(self, theta: Array, step: Array) -> Array:
+        """Return ``theta`` after a step, which ends at the first bound that it meets."""
         moved = self.shift(theta, step)
         for row, bound in self._bounds:
+            # To stop one parameter alone would take the others off their ridge, and downhill.
+            if (meets := bound.reached(moved[row]) & ~bound.reached(theta[row])).any():
+                here, change = theta[:, meets], (moved - theta)[:, meets]
+                moved[:, meets] = here + change * ((bound.theta - here[row]) / change[row])
+                moved[row, meets] = bound.theta
             moved[row] = bound.clip(moved[row])
         return moved
 

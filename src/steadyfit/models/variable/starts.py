@@ -17,6 +17,8 @@ _CLEARANCE = 4
 _LEG, _LEAST_RISE = 60, 1e-4
 # A fit this much narrower, in logs, than the least gap between values has collapsed onto one.
 _LOG_NARROWER = 5.0
+# Shares of the way to the parameters at which a support has no end.
+_RETREATS = 4.0 ** np.arange(-6, 1)
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 
 
@@ -127,6 +129,19 @@ def clear_of_rows(model: Spec, theta: Array, batch: Batch) -> Array:
         return theta
     lowest, next_lowest = batch.values[:, 0], batch.values[:, :_CLEARANCE].max(axis=1)
     return chart.moved(theta, [0], np.minimum(chart.ends(theta)[:1], 2 * lowest - next_lowest))
+
+
+def holding_all_rows(objective: LqObjective, theta: Array) -> Array:
+    """Return ``theta`` with its end drawn back past any rows that a summary hid from one fit."""
+    model, far = objective.model, theta.copy()
+    for row, (name, link) in enumerate(model.family.parameters.items()):
+        if name in model.family.endless and name not in model.fixed:
+            far[row] = link.forward(np.array(model.family.endless[name]))
+    for share in _RETREATS:
+        trial = theta + share * (far - theta)
+        if objective.evaluate(trial, np.zeros(1, dtype=np.intp)).value[0] > -np.inf:
+            break
+    return trial
 
 
 def _tiled(batch: Batch, rivals: list[Array]) -> Array:
