@@ -162,8 +162,16 @@ def test_a_shifted_built_in_family_matches_scipys_likelihood_fit():
 
 @pytest.mark.parametrize("method", [None, MLE, sf.Hellinger()])
 def test_a_family_that_runs_to_its_limit_says_so(method):
+    x = 150 - G(6).gamma(40, 1.5, 1000)
+    with pytest.warns(sf.FitWarning, match="tends to a normal"):
+        fit = sf.fit(x, "lognormal", shift=True, method=method)
+    assert fit.status == "at a limit"
+    assert fit.dist.cdf(x) == pytest.approx(stats.norm.cdf(x, x.mean(), x.std()), abs=0.02)
+
+
+def test_a_scipy_family_that_runs_to_a_normal_has_no_fit():
     with pytest.raises(sf.FitError, match="tends to a normal"):
-        sf.fit(150 - G(6).gamma(40, 1.5, 1000), "lognormal", shift=True, method=method)
+        sf.fit(150 - G(6).gamma(40, 1.5, 1000), stats.lognorm, shift=True, method=MLE)
 
 
 def test_remarks_name_a_spike_a_vague_shape_and_a_misfit():

@@ -180,3 +180,20 @@ def test_the_error_of_a_steep_threshold_is_that_of_repeated_samples(name, shape)
     fits = sf.fit_many(samples, name, shift=True)
     seen = np.sqrt(np.mean((fits.params["threshold"] - 5) ** 2))
     assert 0.6 < np.median(fits.se["threshold"]) / seen < 1.6
+
+
+@pytest.mark.parametrize("name", ["gamma", "weibull", "lognormal"])
+@pytest.mark.parametrize("zeros", [110, 200, 300])
+def test_a_threshold_that_lands_on_most_of_the_rows_is_a_collapse(name, zeros):
+    x = np.r_[np.zeros(zeros), G(0).gamma(2, 3, 100)]
+    with pytest.raises(sf.DataError, match="collapses onto a single value"):
+        sf.fit(x, name, shift=True)
+
+
+@pytest.mark.parametrize("name", ["gamma", "lognormal", "inverse_gaussian"])
+def test_rows_with_no_skew_to_the_right_get_the_normal_at_the_limit(name):
+    x = 20 - G(0).gamma(60, size=400)
+    fit = sf.fit(x, name, shift=True)
+    assert fit.status == "at a limit"
+    assert fit.dist.cdf(x) == approx(stats.norm.cdf(x, x.mean(), x.std()), abs=5e-3)
+    assert "tends to a normal" in " ".join(repr(fit).split())

@@ -46,7 +46,7 @@ def _log_power_integral(skew: Array, power: Array) -> Array:
 
 
 def _derivatives(z: Array, skew: Array) -> Array:
-    """Return the score and the negative Hessian by formulas, which lose digits as the skew fades."""
+    """Return the score and negative Hessian by formulas, which lose digits as the skew fades."""
     special, s = scipy_special(), skew / 2
     size, slope, u = s**-2.0, -2 * s**-3.0, 1 + s * z
     by_size = np.log(size * u) - special.digamma(size)

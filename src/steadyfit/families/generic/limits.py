@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from steadyfit import policy
+from steadyfit.families.base import Family
 from steadyfit.families.bulk import PROBABILITIES
 from steadyfit.families.generic import guesses
 from steadyfit.families.generic.ranges import SIGNED, WHOLE
@@ -24,6 +25,10 @@ _EXTREME = 3.0
 # A parameter above this size, with this variance from one row, is on its way to infinity.
 _HUGE, _NO_EFFECT = 1e4, 1e6
 _SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
+AS_A_NORMAL = (
+    "tends to a normal distribution as its threshold recedes, so only the fitted distribution "
+    "has a meaning. Fit the normal family instead."
+)
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
@@ -79,7 +84,11 @@ def run_out(family: "NumericFamily", theta: Array) -> Array:
     """Return ``theta``, put on a bound where an extreme shape has stopped mattering."""
     if not family.bounds:
         return theta
-    if family.placement.loc not in family.known:
+    normal = np.zeros(theta.shape[1], dtype=bool)
+    if family.chart is not None and family.chart.follows_ridge:
+        # This search can follow the ridge to its far end, where the fit stands for the normal.
+        normal = is_nearly_normal(family, theta)
+    elif family.placement.loc not in family.known:
         theta = _to_normal(family, theta)
     names = list(family.parameters)
     for bound in family.bounds[: len(family.bounds) // 2]:
@@ -88,6 +97,7 @@ def run_out(family: "NumericFamily", theta: Array) -> Array:
         row = names.index(bound.parameter)
         size = np.abs(family.parameters[bound.parameter].inverse(theta[row]))
         far = (size > _HUGE) & (bound.side * theta[row] > 0) & ~bound.reached(theta[row])
+        far &= ~normal
         if (suspects := np.flatnonzero(far)).size:
             information = family.escort(theta[:, suspects], np.zeros(suspects.size)).score_cov
             variance = linalg.invert(information[np.ix_(family.free, family.free)])[0]
@@ -111,13 +121,18 @@ def _to_normal(family: "NumericFamily", theta: Array) -> Array:
     suspects = suspects[~(np.abs(third) / variance**1.5 + np.abs(fourth / variance**2 - 3) > 1)]
     if suspects.size == 0:
         return theta
-    normal = suspects[_from_normal(family, theta[:, suspects]) < policy.NEARLY_NORMAL]
+    normal = suspects[is_nearly_normal(family, theta[:, suspects])]
     theta, row = theta.copy(), rows[sizes[:, normal].argmax(axis=0)]
     theta[row, normal] = np.sign(theta[row, normal]) * _AT_NORMAL
     return theta
 
 
-def _from_normal(family: "NumericFamily", theta: Array) -> Array:
+def is_nearly_normal(family: Family, theta: Array) -> Array:
+    """Return which members can hardly be told from a normal."""
+    return _from_normal(family, theta) < policy.NEARLY_NORMAL
+
+
+def _from_normal(family: Family, theta: Array) -> Array:
     points = family.ppf(scipy_special().ndtr(_SCORES)[:, None], theta)
     scores = 2 * (points - points[2]) / (points[3] - points[1])
     return np.abs(scores - _SCORES[:, None]).max(axis=0)
@@ -134,7 +149,10 @@ def remarks(
         if key in family.shape_names and link != UNBOUNDED and errors[row] > 2
     ]
     shifts = family.placement.loc not in family.known
-    if vague and shifts and _from_normal(family, theta)[0] < 5 * policy.NEARLY_NORMAL:
+    gap = _from_normal(family, theta)[0] if vague and shifts else np.inf
+    if gap < policy.NEARLY_NORMAL and family.chart is not None and family.chart.follows_ridge:
+        pass  # The fit's status says so.
+    elif gap < 5 * policy.NEARLY_NORMAL:
         found.append(
             f"The {family.name} fit tends to a normal distribution, so these data do not "
             f"determine {', '.join(vague)}. Fit the normal family instead."

@@ -119,7 +119,7 @@ class MixtureModel(TableModel):
         return Estimates.of(fit.theta, np.empty((0, 0, 1)), q[None], share, self.df, status)
 
     def without_rare_junk(self, fits: Estimates) -> "MixtureModel":
-        """Return the model without junk that was too rare for the search to meet; itself if none."""
+        """Return the model without junk too rare for the search to meet; itself if it has none."""
         normals, n = self.normals(fits.theta), self.rows.mass
         if normals.scatter or self.searched > 1 - 1e-9:
             return self

@@ -17,6 +17,8 @@ from steadyfit.numerics import Array, linalg
 
 # A fit this many times as wide as all its rows has run away from them.
 _RUNAWAY = 1e6
+# An end this near a tie, as a share of the way to the next value, lies on it.
+_ON_A_TIE = 1e-2
 
 
 def finished(
@@ -29,6 +31,7 @@ def finished(
         if data.censoring is not None:
             threshold.widen_for_hidden_edge(spec, fits, data.censoring)
         threshold.judge_truncated_edge(spec, fits)
+    threshold.judge_receding_threshold(spec, fits)
     if spec.family.numeric and (estimator.method.sets_aside or not estimator.method.resists):
         threshold.set_steep_threshold_variance(spec, fits, data)
     status, continuous = fits.status, not spec.family.support.discrete
@@ -56,7 +59,7 @@ def finished(
 
 
 def _check_collapse(estimator: Estimator, batch: Batch, fits: Estimates) -> None:
-    ties = batch.largest_tie()[1]
+    tied, ties = batch.largest_tie()
     if (heavy := np.flatnonzero(ties > policy.SPIKE_SHARE * batch.n)).size == 0:
         return
     family, values, theta = estimator.model.family, batch.values[heavy], fits.theta[:, heavy]
@@ -65,6 +68,16 @@ def _check_collapse(estimator: Estimator, batch: Batch, fits: Estimates) -> None
     ends = values.min(1, where=near, initial=np.inf), values.max(1, where=near, initial=-np.inf)
     collapsed = (ends[0] >= ends[1]) & (fits.found | (2 * ties > batch.n))[heavy]
     collapsed |= ~fits.found[heavy] & (2 * ties > batch.n)[heavy]
+    if family.chart is not None:
+        # A spike at an end can hold the tie while a long tail still reaches the other rows.
+        distances = np.abs(values - tied[heavy, None])
+        spacing = distances.min(axis=1, where=distances > 0, initial=np.inf)
+        gaps = np.abs(family.chart.ends(theta) - tied[heavy])
+        # Where the density only jumps, its end belongs on the outermost value.
+        spiked = ((gaps < _ON_A_TIE * spacing) & ~(np.abs(family.chart.powers(theta)) < 1e-4)).any(
+            axis=0
+        )
+        collapsed |= spiked & (2 * ties > batch.n)[heavy]
     if estimator.method.resists:
         # A few values beside one that fills the sample say nothing of its spread.
         collapsed |= (ties >= policy.ONE_VALUE * batch.n)[heavy]

@@ -11,6 +11,7 @@ from steadyfit.data.censoring import middle
 from steadyfit.data.rows import Rows
 from steadyfit.data.sample import Prepared
 from steadyfit.errors import DataError, FitError
+from steadyfit.families.generic.limits import AS_A_NORMAL
 from steadyfit.inference.diagnostics import Diagnostic
 from steadyfit.inference.status import Status
 from steadyfit.methods import MLq
@@ -123,7 +124,8 @@ def _values(core: FittedColumn, status: Status) -> dict[str, Any]:
         better = None if "n" in spec.fixed else "negative_binomial"
         return {"ratio": ratio, "counts": counts, "better": better}
     if status == Status.AT_A_LIMIT:
-        return {"meaning": family.bounds[spec.bound_reached(fit.theta)[0]].meaning}
+        place = spec.bound_reached(fit.theta)[0]
+        return {"meaning": family.bounds[place].meaning if place >= 0 else AS_A_NORMAL}
     if status == Status.SECOND_POPULATION:
         return {"share": float(core.contamination()[0])}
     return {"inliers": float(fit.inlier_fraction[0]), "parameter": family.threshold_parameter}

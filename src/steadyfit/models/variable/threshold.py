@@ -13,6 +13,7 @@ from steadyfit.data.censoring import CensoringIntervals
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.estimates import Estimates
 from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.families.generic.limits import is_nearly_normal
 from steadyfit.inference.status import Status
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
@@ -117,6 +118,14 @@ def judge_truncated_edge(model: Spec, fits: Estimates) -> None:
             np.sqrt(fits.cov[place, place]) * model.family.units(fits.theta)[model.threshold_row]
         )
         fits.status[(above < policy.CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
+
+
+def judge_receding_threshold(model: Spec, fits: Estimates) -> None:
+    """Mark fits whose threshold has gone so far off that the family has become a normal."""
+    family = model.population.family
+    if family.chart is not None and family.chart.follows_ridge:
+        some = np.flatnonzero(fits.status == Status.OK)
+        fits.status[some[is_nearly_normal(family, fits.theta[:, some])]] = Status.AT_A_LIMIT
 
 
 def set_edge_variance(model: Spec, cov: Array, n: Array) -> None:
