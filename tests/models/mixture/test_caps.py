@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 import steadyfit as sf
+from steadyfit.models.mixture.cells import Cells
 
 
 def capped(n=2000, seed=0):
@@ -59,3 +60,21 @@ def test_a_heap_among_the_rows_cuts_nothing():
     x = np.r_[G(4).normal(85, 15, 500), [100] * 100]
     fit = sf.fit(x, sf.Inflated("normal", at=100))
     assert fit.tail(100).value == approx(stats.norm.sf(100, *stats.norm.fit(x[:500])) * 5 / 6, 1e-3)
+
+
+def test_weighted_rows_beside_a_cap_are_condensed_at_no_cost_in_accuracy(monkeypatch):
+    x, weights = capped(20_000), G(1).uniform(0.5, 2, 20_000)
+    sizes, logs = [], Cells.logs
+    with monkeypatch.context() as patch:
+        patch.setattr(Cells, "condensed", lambda cells, at: cells)
+        whole = sf.fit(x, sf.Inflated("normal", at=100), weights=weights)
+
+    def counted(cells, family, theta):
+        sizes.append(len(cells.x) * (theta.shape[1] > 1))
+        return logs(cells, family, theta)
+
+    monkeypatch.setattr(Cells, "logs", counted)
+    fit = sf.fit(x, sf.Inflated("normal", at=100), weights=weights)
+    assert 0 < max(sizes) < 2000
+    assert fit.params == approx(whole.params, rel=1e-6)
+    assert fit.se == approx(whole.se, rel=1e-3)

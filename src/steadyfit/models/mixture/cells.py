@@ -39,6 +39,7 @@ class Cells:
     ends: Array | None = None
     _working: dict[Support, tuple[Array, ...]] = field(default_factory=dict, init=False)
     _shared: dict[Support, tuple[Array, Array]] = field(default_factory=dict, init=False)
+    _condensed: dict[tuple[float, ...], "Cells"] = field(default_factory=dict, init=False)
 
     @classmethod
     def at(cls, x: Array, step: float = 0.0) -> "Cells":
@@ -65,15 +66,22 @@ class Cells:
         counts, squares, ties = (say * part for part in (self.counts, self.squares, self.ties))
         return replace(self, counts=counts, squares=squares, ties=ties).take(say > 0)
 
-    @functools.cached_property
-    def condensed(self) -> "Cells":
-        """Few enough cells for a search, over which smooth functions have the same sums."""
+    def condensed(self, at: tuple[float, ...]) -> "Cells":
+        """Return few enough cells for a search, over which smooth functions have the same sums.
+
+        Rows at the point masses ``at`` stay as they are.
+        """
         if len(self.x) <= SUMMARISE_ABOVE:
             return self
+        if at not in self._condensed:
+            self._condensed[at] = self._condense(at)
+        return self._condensed[at]
+
+    def _condense(self, at: tuple[float, ...]) -> "Cells":
         # Sums on the logs hold for components on either scale.
         support = POSITIVE if self.possible(POSITIVE).all() and self.x[0] >= 0 else REAL
         ends = working_span(support, *((self.x, self.x) if self.ends is None else self.ends))
-        whole = (self.counts > HEAVY * self.n) | np.isinf(self.x) | (self.x == 0)
+        whole = (self.counts > HEAVY * self.n) | np.isinf(self.x) | np.isin(self.x, (0.0, *at))
         table = np.array([self.counts, self.squares, self.ties])
         nodes = condense(*ends, table * ~whole)
         own = np.array([self.x, self.x]) if self.ends is None else self.ends

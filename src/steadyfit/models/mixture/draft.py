@@ -129,8 +129,8 @@ class Draft:
         smooth = all(
             f.smooth and not (f.threshold_parameter or f.support.discrete) for f in families
         )
-        if smooth and set(self.at) <= ({0.0, np.inf} if cells.ends is None else {np.inf}):
-            cells = cells.condensed
+        if smooth and (cells.ends is None or set(self.at) <= {np.inf}):
+            cells = cells.condensed(self.at)
         return Likelihood(self.specs, self.terms(cells))
 
     def climbed(
