@@ -197,3 +197,16 @@ def test_rows_with_no_skew_to_the_right_get_the_normal_at_the_limit(name):
     assert fit.status == "at a limit"
     assert fit.dist.cdf(x) == approx(stats.norm.cdf(x, x.mean(), x.std()), abs=5e-3)
     assert "tends to a normal" in " ".join(repr(fit).split())
+
+
+def test_a_limit_on_the_rows_does_not_send_a_truncated_threshold_down_its_ridge():
+    truth = stats.weibull_min(1.5, 5, 4)
+    x = 5 + 4 * G(0).weibull(1.5, 30_000)
+    x = x[x > 5.5]
+    rows = sf.Intervals(np.minimum(x, 10), np.where(x > 10, np.inf, x))
+    fitted = sf.fit(rows, "weibull", shift=True, truncated=(5.5, None)).dist
+
+    def likelihood(law):
+        return np.where(x > 10, law.logsf(10), law.logpdf(x)).sum() - len(x) * law.logsf(5.5)
+
+    assert likelihood(fitted) >= likelihood(truth)

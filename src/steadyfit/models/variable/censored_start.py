@@ -24,6 +24,10 @@ def plain_interval_fit(model: Spec, censoring: CensoringIntervals, steps: int = 
     """Return the maximum-likelihood fit, roughly."""
     censoring = _above_edge(model, censoring)
     votes, held = _votes(model, censoring), _without_an_end(model)
+    if (chart := model.family.chart) is not None and chart.follows_ridge:
+        # Rows that end abruptly at a limit would send a threshold far out along its ridge.
+        start = model.family.plain_starts(*votes.mean_sd_reach())[0]
+        return _climb(model, censoring, start, 0.0, steps).theta
     plain = plain_fit(held, votes, _ROUGH, steps)
     start = plain.theta
     if not plain.converged.all():

@@ -31,9 +31,11 @@ def finished(
         if data.censoring is not None:
             threshold.widen_for_hidden_edge(spec, fits, data.censoring)
         threshold.judge_truncated_edge(spec, fits)
-    threshold.judge_receding_threshold(spec, fits)
-    if spec.family.numeric and (estimator.method.sets_aside or not estimator.method.resists):
-        threshold.set_steep_threshold_variance(spec, fits, data)
+    if spec.family.numeric:
+        receded = threshold.has_receded(spec, fits.theta)
+        fits.status[receded & (fits.status == Status.OK)] = Status.AT_A_LIMIT
+        if estimator.method.sets_aside or not estimator.method.resists:
+            threshold.set_steep_threshold_variance(spec, fits, data)
     status, continuous = fits.status, not spec.family.support.discrete
     status[fits.found & (fits.inlier_fraction < policy.LEAST_INLIERS)] = Status.FITS_A_MINORITY
     # Without its junk, a sample may have no spread left.

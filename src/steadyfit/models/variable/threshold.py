@@ -120,12 +120,12 @@ def judge_truncated_edge(model: Spec, fits: Estimates) -> None:
         fits.status[(above < policy.CLEAR_OF_WINDOW * error) & fits.found] = Status.EDGE_HIDDEN
 
 
-def judge_receding_threshold(model: Spec, fits: Estimates) -> None:
-    """Mark fits whose threshold has gone so far off that the family has become a normal."""
+def has_receded(model: Spec, theta: Array) -> Array:
+    """Return where a threshold has gone so far off that the family has become a normal."""
     family = model.population.family
-    if family.chart is not None and family.chart.follows_ridge:
-        some = np.flatnonzero(fits.status == Status.OK)
-        fits.status[some[is_nearly_normal(family, fits.theta[:, some])]] = Status.AT_A_LIMIT
+    if family.chart is None or not family.chart.follows_ridge:
+        return np.zeros(theta.shape[1], dtype=bool)
+    return is_nearly_normal(family, theta)
 
 
 def set_edge_variance(model: Spec, cov: Array, n: Array) -> None:

@@ -29,7 +29,7 @@ from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import robust_start
 from steadyfit.models.variable.summing import IntervalSamples
-from steadyfit.models.variable.threshold import place_threshold
+from steadyfit.models.variable.threshold import has_receded, place_threshold
 from steadyfit.numerics import Array, linalg
 from steadyfit.numerics.search import minimise
 
@@ -141,6 +141,8 @@ class HellingerEstimator:
         share = explained / noise.affinity**2
         if self.method.sets_aside:
             theta, noise = self._without_bias(objective, theta, inverse, noise)
+            # So far along a threshold's ridge, a straight step would leave it.
+            theta = np.where(has_receded(model, fits.theta), fits.theta, theta)
 
         sampling_cov = np.vecdot((pull * densities.shares)[:, None], pull) / n
         ideal = linalg.invert(model.information(theta))[0] / np.maximum(n * explained - 1, 1)
