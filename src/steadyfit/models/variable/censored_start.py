@@ -9,7 +9,7 @@ from steadyfit.data.batch import Batch
 from steadyfit.data.censoring import CensoringIntervals, middle
 from steadyfit.estimation.solver import Solution
 from steadyfit.families.bulk import shortest_half
-from steadyfit.models.variable.interval_search import climb_while_gaining, coarsened
+from steadyfit.models.variable.long_search import climb_while_gaining
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.models.variable.starts import plain_fit, robust_start
@@ -18,6 +18,15 @@ from steadyfit.models.variable.threshold import gap_above
 from steadyfit.numerics import Array
 
 _ROUGH, _NEAR_STEPS = 1e-2, 8
+_MANY = 1500
+
+
+def coarsened(model: Spec, censoring: CensoringIntervals) -> CensoringIntervals | None:
+    """Return fewer intervals on which to make most of the way; None if that is no gain."""
+    (count, width), family = censoring.low.shape, model.family
+    if count > 1 or width <= _MANY or family.threshold_parameter or family.support.discrete:
+        return None
+    return censoring.condensed(coarse=True)
 
 
 def plain_interval_fit(model: Spec, censoring: CensoringIntervals, steps: int = 1000) -> Array:

@@ -16,7 +16,7 @@ from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
 from steadyfit.models.variable.censored_start import plain_interval_fit_near
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
-from steadyfit.models.variable.interval_search import climb_while_gaining
+from steadyfit.models.variable.long_search import climb_while_gaining
 from steadyfit.models.variable.model import VariableModel, for_search
 from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome

@@ -14,9 +14,9 @@ from steadyfit.estimation.solver import maximise
 from steadyfit.inference.dispersion import is_overdispersed
 from steadyfit.inference.scores import Scores, nearest
 from steadyfit.models.variable import checks
+from steadyfit.models.variable.censored_start import coarsened
 from steadyfit.models.variable.estimator import Estimator
 from steadyfit.models.variable.guesses import guess_near, plain_guess, robust_guess
-from steadyfit.models.variable.interval_search import coarsened
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.scores import continuous_scores, row_scores
 from steadyfit.models.variable.spec import Spec

@@ -5,6 +5,7 @@ import numpy as np
 from steadyfit import policy
 from steadyfit.data.batch import Batch
 from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.models.variable.long_search import climb_while_gaining
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
 from steadyfit.numerics import Array
@@ -13,10 +14,6 @@ _MILD_GAMMA = 0.1
 _ROUGH, _TRUNCATED_STEPS = 1e-2, 60
 # A threshold starts as far below the lowest row as this many rows reach above it.
 _CLEARANCE = 4
-# The steps of one leg of a long search, and what it must gain a row.
-_LEG, _LEAST_RISE = 60, 1e-4
-# A fit this much narrower, in logs, than the least gap between values has collapsed onto one.
-_LOG_NARROWER = 5.0
 # Shares of the way to the parameters at which a support has no end.
 _RETREATS = 4.0 ** np.arange(-6, 1)
 _LANDMARKS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
@@ -89,34 +86,8 @@ def plain_fit(model: Spec, batch: Batch, tolerance: float, max_steps: int = 1000
     if model.truncated is not None:
         # Seen through a window, a family often has a ridge with no summit, and its steps are dear.
         max_steps = min(max_steps, _TRUNCATED_STEPS)
-    if family.numeric or not family.smooth:
-        return _climb(model, batch, starts[:, best], np.arange(len(batch)), tolerance, max_steps)
-    return _climb_in_legs(model, batch, starts[:, best], tolerance, max_steps)
-
-
-def _climb(
-    model: Spec, batch: Batch, start: Array, samples: Array, tolerance: float, max_steps: int
-) -> Solution:
-    objective = LqObjective(model, batch, np.zeros(len(samples)), samples)
-    return maximise(objective, start, tolerance=tolerance, max_steps=max_steps)
-
-
-def _climb_in_legs(
-    model: Spec, batch: Batch, start: Array, tolerance: float, max_steps: int
-) -> Solution:
-    """Wild data can take hundreds of steps, but a fit that is stuck or collapsing is let go."""
-    leg, going, before = min(max_steps, _LEG), np.arange(len(batch)), np.full(len(batch), -np.inf)
-    fits = _climb(model, batch, start, going, tolerance, leg)
-    for _ in range(max_steps // leg - 1):
-        if (going := going[~fits.converged[going]]).size == 0:
-            break
-        gaps, value = np.diff(batch.values[going], axis=1), fits.local.value[going]
-        least = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-        collapsed = model.family.log_norm(fits.theta[:, going]) + np.log(least) > _LOG_NARROWER
-        rises, before[going] = value > before[going] + _LEAST_RISE, value
-        if (going := going[rises & ~collapsed]).size:
-            fits.put(going, _climb(model, batch, fits.theta[:, going], going, tolerance, leg))
-    return fits
+    objective = LqObjective(model, batch, np.zeros(len(batch)), np.arange(len(batch)))
+    return climb_while_gaining(objective, starts[:, best], tolerance, max_steps)
 
 
 def clear_of_rows(model: Spec, theta: Array, batch: Batch) -> Array:
