@@ -31,7 +31,8 @@ class Normals(NamedTuple):
     def distances(self, x: Array) -> Array:
         """Return the squared Mahalanobis distance of each column of x from each component."""
         roots = np.linalg.inv(np.linalg.cholesky(self.covariances))
-        z = roots @ x - roots @ self.means[..., None]
+        z = roots @ x
+        z -= roots @ self.means[..., None]
         return np.einsum("...im,...im->...m", z, z)
 
     def log_parts(self, x: Array) -> Array:
@@ -86,7 +87,9 @@ class Shape:
         if self.diagonal:
             products = members @ (x * x).T
         else:
-            products = np.array([((x * own) @ x.T)[self.pairs] for own in members])
+            # A matrix times its own transpose takes half the work of any other product.
+            scaled = (x * root for root in np.sqrt(members))
+            products = np.array([(own @ own.T)[self.pairs] for own in scaled])
         return np.hstack((rows, members @ x.T, products, rows * grain.T))
 
     def from_sums(self, sums: Array, scatter: Array) -> Normals:

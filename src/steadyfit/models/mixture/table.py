@@ -260,7 +260,7 @@ def _sums(frame: Frame, normals: Normals, power: float, corrected: bool, block: 
             sums, junk, value = points.sums(normals, coefficients)
             total = total + np.append(sums, (junk, value))
         return total
-    for piece in slices(block.size, 4 * CELLS_AT_ONCE // (shape.width * count) + 1) or [slice(0)]:
+    for piece in slices(block.size, CELLS_AT_ONCE // (shape.width * count) + 1) or [slice(0)]:
         z, counts = frame.near_rows(block.x[:, piece], mass[piece])
         logs = normals.log_parts(z)
         scatter = -np.inf if power else np.log(normals.scatter * frame.level)
