@@ -52,7 +52,10 @@ class NegativeBinomial(Counting):
         t, by_h, twice_by_h = bent_log(excess, h)
         grown, above = 1.0 + h * y, y + 1.0
         errors = stirling_error(grown / h) - stirling_error(above)
-        log_kernel = t + y * log1p(-(excess + 1.0) / above) - 0.5 * log(grown * above) + errors
+        # log(damped · grown / above), with the argument of log1p kept positive.
+        gap = excess + 1.0
+        log_ratio = -np.sign(gap) * log1p(np.abs(gap) / np.minimum(above, damped * grown))
+        log_kernel = t + y * log_ratio - 0.5 * log(grown * above) + errors
         slope, bend = stirling_slopes(h / grown)
         ratio, share, square = excess / (1.0 + h * excess), y / grown, 1.0 / (grown * grown)
         first = excess * ratio + by_h - 0.5 * share + slope * square - constants[4]
@@ -64,8 +67,11 @@ class NegativeBinomial(Counting):
 
     def constants(self, theta: Array) -> Array:
         mean, h = _mean_and_dispersion(theta)
-        offset = 1 - HALF_LOG_2PI - stirling_error(1 / h) - self.log_norm(theta)
-        return np.array([mean, h, h + 1 / mean, offset, *stirling_slopes(h)])
+        # In a regression, all the rows may share their size.
+        shared = h[..., :1] if h.ndim and (h == h[..., :1]).all() else h
+        offset = 1 - HALF_LOG_2PI - stirling_error(1 / shared) - self.log_norm(theta)
+        slopes = (slope + 0 * h for slope in stirling_slopes(shared))
+        return np.array([mean, h, h + 1 / mean, offset, *slopes])
 
     def log_norm(self, theta: Array) -> Array:
         # About the log probability at the mode, which for sizes below 1 is at 0.
