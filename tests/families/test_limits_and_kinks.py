@@ -58,3 +58,8 @@ def test_a_truncated_laplace_reaches_its_maximum(seed, censored):
     rows = sf.Intervals(y, np.where(y < x, np.inf, y)) if censored else y
     fit = sf.fit(rows, "laplace", truncated=(low, high), method=sf.MLq(1))
     assert gain_nearby(cost, list(fit.params.values())) < 3e-3
+
+
+def test_a_start_that_leaves_out_the_lowest_row_is_drawn_back():
+    for seed in range(4):
+        assert sf.fit(G(seed).gamma(1, size=50_000), "pearson_iii").status == "at a limit"

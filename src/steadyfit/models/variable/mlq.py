@@ -1,6 +1,5 @@
 """Maximum Lq-likelihood, from a batch to its estimates."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from steadyfit.data.rounding import Notice, default_notice
 from steadyfit.data.sample import SUMMARISE_ABOVE, Prepared
 from steadyfit.estimation import driver
 from steadyfit.estimation.estimates import Estimates
-from steadyfit.estimation.solver import TOLERANCE, Solution, maximise
+from steadyfit.estimation.solver import TOLERANCE, Solution
 from steadyfit.inference.covariance import at_least, sandwich_cov
 from steadyfit.methods import MLq
 from steadyfit.models.variable import strategies
@@ -22,7 +21,7 @@ from steadyfit.models.variable.objective import LqObjective, Samples, gamma_of
 from steadyfit.models.variable.outcome import outcome
 from steadyfit.models.variable.shortcut import nearly_plain
 from steadyfit.models.variable.spec import Spec
-from steadyfit.models.variable.starts import holding_all_rows
+from steadyfit.models.variable.starts import climb_holding_all_rows
 from steadyfit.models.variable.summing import summable
 from steadyfit.models.variable.threshold import climb_with_threshold
 from steadyfit.numerics import Array, linalg
@@ -114,11 +113,7 @@ class LqEstimator:
             return fits
         # A summary places the rows at a cut only roughly.
         exact = data.exact.counted() if method.sets_aside and data.exact.limits else data.exact
-        objective = self._objective(exact, q)
-        climb = functools.partial(maximise, objective, tolerance=_EXACT_TOLERANCE, max_steps=30)
-        if (found := climb(fits.theta)).local.value[0] > -np.inf or not family.endless:
-            return found
-        return climb(holding_all_rows(objective, fits.theta))
+        return climb_holding_all_rows(self._objective(exact, q), fits.theta, _EXACT_TOLERANCE, 30)
 
     def _objective(self, rows: Samples, q: Array) -> LqObjective:
         corrected, samples = self.method.corrected, np.arange(len(q))
@@ -130,7 +125,7 @@ class LqEstimator:
         tolerance = _AUTO_TOLERANCE if method.sets_aside and model.smooth else TOLERANCE
         if data.censoring is None:
             rows = summable(model.family, data)
-            return maximise(self._objective(rows, q), theta, tolerance=tolerance)
+            return climb_holding_all_rows(self._objective(rows, q), theta, tolerance)
         plain = np.flatnonzero(q == 1)
         if 0 < len(plain) < len(q):
             # Intervals have a likelihood only at q = 1, and it is quicker and surer than equations.

@@ -1,10 +1,12 @@
 """Where the search for a local optimum begins."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadyfit import policy
 from steadyfit.data.batch import Batch
-from steadyfit.estimation.solver import Solution, maximise
+from steadyfit.estimation.solver import MAX_STEPS, Solution, maximise
 from steadyfit.models.variable.long_search import climb_while_gaining
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
@@ -102,17 +104,31 @@ def clear_of_rows(model: Spec, theta: Array, batch: Batch) -> Array:
     return chart.moved(theta, [0], np.minimum(chart.ends(theta)[:1], 2 * lowest - next_lowest))
 
 
-def holding_all_rows(objective: LqObjective, theta: Array) -> Array:
-    """Return ``theta`` with its end drawn back past any rows that a summary hid from one fit."""
-    model, far = objective.model, theta.copy()
-    for row, (name, link) in enumerate(model.family.parameters.items()):
-        if name in model.family.endless and name not in model.fixed:
-            far[row] = link.forward(np.array(model.family.endless[name]))
+def climb_holding_all_rows(
+    objective: LqObjective, start: Array, tolerance: float, max_steps: int = MAX_STEPS
+) -> Solution:
+    """Return what `maximise` does, but first draw back an end that leaves a row outside.
+
+    A rough fit, or one to a summary, may end just past the outermost row.
+    """
+    model, fits = (
+        objective.model,
+        maximise(objective, start, tolerance=tolerance, max_steps=max_steps),
+    )
+    if not model.family.endless or (lost := np.flatnonzero(fits.local.value == -np.inf)).size == 0:
+        return fits
+    gamma, samples, near = objective.gamma[lost], objective.samples[lost], start[:, lost]
+    rest = LqObjective(model, objective.data, gamma, samples, corrected=objective.corrected)
+    far = replace(model, fixed={**model.family.endless, **model.fixed}).pin(near)
+    theta, outside = near.copy(), np.arange(len(lost))
     for share in _RETREATS:
-        trial = theta + share * (far - theta)
-        if objective.evaluate(trial, np.zeros(1, dtype=np.intp)).value[0] > -np.inf:
+        theta[:, outside] = (near + share * (far - near))[:, outside]
+        if not (
+            outside := outside[rest.evaluate(theta[:, outside], outside).value == -np.inf]
+        ).size:
             break
-    return trial
+    fits.put(lost, maximise(rest, theta, tolerance=tolerance, max_steps=max_steps))
+    return fits
 
 
 def _tiled(batch: Batch, rivals: list[Array]) -> Array:
