@@ -172,3 +172,41 @@ def test_a_ridge_moves_the_bulk_out_and_keeps_its_spread(family):
     low, middle, high = np.exp(family.ppf(np.array([[0.25], [0.5], [0.75]]), theta))
     assert middle[1] / middle[0] == approx(np.e, rel=0.01)
     assert (high - low)[1] == approx((high - low)[0], rel=0.01)
+
+
+@pytest.mark.parametrize(("name", "shape"), [("weibull", 1.0), ("gamma", 1.1), ("gamma", 0.8)])
+def test_the_error_of_a_steep_threshold_is_that_of_repeated_samples(name, shape):
+    samples = 5 + getattr(G(0), name)(shape, size=(40, 1000))
+    fits = sf.fit_many(samples, name, shift=True)
+    seen = np.sqrt(np.mean((fits.params["threshold"] - 5) ** 2))
+    assert 0.6 < np.median(fits.se["threshold"]) / seen < 1.6
+
+
+@pytest.mark.parametrize("name", ["gamma", "weibull", "lognormal"])
+@pytest.mark.parametrize("zeros", [110, 200, 300])
+def test_a_threshold_that_lands_on_most_of_the_rows_is_a_collapse(name, zeros):
+    x = np.r_[np.zeros(zeros), G(0).gamma(2, 3, 100)]
+    with pytest.raises(sf.DataError, match="collapses onto a single value"):
+        sf.fit(x, name, shift=True)
+
+
+@pytest.mark.parametrize("name", ["gamma", "lognormal", "inverse_gaussian"])
+def test_rows_with_no_skew_to_the_right_get_the_normal_at_the_limit(name):
+    x = 20 - G(0).gamma(60, size=400)
+    fit = sf.fit(x, name, shift=True)
+    assert fit.status == "at a limit"
+    assert fit.dist.cdf(x) == approx(stats.norm.cdf(x, x.mean(), x.std()), abs=5e-3)
+    assert "tends to a normal" in " ".join(repr(fit).split())
+
+
+def test_a_limit_on_the_rows_does_not_send_a_truncated_threshold_down_its_ridge():
+    truth = stats.weibull_min(1.5, 5, 4)
+    x = 5 + 4 * G(0).weibull(1.5, 30_000)
+    x = x[x > 5.5]
+    rows = sf.Intervals(np.minimum(x, 10), np.where(x > 10, np.inf, x))
+    fitted = sf.fit(rows, "weibull", shift=True, truncated=(5.5, None)).dist
+
+    def likelihood(law):
+        return np.where(x > 10, law.logsf(10), law.logpdf(x)).sum() - len(x) * law.logsf(5.5)
+
+    assert likelihood(fitted) >= likelihood(truth)
