@@ -129,9 +129,9 @@ def speed(_):
         for _ in range(repeats + 1):
             x, row = separated(rng, n, width)[0], []
             for function in (ours, by_bic):
-                start = time.process_time()
+                start = time.perf_counter()
                 function(x)
-                row.append(time.process_time() - start)
+                row.append(time.perf_counter() - start)
             times.append(row)
         own, peer = np.median(times[1:], axis=0)
         print(f"  {n:,} x {width}: {peer / own:.1f} ({1e3 * own:.1f} ms against {1e3 * peer:.1f})")
