@@ -252,7 +252,9 @@ def test_our_own_formulas_match_scipys(name, shapes):
     truth = getattr(stats, name)(*shapes)
     z = truth.ppf([1e-4, 0.1, 0.5, 0.9, 0.9999])
     ours = FORMULAS[name](z, *np.array(shapes, dtype=float))
-    assert ours == pytest.approx(truth.logpdf(z), abs=1e-6)
+    with np.errstate(divide="ignore"):  # older SciPy divides by Tukey's lambda
+        theirs = truth.logpdf(z)
+    assert ours == pytest.approx(theirs, abs=1e-6)
 
 
 def test_a_shape_that_runs_away_is_named():
