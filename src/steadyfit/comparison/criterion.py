@@ -9,7 +9,7 @@ from steadyfit.comparison.evidence import Evidence
 from steadyfit.data.sample import Prepared
 from steadyfit.estimation.solver import Solution, maximise
 from steadyfit.families.base import Family
-from steadyfit.models.mixture.cells import Cells
+from steadyfit.models.mixture.cells import Cells, working_cdf
 from steadyfit.models.variable.censored_start import plain_interval_fit
 from steadyfit.models.variable.objective import LqObjective
 from steadyfit.models.variable.spec import Spec
@@ -41,7 +41,7 @@ def _under_family(family: Family, theta: Array, evidence: Evidence) -> Array:
         return _of_values(family, theta, evidence)
     spans, (low, high) = evidence.ends[0] < evidence.ends[1], evidence.spans(family.support)
     logs = np.empty(len(spans)) if spans.all() else _of_values(family, theta, evidence)
-    mass = _below(family, theta, high[spans]) - _below(family, theta, low[spans])
+    mass = working_cdf(family, theta, high[spans]) - working_cdf(family, theta, low[spans])
     logs[spans] = np.log(np.fmax(mass, 0.0))
     return logs
 
@@ -58,12 +58,6 @@ def _of_values(family: Family, theta: Array, evidence: Evidence) -> Array:
         low, high = (family.cdf(support.threshold(x + s * step), theta) for s in (-0.5, 0.5))
         logs = np.where(high - low > _NARROW_CELL, np.log((high - low) / step), logs)
     return np.where(possible & (logs < np.inf), logs, -np.inf)
-
-
-def _below(family: Family, theta: Array, y: Array) -> Array:
-    finite, below = np.isfinite(y), 1.0 * (y > 0)
-    below[finite] = family.cdf(np.floor(y[finite]) if family.support.discrete else y[finite], theta)
-    return below
 
 
 def penalty(model: Spec, n: float) -> float:

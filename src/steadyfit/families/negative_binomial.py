@@ -17,7 +17,7 @@ from steadyfit.numerics.special import (
     HALF_LOG_2PI,
     bent_log,
     log,
-    log1p,
+    log_ratio,
     scipy_special,
     stirling_error,
     stirling_slopes,
@@ -52,10 +52,8 @@ class NegativeBinomial(Counting):
         t, by_h, twice_by_h = bent_log(excess, h)
         grown, above = 1.0 + h * y, y + 1.0
         errors = stirling_error(grown / h) - stirling_error(above)
-        # log(damped · grown / above), with the argument of log1p kept positive.
-        gap = excess + 1.0
-        log_ratio = -np.sign(gap) * log1p(np.abs(gap) / np.minimum(above, damped * grown))
-        log_kernel = t + y * log_ratio - 0.5 * log(grown * above) + errors
+        rise = log_ratio(above, damped * grown, excess + 1.0)
+        log_kernel = t - y * rise - 0.5 * log(grown * above) + errors
         slope, bend = stirling_slopes(h / grown)
         ratio, share, square = excess / (1.0 + h * excess), y / grown, 1.0 / (grown * grown)
         first = excess * ratio + by_h - 0.5 * share + slope * square - constants[4]

@@ -11,7 +11,7 @@ from steadyfit.families.support import ABOVE_ZERO
 from steadyfit.numerics import Array, Real
 from steadyfit.numerics.jit import formula
 from steadyfit.numerics.power_sums import Terms
-from steadyfit.numerics.special import HALF_LOG_2PI, log, log1p, scipy_special, stirling_error
+from steadyfit.numerics.special import HALF_LOG_2PI, log, log_ratio, scipy_special, stirling_error
 
 
 @formula
@@ -19,9 +19,8 @@ def log_poisson(count: Real, mean: Real) -> Real:
     """Return the log probability in Loader's form, which stays accurate for huge means."""
     above = count + 1.0
     excess = above - mean
-    # log(above / mean), with the argument of log1p kept positive.
-    log_ratio = np.sign(excess) * log1p(np.abs(excess) / np.minimum(above, mean))
-    return excess - count * log_ratio - 0.5 * log(above) - stirling_error(above) - HALF_LOG_2PI
+    rise = log_ratio(above, mean, excess)
+    return excess - count * rise - 0.5 * log(above) - stirling_error(above) - HALF_LOG_2PI
 
 
 class Poisson(Counting):

@@ -21,7 +21,7 @@ Terms: TypeAlias = tuple[Real, tuple[Real, ...], tuple[Real, ...]]
 TermsFormula: TypeAlias = Callable[[Real, Any], Terms]
 
 # Rows with a lower log weight are skipped, since their score may have overflowed.
-_LOG_NEGLIGIBLE = -300.0
+LOG_NEGLIGIBLE = -300.0
 # NumPy works on this many values at a time, so that its temporaries stay in cache.
 _BLOCK = 8192
 
@@ -168,8 +168,8 @@ def _block_sums(
     for index, column in enumerate(columns):
         table[index] = column
     weight = np.exp(log_weight)
-    if not np.minimum.reduce(log_weight, axis=None) > _LOG_NEGLIGIBLE:
-        skipped = ~(log_weight > _LOG_NEGLIGIBLE)
+    if not np.minimum.reduce(log_weight, axis=None) > LOG_NEGLIGIBLE:
+        skipped = ~(log_weight > LOG_NEGLIGIBLE)
         table[:, skipped] = weight[skipped] = 0.0
     once = table[: size + 1] * (weight if counts is None else weight * counts)
     weighted = np.concatenate((once, once * weight))
@@ -193,7 +193,7 @@ def _kernel(terms: TermsFormula, size: int, name: str, counted: bool) -> Callabl
             for row in range(values.shape[1]):
                 log_kernel, score, negative_hessian = terms(values[sample, row], shared)
                 log_weight = exponent * log_kernel
-                keep = log_weight > _LOG_NEGLIGIBLE
+                keep = log_weight > LOG_NEGLIGIBLE
                 weight = exp(log_weight) if keep else 0.0
                 mass = weight * counts[sample, row] if counted else weight
                 pairs = vectorised.pair_products((1.0,) + vectorised.zero_unless(keep, score))  # noqa: RUF005

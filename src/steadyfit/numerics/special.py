@@ -46,6 +46,12 @@ def to_bits(x: Real) -> Real:
 
 
 @formula
+def log_ratio(a: Real, b: Real, gap: Real) -> Real:
+    """Return log(a / b) from gap = a − b, with the argument of log1p kept positive."""
+    return np.sign(gap) * log1p(np.abs(gap) / np.minimum(a, b))
+
+
+@formula
 def stirling_error(x: Real) -> Real:
     """Return log Γ(x) less Stirling's (x − ½) log x − x + ½ log 2π, without cancellation."""
     small = x < _SERIES_FROM

@@ -12,10 +12,10 @@ from steadyfit.estimation.solver import Local
 from steadyfit.models.linear.glm import Glm
 from steadyfit.models.linear.products import Design
 from steadyfit.numerics import Array, linalg
+from steadyfit.numerics.power_sums import LOG_NEGLIGIBLE
 from steadyfit.numerics.threads import slices
 
 _VALUES_AT_ONCE = 2**16
-_LOG_NEGLIGIBLE = -300.0
 # The sums begin with the rows, their weights, their values, their inliers, and the constant.
 _TOTALS = 5
 
@@ -47,7 +47,7 @@ def row_pulls(glm: Glm, theta: Array, gamma: Array, block: Block) -> tuple[Array
     """Return each row's weight under one fit, and its part in the gradient."""
     terms = glm.row_terms(theta, gamma, block)
     log_weight = (gamma[:, None] * terms.value)[0]
-    weight = np.where(log_weight > _LOG_NEGLIGIBLE, np.exp(log_weight) * block.mass, 0.0)
+    weight = np.where(log_weight > LOG_NEGLIGIBLE, np.exp(log_weight) * block.mass, 0.0)
     pulls = [np.where(weight > 0, weight * part[0], 0.0) for part in terms.score]
     return weight, np.vstack(
         [d * pull for d, pull in zip(glm.designs(block.x), pulls, strict=True)]
@@ -97,7 +97,7 @@ def _part_sums(glm: Glm, theta: Array, gamma: Array, part: _Part) -> Array:
         np.multiply(weight, information, out=own[1])
         np.multiply(product, per_copy, out=own[2])
     np.copyto(score, pulls)
-    if np.count_nonzero(counted := (log_weight > _LOG_NEGLIGIBLE) & (weight > 0)) < weight.size:
+    if np.count_nonzero(counted := (log_weight > LOG_NEGLIGIBLE) & (weight > 0)) < weight.size:
         # The other rows' derivatives may have overflowed.
         skipped = np.flatnonzero(~counted)
         table.reshape(len(table), -1)[:, skipped] = weight.flat[skipped] = 0.0

@@ -130,7 +130,7 @@ class Cells:
             return np.where(self.exact, logs, np.log(_between(family, theta, low, high)))
         if self.step and not support.discrete:
             edges, (first, last) = self._edges(support)
-            below = _below(family, theta, edges)
+            below = working_cdf(family, theta, edges)
             mass = below[:, last] - below[:, first]
             logs = np.where(possible & (mass > _NARROW_CELL), np.log(mass / self.step), logs)
         return logs
@@ -147,7 +147,8 @@ class Cells:
         return self._shared[support]
 
 
-def _below(family: Family, theta: Array, y: Array) -> Array:
+def working_cdf(family: Family, theta: Array, y: Array) -> Array:
+    """Return P(Y ≤ y) at working ends, which may be infinite or lie between two counts."""
     infinite, y = np.isinf(y), np.floor(y) if family.support.discrete else y
     if not infinite.any():
         return family.cdf(y, theta)
@@ -155,7 +156,7 @@ def _below(family: Family, theta: Array, y: Array) -> Array:
 
 
 def _between(family: Family, theta: Array, low: Array, high: Array) -> Array:
-    mass = _below(family, theta, high) - _below(family, theta, low)
+    mass = working_cdf(family, theta, high) - working_cdf(family, theta, low)
     start = np.where(np.isinf(low), 0.0, np.floor(low) if family.support.discrete else low)
     # A survivor far out has a probability that 1 − cdf would lose.
     return np.fmax(np.where(np.isfinite(low) & (high == np.inf), family.sf(start, theta), mass), 0)
